@@ -1,0 +1,1 @@
+//! Longshore's behaviour as pure functions.

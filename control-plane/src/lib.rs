@@ -1,0 +1,1 @@
+//! Longshore's gRPC control plane on Postgres.

@@ -1,0 +1,1 @@
+//! Longshore's command-line client.

@@ -1,0 +1,21 @@
+use std::{env, error::Error, fs, path::PathBuf};
+
+use prost::Message;
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=longshore");
+    let mut files =
+        fs::read_dir("longshore/v1")?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, std::io::Error>>()?;
+    files.sort();
+    let descriptors = protox::compile(files, ["."])?;
+
+    // The comments reach the generated code; the embedded copy is smaller and faster without them.
+    let mut embedded = descriptors.clone();
+    embedded.file.iter_mut().for_each(|file| file.source_code_info = None);
+    fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), embedded.encode_to_vec())?;
+
+    let mut config = tonic_prost_build::Config::new();
+    config.enable_type_names().bytes(["."]);
+    tonic_prost_build::configure().build_transport(false).compile_fds_with_config(descriptors, config)?;
+    Ok(())
+}

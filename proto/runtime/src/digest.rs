@@ -1,0 +1,35 @@
+//! How artifacts are addressed and cut up for the wire.
+
+use ring::digest::{Context, SHA256};
+
+/// The largest artifact.
+pub const MAX_ARTIFACT_BYTES: u64 = 256 << 20;
+
+/// The most bytes in one part of an artifact or one chunk of a log, well below gRPC's message limit.
+pub const MAX_PART_BYTES: usize = 1 << 20;
+
+/// SHA-256 in lower-case hex.
+pub fn sha256(bytes: &[u8]) -> String {
+    let mut hasher = Hasher::default();
+    hasher.update(bytes);
+    hasher.finish()
+}
+
+/// [`sha256`] of bytes that arrive in pieces.
+pub struct Hasher(Context);
+
+impl Default for Hasher {
+    fn default() -> Self {
+        Self(Context::new(&SHA256))
+    }
+}
+
+impl Hasher {
+    pub fn update(&mut self, bytes: &[u8]) {
+        self.0.update(bytes);
+    }
+
+    pub fn finish(self) -> String {
+        hex::encode(self.0.finish())
+    }
+}

@@ -1,0 +1,11 @@
+//! What every Longshore process shares: TLS, errors, telemetry and shutdown.
+
+pub mod credentials;
+pub mod digest;
+pub mod enrolment;
+pub mod files;
+pub mod problem;
+pub mod shutdown;
+pub mod telemetry;
+pub mod tls;
+pub mod token;

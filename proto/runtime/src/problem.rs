@@ -1,0 +1,192 @@
+//! The one shape of an error that a person reads: a cause, a hint and an exit code.
+
+use std::{collections::HashMap, error::Error};
+
+use tonic::{Code, Status};
+use tonic_types::{ErrorDetails, StatusExt};
+
+const DOMAIN: &str = "longshore";
+
+/// The longest message or hint. Both travel in HTTP/2 trailers, which peers cap at about 16 KiB.
+const MAX_TEXT_BYTES: usize = 1024;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Problem {
+    pub kind: Kind,
+    /// Names the cause, in lower case and without a full stop.
+    pub message: String,
+    /// The next step.
+    pub hint: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Failed,
+    InvalidInput,
+    NotFound,
+    CannotConnect,
+    NotAuthenticated,
+    NotAllowed,
+    WrongState,
+    NotReady,
+}
+
+impl Kind {
+    /// The `error` field of `--json`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Failed => "failed",
+            Self::InvalidInput => "invalid_input",
+            Self::NotFound => "not_found",
+            Self::CannotConnect => "cannot_connect",
+            Self::NotAuthenticated => "not_authenticated",
+            Self::NotAllowed => "not_allowed",
+            Self::WrongState => "wrong_state",
+            Self::NotReady => "not_ready",
+        }
+    }
+
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Failed => 1,
+            Self::InvalidInput => 2,
+            Self::NotFound => 3,
+            Self::CannotConnect => 4,
+            Self::NotAuthenticated | Self::NotAllowed => 5,
+            Self::WrongState => 6,
+            Self::NotReady => 7,
+        }
+    }
+
+    /// Whether the same request may succeed if it is sent again.
+    pub fn is_transient(self) -> bool {
+        matches!(self, Self::CannotConnect | Self::NotReady)
+    }
+
+    fn grpc_code(self) -> Code {
+        match self {
+            Self::Failed => Code::Internal,
+            Self::InvalidInput => Code::InvalidArgument,
+            Self::NotFound => Code::NotFound,
+            Self::CannotConnect | Self::NotReady => Code::Unavailable,
+            Self::NotAuthenticated => Code::Unauthenticated,
+            Self::NotAllowed => Code::PermissionDenied,
+            Self::WrongState => Code::FailedPrecondition,
+        }
+    }
+}
+
+impl Problem {
+    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), hint: None }
+    }
+
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self::new(Kind::Failed, message)
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(Kind::InvalidInput, message)
+    }
+
+    pub fn not_found(message: impl Into<String>) -> Self {
+        Self::new(Kind::NotFound, message)
+    }
+
+    pub fn wrong_state(message: impl Into<String>) -> Self {
+        Self::new(Kind::WrongState, message)
+    }
+
+    #[must_use]
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    /// A failure below gRPC: the network, or either side's refusal of a certificate.
+    pub fn from_transport(error: &(dyn Error + 'static)) -> Self {
+        let cause = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string();
+        // h2 keeps only the text of a TLS error.
+        if cause.contains("received fatal alert") {
+            Self::new(Kind::NotAuthenticated, format!("the server refused this certificate ({cause})"))
+                .hint("it is expired or from another deployment; join again with a new token")
+        } else if cause.contains("invalid peer certificate") {
+            Self::new(Kind::NotAuthenticated, format!("the server's certificate is not the expected one ({cause})"))
+                .hint(
+                    "use an address given to `server init --host`; if the deployment is new, join it with a new token",
+                )
+        } else {
+            Self::new(Kind::CannotConnect, format!("cannot reach the server: {cause}"))
+                .hint("check that it is running; `longshore up` starts a local one")
+        }
+    }
+}
+
+impl From<Problem> for Status {
+    fn from(problem: Problem) -> Self {
+        let hint: HashMap<_, _> = problem.hint.iter().map(|hint| ("hint".to_owned(), clip(hint))).collect();
+        let details = ErrorDetails::with_error_info(problem.kind.name().to_uppercase(), DOMAIN, hint);
+        Self::with_error_details(problem.kind.grpc_code(), clip(&problem.message), details)
+    }
+}
+
+impl From<Status> for Problem {
+    fn from(status: Status) -> Self {
+        // Only a status that was made on this side, from a broken connection, has a source.
+        if let Some(source) = status.source() {
+            return Self::from_transport(source);
+        }
+        let info = status.get_details_error_info();
+        let kind = match status.code() {
+            Code::InvalidArgument | Code::OutOfRange => Kind::InvalidInput,
+            Code::NotFound => Kind::NotFound,
+            Code::Unauthenticated => Kind::NotAuthenticated,
+            Code::PermissionDenied => Kind::NotAllowed,
+            Code::FailedPrecondition | Code::Aborted | Code::AlreadyExists => Kind::WrongState,
+            Code::Unavailable if info.is_some() => Kind::NotReady,
+            Code::Unavailable | Code::DeadlineExceeded | Code::Cancelled => Kind::CannotConnect,
+            _ => Kind::Failed,
+        };
+        let hint = info.and_then(|mut info| info.metadata.remove("hint"));
+        Self { kind, message: status.message().to_owned(), hint }
+    }
+}
+
+/// Keeps the kind and hint of a problem among the causes, and the text of them all.
+impl From<anyhow::Error> for Problem {
+    fn from(error: anyhow::Error) -> Self {
+        let message = format!("{error:#}");
+        match error.downcast::<Self>() {
+            Ok(problem) => Self { message, ..problem },
+            Err(_) => Self::failed(message),
+        }
+    }
+}
+
+fn clip(text: &str) -> String {
+    match text.floor_char_boundary(MAX_TEXT_BYTES) {
+        end if end < text.len() => format!("{}…", &text[..end]),
+        _ => text.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_problem_crosses_the_wire_with_its_kind_and_hint() {
+        use Kind::*;
+        for kind in [Failed, InvalidInput, NotFound, NotAuthenticated, NotAllowed, WrongState, NotReady] {
+            let problem = Problem::new(kind, "no repo “api”").hint("add it");
+            assert_eq!(Problem::from(Status::from(problem.clone())), problem);
+        }
+    }
+
+    #[test]
+    fn a_message_that_quotes_huge_input_still_fits_in_trailers() {
+        let status = Status::from(Problem::invalid("é".repeat(100_000)));
+        assert_eq!(status.message(), format!("{}…", "é".repeat(512)));
+    }
+}

@@ -1,0 +1,71 @@
+//! Connections to the control plane.
+
+use std::time::Duration;
+
+use tonic::{
+    service::interceptor::InterceptedService,
+    transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity},
+};
+
+use crate::{problem::Problem, telemetry::Propagate};
+
+/// What generated clients are built on. Clones share one TCP connection, which redials by itself.
+pub type Connection = InterceptedService<Channel, Propagate>;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const KEEPALIVE: Duration = Duration::from_secs(10);
+
+/// Makes ring the TLS provider of this process. Calling it again does nothing.
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds without CMake or a second C library")]
+pub fn install_provider() {
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// Connects to the first of `servers` that answers, trusting `authority` (in PEM) alone.
+pub(crate) async fn connect(
+    servers: &[String],
+    authority: &str,
+    identity: Option<Identity>,
+) -> Result<Connection, Problem> {
+    let mut tls = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(authority)).timeout(CONNECT_TIMEOUT);
+    if let Some(identity) = identity {
+        tls = tls.identity(identity);
+    }
+    let mut last = Problem::invalid("no server address is known");
+    for server in servers {
+        match endpoint(server, tls.clone())?.connect().await {
+            Ok(channel) => return Ok(InterceptedService::new(channel, Propagate)),
+            Err(error) => {
+                last = Problem::from_transport(&error);
+                last.message = format!("{server}: {}", last.message);
+            }
+        }
+    }
+    Err(last)
+}
+
+fn endpoint(server: &str, tls: ClientTlsConfig) -> Result<Endpoint, Problem> {
+    let invalid =
+        || Problem::invalid(format!("{server:?} is not a server address")).hint("write it as https://HOST:PORT");
+    let url = match server.split_once("://") {
+        None => format!("https://{server}"),
+        Some(("https", _)) => server.to_owned(),
+        Some(_) => return Err(invalid()),
+    };
+    let endpoint = Endpoint::from_shared(url).map_err(|_| invalid())?;
+    let host = endpoint.uri().host().ok_or_else(invalid)?.trim_matches(['[', ']']).to_owned();
+    endpoint
+        .connect_timeout(CONNECT_TIMEOUT)
+        .http2_keep_alive_interval(KEEPALIVE)
+        .keep_alive_timeout(KEEPALIVE)
+        .keep_alive_while_idle(true)
+        .tls_config(tls.domain_name(host))
+        .map_err(|error| {
+            let error = anyhow::Error::from(error);
+            Problem::new(
+                crate::problem::Kind::NotAuthenticated,
+                format!("the certificate or key is unusable: {error:#}"),
+            )
+            .hint("join again with a new token")
+        })
+}

@@ -1,0 +1,1 @@
+//! Real deployments and scripted servers for Longshore's tests.

@@ -1,0 +1,1 @@
+//! Longshore's worker: runs agents, checks and pushes in isolated worktrees.
