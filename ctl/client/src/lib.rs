@@ -1,1 +1,15 @@
-//! Longshore's command-line client.
+//! Longshore's command-line client. It knows the protocol and nothing of the server's insides.
+
+pub mod brief;
+pub mod checkout;
+pub mod command;
+pub mod contexts;
+pub mod home;
+mod input;
+pub mod link;
+pub mod output;
+pub mod values;
+
+use longshore_runtime::problem::Problem;
+
+pub type Result<T, E = Problem> = std::result::Result<T, E>;

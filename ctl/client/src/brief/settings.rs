@@ -1,0 +1,139 @@
+//! What can be said about a task, by flags or by front matter.
+
+use std::{fmt, marker::PhantomData, str::FromStr, time::Duration};
+
+use clap::Args;
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, MapAccess, SeqAccess, Visitor},
+};
+
+use crate::values::{self, Pair};
+
+#[derive(Args, Clone, Debug, Default, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// The repo to work on [default: the one that this checkout is a clone of, or the only one]
+    #[arg(long, value_name = "NAME")]
+    pub repo: Option<String>,
+    /// The task's title [default: the brief's first line]
+    #[arg(long, allow_hyphen_values = true)]
+    pub title: Option<String>,
+    /// The stages that the task goes through
+    #[arg(long, value_name = "NAME")]
+    pub workflow: Option<String>,
+    /// The agent that writes the change [default: the repo's]
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+    /// The model that the agent uses [default: the agent's]
+    #[arg(long)]
+    pub model: Option<String>,
+    /// The branch to start from [default: the repo's]
+    #[arg(long, value_name = "BRANCH")]
+    pub base_branch: Option<String>,
+    /// Start from this full commit id instead of the branch's tip
+    #[arg(long, value_name = "COMMIT")]
+    pub base_commit: Option<String>,
+    /// Higher runs first [default: 0]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub priority: Option<i32>,
+    /// A word to find the task by; may be repeated
+    #[arg(long)]
+    #[serde(alias = "tags", deserialize_with = "one_or_many")]
+    pub tag: Vec<String>,
+    /// Run only on a worker with this label; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    #[serde(alias = "worker_labels", deserialize_with = "pairs")]
+    pub worker_label: Vec<Pair>,
+    /// How often a failed agent is started again
+    #[arg(long, value_name = "N")]
+    pub max_retries: Option<u32>,
+    /// How often failed checks are sent back to the agent
+    #[arg(long, value_name = "N")]
+    pub max_repairs: Option<u32>,
+    /// The longest that one attempt may take, such as 20m
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    #[serde(deserialize_with = "duration")]
+    pub max_time: Option<Duration>,
+    /// Repeating the command with this key gives the same task instead of a second one
+    #[arg(long, value_name = "KEY")]
+    pub idempotency_key: Option<String>,
+}
+
+impl Settings {
+    /// These settings, with `other`'s where these say nothing.
+    pub fn over(self, other: Self) -> Self {
+        Self {
+            repo: self.repo.or(other.repo),
+            title: self.title.or(other.title),
+            workflow: self.workflow.or(other.workflow),
+            agent: self.agent.or(other.agent),
+            model: self.model.or(other.model),
+            base_branch: self.base_branch.or(other.base_branch),
+            base_commit: self.base_commit.or(other.base_commit),
+            priority: self.priority.or(other.priority),
+            tag: if self.tag.is_empty() { other.tag } else { self.tag },
+            // Labels become a map, where the last value of a key stands.
+            worker_label: [other.worker_label, self.worker_label].concat(),
+            max_retries: self.max_retries.or(other.max_retries),
+            max_repairs: self.max_repairs.or(other.max_repairs),
+            max_time: self.max_time.or(other.max_time),
+            idempotency_key: self.idempotency_key.or(other.idempotency_key),
+        }
+    }
+}
+
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    Option::<String>::deserialize(deserializer)?
+        .map(|text| values::duration(&text).map_err(de::Error::custom))
+        .transpose()
+}
+
+fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    deserializer.deserialize_any(Repeated { takes_a_map: false, item: PhantomData })
+}
+
+fn pairs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Pair>, D::Error> {
+    deserializer.deserialize_any(Repeated { takes_a_map: true, item: PhantomData })
+}
+
+/// The values of a flag that may be repeated: one, a list, or for `KEY=VALUE` a map.
+struct Repeated<T> {
+    takes_a_map: bool,
+    item: PhantomData<T>,
+}
+
+impl<'de, T: FromStr<Err: fmt::Display>> Visitor<'de> for Repeated<T> {
+    type Value = Vec<T>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(if self.takes_a_map { "a map, such as {os: linux}" } else { "a list, such as [a, b]" })
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Vec<T>, E> {
+        Ok(Vec::new())
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<T>, E> {
+        Ok(vec![text.parse().map_err(E::custom)?])
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Vec<T>, A::Error> {
+        let mut items = Vec::new();
+        while let Some(text) = list.next_element::<String>()? {
+            items.push(text.parse().map_err(de::Error::custom)?);
+        }
+        Ok(items)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Vec<T>, A::Error> {
+        if !self.takes_a_map {
+            return Err(de::Error::invalid_type(de::Unexpected::Map, &self));
+        }
+        let mut items = Vec::new();
+        while let Some((key, value)) = map.next_entry::<String, String>()? {
+            items.push(format!("{key}={value}").parse().map_err(de::Error::custom)?);
+        }
+        Ok(items)
+    }
+}

@@ -1,0 +1,138 @@
+//! The git checkout that the person is standing in.
+
+use std::{
+    ffi::OsStr,
+    path::{Path, PathBuf},
+    process::Stdio,
+};
+
+use longshore_runtime::problem::Problem;
+use tokio::process::Command;
+
+use crate::Result;
+
+pub struct Checkout {
+    /// The top of this working tree.
+    pub root: PathBuf,
+    /// What to fetch from and push to. Linked worktrees share it with their main checkout.
+    pub repository: PathBuf,
+}
+
+impl Checkout {
+    /// The checkout around the current folder.
+    pub async fn find() -> Result<Self> {
+        let paths = git(Path::new("."), ["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"]);
+        let paths = paths.await.map_err(|problem| {
+            Problem::invalid(format!("this folder is not in a git checkout: {}", problem.message))
+                .hint("go to a clone of the repo")
+        })?;
+        let [root, shared] = paths.lines().map(Path::new).collect::<Vec<_>>()[..] else {
+            return Err(Problem::invalid("the path of this checkout has a line break in it").hint("rename the folder"));
+        };
+        let repository = shared.parent().filter(|_| shared.ends_with(".git")).unwrap_or(shared);
+        Ok(Self { root: root.to_owned(), repository: repository.to_owned() })
+    }
+
+    /// Runs git here, for its output without the last line break.
+    pub async fn git<S: AsRef<OsStr>>(&self, arguments: impl IntoIterator<Item = S>) -> Result<String> {
+        git(&self.root, arguments).await
+    }
+
+    /// The commit that `revision` names, if this clone has it.
+    pub async fn commit(&self, revision: &str) -> Option<String> {
+        self.git(["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")]).await.ok()
+    }
+
+    /// `None` on a detached HEAD.
+    pub async fn branch(&self) -> Option<String> {
+        self.git(["branch", "--show-current"]).await.ok().filter(|name| !name.is_empty())
+    }
+
+    /// How many paths differ from HEAD. A new folder counts as one.
+    pub async fn uncommitted(&self, untracked: Untracked) -> Result<usize> {
+        let untracked = match untracked {
+            Untracked::Counted => "--untracked-files=normal",
+            Untracked::PassedOver => "--untracked-files=no",
+        };
+        // Without the first option, `status` rewrites the index.
+        Ok(self.git(["--no-optional-locks", "status", "--porcelain", untracked]).await?.lines().count())
+    }
+
+    /// Whether `url` names this very repository.
+    pub fn is_at(&self, url: &str) -> bool {
+        self.repository.to_str().is_some_and(|own| identity(own) == identity(url))
+    }
+
+    pub async fn origin(&self) -> Option<String> {
+        let url = self.git(["remote", "get-url", "origin"]).await.ok()?;
+        Some(if is_path(&url) { self.repository.join(url).to_string_lossy().into_owned() } else { url })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Untracked {
+    Counted,
+    PassedOver,
+}
+
+/// The name and the address that this person's own commits carry here.
+pub async fn author() -> (Option<String>, Option<String>) {
+    let found = git(Path::new("."), ["config", "--null", "--get-regexp", r"^user\.(name|email)$"]).await;
+    let found = found.unwrap_or_default();
+    // Later entries come from nearer files.
+    let last = |key| found.rsplit('\0').find_map(|entry| entry.strip_prefix(key)).filter(|value| !value.is_empty());
+    (last("user.name\n").map(str::to_owned), last("user.email\n").map(str::to_owned))
+}
+
+/// Git's own rule: anything with a colon before its first slash is an address.
+pub fn is_path(url: &str) -> bool {
+    !url.split('/').next().is_some_and(|first| first.contains(':'))
+}
+
+/// Equal for the ways of writing one repository, such as `git@host:a/b.git` and `https://host/a/b`.
+pub fn identity(url: &str) -> String {
+    let url = url.strip_prefix("file://").unwrap_or(url);
+    if is_path(url) {
+        let path = std::fs::canonicalize(url).unwrap_or_else(|_| url.into());
+        return path.to_string_lossy().trim_end_matches("/.git").to_owned();
+    }
+    let (authority, path) = match url.split_once("://") {
+        Some((_, rest)) => rest.split_once('/'),
+        None => url.split_once(':'),
+    }
+    .unwrap_or((url, ""));
+    let host = authority.rsplit('@').next().unwrap_or(authority);
+    // One forge serves SSH and HTTPS on different ports.
+    let host = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(host, _)| host);
+    format!("{host}:{}", path.trim_matches('/').trim_end_matches(".git")).to_lowercase()
+}
+
+async fn git<S: AsRef<OsStr>>(folder: &Path, arguments: impl IntoIterator<Item = S>) -> Result<String> {
+    let mut command = Command::new("git");
+    let output = command.args(arguments).current_dir(folder).stdin(Stdio::null()).kill_on_drop(true).output().await;
+    let output = output.map_err(|error| Problem::failed(format!("cannot run git: {error}")).hint("install git"))?;
+    if !output.status.success() {
+        let said = String::from_utf8_lossy(&output.stderr);
+        return Err(Problem::failed(said.trim().trim_start_matches("fatal: ")));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_repository_has_one_identity() {
+        for url in [
+            "git@forge.example:Acme/api.git",
+            "ssh://git@forge.example:2222/acme/api.git",
+            "https://token@Forge.example/acme/api/",
+        ] {
+            assert_eq!(identity(url), identity("https://forge.example/acme/api"), "{url}");
+        }
+        assert_ne!(identity("https://forge.example/acme/api"), identity("https://forge.example/other/api"));
+        assert_ne!(identity("/srv/api"), identity("/srv/api.git"));
+        assert_eq!(identity("file:///srv/api/.git"), identity("/srv/api"));
+    }
+}

@@ -1,0 +1,150 @@
+//! `artifact`, and the download that `task diff` and `task checkout` share.
+
+use std::{
+    io::{self, IsTerminal},
+    path::PathBuf,
+};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use clap::Subcommand;
+use indicatif::HumanBytes;
+use longshore_proto::v1::{
+    Artifact, ArtifactKind, GetArtifactRequest, ListArtifactsRequest, artifact_service_client::ArtifactServiceClient,
+};
+use longshore_runtime::{
+    digest,
+    problem::{Kind, Problem},
+};
+
+use super::{Session, task::Which};
+use crate::{
+    Result,
+    link::{BRIEFLY, Link, Patience},
+    output::{
+        Output, Progress, json,
+        table::{Cell, table},
+        text,
+    },
+    rpc,
+    values::Word,
+};
+
+#[derive(Subcommand)]
+pub enum ArtifactCommand {
+    /// List a task's artifacts
+    List(Which),
+    /// Print an artifact; byte for byte, unless it goes to a terminal
+    Get {
+        #[command(flatten)]
+        which: Which,
+        /// Which sort of artifact
+        #[arg(value_parser = ArtifactKind::parser(), ignore_case = true)]
+        kind: ArtifactKind,
+        /// For a file: its name, where the task has several
+        name: Option<String>,
+        /// That of this attempt [default: the latest, and for a diff or a bundle the accepted one]
+        #[arg(long, value_name = "N")]
+        attempt: Option<u32>,
+        /// Write it to this file instead
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+}
+
+impl ArtifactCommand {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let (link, output) = (&session.connect().await?, &session.output);
+        match self {
+            Self::List(Which { task }) => {
+                let response =
+                    link.call(rpc!(ArtifactServiceClient::list_artifacts, ListArtifactsRequest { task })).await?;
+                output.list(&response.artifacts, "No artifacts", list)
+            }
+            Self::Get { which: Which { task }, kind, name, attempt, output: file } => {
+                let request = GetArtifactRequest { task, kind: kind.into(), name: name.unwrap_or_default(), attempt };
+                let download = download(output, link, request).await?;
+                match file {
+                    None => download.print(output),
+                    Some(file) if file.as_os_str() == "-" => output.bytes(&download.bytes),
+                    Some(file) => {
+                        std::fs::write(&file, &download.bytes)
+                            .map_err(|error| Problem::failed(format!("cannot write {}: {error}", file.display())))?;
+                        let said = format!("Wrote {} to {}", HumanBytes(download.artifact.size), file.display());
+                        output.show(&download.artifact, |_| text::line(&said))
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn list(artifacts: &[Artifact]) -> String {
+    let row = |artifact: &Artifact| {
+        let attempt = artifact.attempt.map(|attempt| attempt.to_string()).unwrap_or_default();
+        let size = HumanBytes(artifact.size).to_string();
+        [&artifact.kind().word(), &attempt, &size, &text::ago(artifact.created_at), &artifact.name].map(Cell::from)
+    };
+    table(["KIND", "ATTEMPT", "SIZE", "CREATED", "NAME"], artifacts.iter().map(row))
+}
+
+pub struct Download {
+    artifact: Artifact,
+    pub bytes: Vec<u8>,
+}
+
+/// Fetches a whole artifact and checks its hash, so that a part of one is never passed on.
+pub async fn download(output: &Output, link: &Link, request: GetArtifactRequest) -> Result<Download> {
+    let progress = Progress::start(output, "downloading");
+    let mut patience = Patience::new(BRIEFLY);
+    loop {
+        let whole = async {
+            let mut parts = link.call_once(rpc!(ArtifactServiceClient::get_artifact, request.clone())).await?;
+            let mut download = Download { artifact: Artifact::default(), bytes: Vec::new() };
+            while let Some(part) = parts.message().await? {
+                download.artifact = part.artifact.unwrap_or(download.artifact);
+                download.bytes.extend_from_slice(&part.data);
+                let (done, size) = (HumanBytes(download.bytes.len() as u64), HumanBytes(download.artifact.size));
+                progress.say(&format!("downloading: {done} of {size}"));
+            }
+            if digest::sha256(&download.bytes) != download.artifact.sha256 {
+                return Err(Problem::new(Kind::CannotConnect, "the artifact did not arrive whole").hint("try again"));
+            }
+            Ok(download)
+        };
+        match whole.await {
+            Ok(download) => return Ok(download),
+            Err(problem) => link.recover(problem, &mut patience).await?,
+        }
+    }
+}
+
+impl Download {
+    pub fn print(&self, output: &Output) -> Result<()> {
+        if output.is_json() {
+            let mut document = json::render(&self.artifact)?;
+            let text = str::from_utf8(&self.bytes).ok();
+            document["text"] = text.into();
+            document["base64"] = text.is_none().then(|| BASE64_STANDARD.encode(&self.bytes)).into();
+            return output.either(|| Ok(document), String::new);
+        }
+        if !io::stdout().is_terminal() {
+            return output.bytes(&self.bytes);
+        }
+        if self.bytes.contains(&0) {
+            return Err(Problem::invalid("this artifact is not text").hint("redirect it to a file"));
+        }
+        let is_diff = self.artifact.kind() == ArtifactKind::Diff;
+        let paint = |line: &str| {
+            let style = match line.as_bytes() {
+                _ if !is_diff => text::PLAIN,
+                [b'd', ..] | [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] => text::STRONG,
+                [b'+', ..] => text::GOOD,
+                [b'-', ..] => text::BAD,
+                [b'@', ..] => text::ACTIVE,
+                _ => text::PLAIN,
+            };
+            text::paint(style, line) + "\n"
+        };
+        output.styled(&text::lines(&String::from_utf8_lossy(&self.bytes)).lines().map(paint).collect::<String>())
+    }
+}

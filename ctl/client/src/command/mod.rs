@@ -1,0 +1,77 @@
+//! The commands that talk to a server, one module a noun.
+
+mod artifact;
+mod context;
+pub mod enqueue;
+pub mod follow;
+pub mod identity;
+mod outbox;
+pub mod resource;
+mod session;
+mod status;
+mod task;
+pub mod worker;
+
+use clap::Subcommand;
+pub use session::{Exit, Globals, Session};
+
+use crate::Result;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Hand a brief to the queue
+    Enqueue(Box<enqueue::Enqueue>),
+    /// Look at tasks, wait for them, fetch their work and cancel them
+    #[command(subcommand)]
+    Task(task::TaskCommand),
+    /// Answer the question that a task is waiting on
+    Answer(task::Answer),
+    /// What a task has kept: its brief, prompts, reports, diff, bundle and files
+    #[command(subcommand)]
+    Artifact(artifact::ArtifactCommand),
+    /// Count the tasks, the workers and the deliveries that are owed
+    Status(status::Status),
+    /// Repos: where the code is, how it is set up and how it is checked
+    #[command(subcommand)]
+    Repo(resource::Verb<resource::Repo>),
+    /// Agents: the programs that do the work
+    #[command(subcommand)]
+    Agent(resource::Verb<resource::Agent>),
+    /// Prompts: the templates of what agents are told
+    #[command(subcommand)]
+    Prompt(resource::Verb<resource::Prompt>),
+    /// Notifications that are not delivered yet
+    #[command(subcommand)]
+    Outbox(outbox::OutboxCommand),
+    /// Join a server with a token
+    Login(identity::Login),
+    /// Show who the server takes you for
+    Whoami,
+    /// The servers that you have logged in to
+    #[command(subcommand)]
+    Context(context::ContextCommand),
+    /// Tokens, with which people and workers join
+    #[command(subcommand)]
+    Token(identity::TokenCommand),
+}
+
+impl Command {
+    pub async fn run(self, session: &Session) -> Result<Exit> {
+        match self {
+            Self::Enqueue(command) => command.run(session).await?,
+            Self::Task(command) => return command.run(session).await,
+            Self::Answer(command) => command.run(session).await?,
+            Self::Artifact(command) => command.run(session).await?,
+            Self::Status(command) => command.run(session).await?,
+            Self::Repo(command) => command.run(session).await?,
+            Self::Agent(command) => command.run(session).await?,
+            Self::Prompt(command) => command.run(session).await?,
+            Self::Outbox(command) => return command.run(session).await,
+            Self::Login(command) => command.run(session).await?,
+            Self::Whoami => identity::whoami(session).await?,
+            Self::Context(command) => command.run(session)?,
+            Self::Token(command) => command.run(session).await?,
+        }
+        Ok(Exit::SUCCESS)
+    }
+}

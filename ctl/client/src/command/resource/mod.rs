@@ -1,0 +1,151 @@
+//! The verbs that every kind of resource shares. A kind adds only its flags.
+
+mod agent;
+mod document;
+mod prompt;
+mod repo;
+
+pub use agent::Agent;
+use clap::{Args, Subcommand};
+pub use document::Document;
+use longshore_proto::v1::{
+    GetResourceRequest, Json, ListResourcesRequest, RemoveResourceRequest, Resource, WriteResourceRequest,
+    resource_service_client::ResourceServiceClient,
+};
+use longshore_runtime::problem::Problem;
+pub use prompt::Prompt;
+pub use repo::{Registered, Repo, repos};
+
+use super::Session;
+use crate::{
+    Result,
+    link::{self, Link},
+    output::{
+        table::{Cell, fields, table},
+        text,
+    },
+    rpc,
+};
+
+/// The flags of `add` and `set`.
+pub trait Kind: Args {
+    const NAME: &str;
+    /// What `list` shows of a document, under this heading.
+    const GIST: &str;
+
+    /// Only what the flags mention.
+    fn document(self) -> Result<Document>;
+
+    fn gist(document: &Document) -> String;
+}
+
+#[derive(Subcommand)]
+pub enum Verb<K: Kind> {
+    /// List them
+    List,
+    /// Show one
+    Get {
+        /// Its name
+        name: String,
+    },
+    /// Add one
+    Add {
+        /// A name that is not taken
+        name: String,
+        #[command(flatten)]
+        flags: K,
+    },
+    /// Change what the flags mention, and keep the rest
+    Set {
+        /// Its name
+        name: String,
+        #[command(flatten)]
+        flags: K,
+        /// Remove a field as `get` names it, or one entry of it (FIELD.NAME); may be repeated
+        #[arg(long, value_name = "FIELD")]
+        unset: Vec<String>,
+    },
+    /// Remove one; tasks keep the settings that they were enqueued with
+    Remove {
+        /// Its name
+        name: String,
+    },
+}
+
+impl<K: Kind> Verb<K> {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let (kind, output) = (K::NAME.to_owned(), &session.output);
+        let (verb, resource) = match self {
+            Self::List => {
+                let resources = list::<K>(&session.connect().await?).await?;
+                let nothing = format!("None yet; `longshore {kind} add` makes one");
+                return output.list(&resources, &nothing, |resources| {
+                    let row = |it: &Resource| [&it.name, &revision(it), &K::gist(&Document::of(it))].map(Cell::from);
+                    table(["NAME", "REVISION", K::GIST], resources.iter().map(row))
+                });
+            }
+            Self::Get { name } => {
+                let request = GetResourceRequest { kind, name };
+                let resource =
+                    session.connect().await?.call(rpc!(ResourceServiceClient::get_resource, request)).await?;
+                return output.show(&resource, details);
+            }
+            Self::Add { name, flags } => {
+                let document = flags.document()?;
+                ("Added", add::<K>(&session.connect().await?, name, &document).await?)
+            }
+            Self::Set { name, flags, unset } => {
+                let mut patch = flags.document()?;
+                unset.iter().try_for_each(|field| patch.unset(field))?;
+                if patch.is_empty() {
+                    return Err(Problem::invalid("no change was given")
+                        .hint(format!("`longshore {kind} set --help` lists what can be set")));
+                }
+                ("Changed", set::<K>(&session.connect().await?, name, &patch).await?)
+            }
+            Self::Remove { name } => {
+                let link = session.connect().await?;
+                // Nobody is asked about something that does not exist.
+                let request = GetResourceRequest { kind: kind.clone(), name: name.clone() };
+                link.call(rpc!(ResourceServiceClient::get_resource, request)).await?;
+                session.confirm(&format!("remove the {kind} {name}"))?;
+                let request = RemoveResourceRequest { idempotency_key: link::idempotency_key(), kind, name };
+                ("Removed", link.call(rpc!(ResourceServiceClient::remove_resource, request)).await?)
+            }
+        };
+        output
+            .show(&resource, |it| text::line(&format!("{verb} the {} {} (revision {})", it.kind, it.name, it.revision)))
+    }
+}
+
+async fn list<K: Kind>(link: &Link) -> Result<Vec<Resource>> {
+    let request = ListResourcesRequest { kind: K::NAME.to_owned() };
+    Ok(link.call(rpc!(ResourceServiceClient::list_resources, request)).await?.resources)
+}
+
+pub async fn add<K: Kind>(link: &Link, name: String, document: &Document) -> Result<Resource> {
+    link.call(rpc!(ResourceServiceClient::add_resource, write_request::<K>(name, document))).await
+}
+
+pub async fn set<K: Kind>(link: &Link, name: String, patch: &Document) -> Result<Resource> {
+    link.call(rpc!(ResourceServiceClient::set_resource, write_request::<K>(name, patch))).await
+}
+
+fn write_request<K: Kind>(name: String, document: &Document) -> WriteResourceRequest {
+    let document = Some(Json { text: document.to_string() });
+    WriteResourceRequest { idempotency_key: link::idempotency_key(), kind: K::NAME.to_owned(), name, document }
+}
+
+fn revision(resource: &Resource) -> String {
+    if resource.revision == 0 { "built in".to_owned() } else { resource.revision.to_string() }
+}
+
+fn details(resource: &Resource) -> String {
+    let changed = resource.updated_by.as_ref().map(|by| format!(", by {by} {}", text::ago(resource.updated_at)));
+    let heading = [
+        (resource.kind.as_str(), Cell::styled(text::STRONG, &resource.name)),
+        ("revision", (revision(resource) + &changed.unwrap_or_default()).into()),
+    ];
+    let leaves = Document::of(resource).leaves();
+    fields(heading.into_iter().chain(leaves.iter().map(|(path, value)| (path.as_str(), value.into()))))
+}

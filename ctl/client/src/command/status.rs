@@ -1,0 +1,73 @@
+//! `status`.
+
+use std::{
+    io::{self, IsTerminal},
+    time::Duration,
+};
+
+use clap::Args;
+use longshore_proto::v1::{DeploymentStatus, TaskState, status_service_client::StatusServiceClient};
+
+use super::Session;
+use crate::{
+    Result,
+    link::{Patience, THROUGH_AN_OUTAGE},
+    output::{
+        table::{Cell, fields},
+        text,
+    },
+    rpc,
+    values::Word,
+};
+
+const WATCH_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Args)]
+pub struct Status {
+    /// Show it again whenever it changes
+    #[arg(long)]
+    watch: bool,
+}
+
+impl Status {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let (link, output) = (session.connect().await?, &session.output);
+        let mut shown = link.call(rpc!(StatusServiceClient::get_status, ())).await?;
+        output.show(&shown, human)?;
+        let mut patience = Patience::new(THROUGH_AN_OUTAGE);
+        while self.watch && !output.is_closed() {
+            tokio::time::sleep(WATCH_INTERVAL).await;
+            let status = match link.call_once(rpc!(StatusServiceClient::get_status, ())).await {
+                Ok(status) => status,
+                Err(problem) => {
+                    link.recover(problem, &mut patience).await?;
+                    continue;
+                }
+            };
+            patience.renew(THROUGH_AN_OUTAGE);
+            if status != shown {
+                if !output.is_json() {
+                    let wipe = format!("\x1b[{}F\x1b[J", human(&shown).lines().count());
+                    output.bytes(if io::stdout().is_terminal() { wipe.as_bytes() } else { b"\n" })?;
+                }
+                output.show(&status, human)?;
+                shown = status;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn human(status: &DeploymentStatus) -> String {
+    let in_state = |state: String| status.tasks.get(&state).filter(|&&count| count > 0).map(|n| format!("{n} {state}"));
+    let tasks: Vec<_> = TaskState::all().map(Word::word).filter_map(in_state).collect();
+    let workers =
+        format!("{} connected, {} of {} busy", status.workers, status.busy_slots, text::count(status.slots, "slot"));
+    let outbox = format!("{} pending, {} given up", status.outbox_pending, status.outbox_dead);
+    fields([
+        ("server", format!("version {}", status.version).into()),
+        ("tasks", if tasks.is_empty() { "none unfinished".into() } else { tasks.join(", ").into() }),
+        ("workers", Cell::styled(if status.workers == 0 { text::NOTICE } else { text::PLAIN }, workers)),
+        ("outbox", Cell::styled(if status.outbox_dead > 0 { text::BAD } else { text::PLAIN }, outbox)),
+    ])
+}

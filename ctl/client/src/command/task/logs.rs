@@ -1,0 +1,160 @@
+//! `task logs`.
+
+use std::io::{self, IsTerminal};
+
+use clap::Args;
+use longshore_proto::v1::{LogPart, LogPosition, ReadLogRequest, log_service_client::LogServiceClient};
+
+use super::Which;
+use crate::{
+    Result,
+    link::{BRIEFLY, Link, Patience, THROUGH_AN_OUTAGE},
+    output::{Output, Progress, text},
+    rpc,
+};
+
+/// An unfinished line is held back up to this size.
+const MAX_HELD_BYTES: usize = 64 << 10;
+
+#[derive(Args)]
+pub struct Logs {
+    #[command(flatten)]
+    which: Which,
+    /// Go on until the task finishes or needs input
+    #[arg(long, short)]
+    follow: bool,
+    /// Only this attempt, as `task get` numbers them
+    #[arg(long, value_name = "N")]
+    attempt: Option<u32>,
+    /// The agent program's own output; byte for byte, unless it goes to a terminal
+    #[arg(long)]
+    raw: bool,
+}
+
+impl Logs {
+    pub async fn run(self, output: &Output, link: &Link) -> Result<()> {
+        let Self { which: Which { task }, follow, attempt, raw } = self;
+        print(output, link, ReadLogRequest { task, attempt, raw, follow, from: None }, None).await
+    }
+}
+
+/// Prints a log, each byte once, however often the stream breaks.
+pub async fn print(
+    output: &Output,
+    link: &Link,
+    mut request: ReadLogRequest,
+    progress: Option<&Progress>,
+) -> Result<()> {
+    let exact = request.raw && !output.is_json() && !io::stdout().is_terminal();
+    let mut printer = Printer { output, progress, exact, held: None, mid_line: false };
+    let mut patience = Patience::new(BRIEFLY);
+    loop {
+        let read = async {
+            let mut parts = link.call_once(rpc!(LogServiceClient::read_log, request.clone())).await?;
+            if request.follow {
+                patience.renew(THROUGH_AN_OUTAGE);
+            }
+            while !output.is_closed()
+                && let Some(part) = parts.message().await?
+            {
+                let end = part.offset + part.data.len() as u64;
+                // A continued stream opens its attempt again, with a part that has no data.
+                if !part.data.is_empty() || request.from.is_none_or(|from| from.attempt != part.attempt) {
+                    request.from = Some(LogPosition { attempt: part.attempt, offset: end });
+                    printer.take(part)?;
+                }
+            }
+            Ok(())
+        };
+        match read.await {
+            Ok(()) => return printer.end_attempt(),
+            Err(problem) => link.recover(problem, &mut patience).await?,
+        }
+    }
+}
+
+struct Printer<'a> {
+    output: &'a Output,
+    progress: Option<&'a Progress>,
+    exact: bool,
+    /// The present attempt, with the bytes that cannot be printed yet.
+    held: Option<LogPart>,
+    mid_line: bool,
+}
+
+impl Printer<'_> {
+    fn take(&mut self, part: LogPart) -> Result<()> {
+        if self.exact {
+            return self.output.bytes(&part.data);
+        }
+        let mut part = match self.held.take_if(|held| held.attempt == part.attempt) {
+            Some(held) if held.data.is_empty() => part,
+            Some(held) => LogPart { data: [held.data, part.data].concat().into(), ..held },
+            None => {
+                self.end_attempt()?;
+                let heading = format!("── attempt {}: {} on {}", part.attempt, part.stage, part.worker);
+                self.for_people(&format!("{}\n", text::paint(text::STRONG, &text::line(&heading))))?;
+                part
+            }
+        };
+        // A spinner would wipe an unfinished line.
+        let whole_lines = self.progress.is_some_and(|progress| !progress.is_hidden());
+        let ready = part.data.split_to(printable(&part.data, whole_lines));
+        self.write(&LogPart { data: ready.clone(), ..part.clone() })?;
+        part.offset += ready.len() as u64;
+        self.held = Some(part);
+        Ok(())
+    }
+
+    fn end_attempt(&mut self) -> Result<()> {
+        let Some(mut held) = self.held.take() else { return Ok(()) };
+        let unfinished = held.data.last().map_or(self.mid_line, |&last| last != b'\n');
+        if unfinished && !self.output.is_json() {
+            held.data = [&held.data[..], b"\n"].concat().into();
+        }
+        self.write(&held)
+    }
+
+    fn write(&mut self, part: &LogPart) -> Result<()> {
+        if part.data.is_empty() {
+            return Ok(());
+        }
+        if self.output.is_json() {
+            return self.output.show(part, |_| String::new());
+        }
+        self.for_people(&text::lines(&String::from_utf8_lossy(&part.data)))
+    }
+
+    fn for_people(&mut self, text: &str) -> Result<()> {
+        if self.output.is_json() || text.is_empty() {
+            return Ok(());
+        }
+        self.mid_line = !text.ends_with('\n');
+        match self.progress {
+            Some(progress) => progress.aside(|| self.output.styled(text)),
+            None => self.output.styled(text),
+        }
+    }
+}
+
+/// How much of `bytes` can be printed before more arrives. A chunk may end inside a character, or between CR and LF.
+fn printable(bytes: &[u8], whole_lines: bool) -> usize {
+    if whole_lines && bytes.len() < MAX_HELD_BYTES {
+        return bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
+    }
+    let cut = bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+    bytes.len() - cut - usize::from(bytes.ends_with(b"\r"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_character_that_is_cut_in_two_waits_for_its_rest() {
+        let bytes = "a修".as_bytes();
+        assert_eq!([1, 2, 3, 4].map(|end| printable(&bytes[..end], false)), [1, 1, 1, 4]);
+        assert_eq!(printable(b"\xffa\r", false), 2);
+        assert_eq!(printable(b"one\ntw", true), 4);
+    }
+}

@@ -1,0 +1,149 @@
+//! `task wait`.
+
+use std::time::Duration;
+
+use clap::Args;
+use longshore_proto::v1::{GetTaskRequest, Task, TaskState, task_service_client::TaskServiceClient};
+use longshore_runtime::problem::{Kind, Problem};
+use tonic::Streaming;
+
+use super::Which;
+use crate::{
+    Result,
+    command::Exit,
+    link::{BRIEFLY, Link, Patience, THROUGH_AN_OUTAGE},
+    output::{Output, Progress, task as show},
+    rpc,
+    values::{self, Word, is_success},
+};
+
+#[derive(Args)]
+pub struct Wait {
+    #[command(flatten)]
+    which: Which,
+    /// Return as soon as the task is in this state. `finished` also waits through questions
+    #[arg(long = "for", value_name = "STATE", value_parser = TaskState::parser(), ignore_case = true)]
+    state: Option<TaskState>,
+    /// Give up after this long, with exit code 10; the task goes on
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    timeout: Option<Duration>,
+}
+
+impl Wait {
+    pub async fn run(self, output: &Output, link: &Link) -> Result<Exit> {
+        let mut watch = Watch::start(link, &self.which.task).await?;
+        let progress = Progress::start(output, "");
+        let settled = watch.until(self.state, |task| progress.say(&task.reason));
+        let exit = match self.timeout {
+            Some(limit) => tokio::time::timeout(limit, settled).await.unwrap_or(Ok(Exit::TIMED_OUT))?,
+            None => settled.await?,
+        };
+        drop(progress);
+        let task = &watch.task;
+        output.show(task, show::details)?;
+        if exit == Exit::TIMED_OUT {
+            let name = show::name(task.number);
+            let message = format!("the wait timed out while {name} was {}", task.state().word());
+            output.error(
+                "timed_out",
+                &message,
+                Some(&format!("it goes on; `longshore task explain {name}` says more")),
+            );
+        }
+        Ok(exit)
+    }
+}
+
+/// How a wait for `wanted` ends once the task looks like this, if it does.
+fn ending(task: &Task, wanted: Option<TaskState>) -> Option<Exit> {
+    match task.state() {
+        TaskState::Finished if is_success(task.outcome()) => Some(Exit::SUCCESS),
+        TaskState::Finished => Some(Exit::UNSUCCESSFUL),
+        state if wanted == Some(state) => Some(Exit::SUCCESS),
+        _ if wanted == Some(TaskState::Finished) => None,
+        TaskState::NeedsInput => Some(Exit::NEEDS_INPUT),
+        TaskState::PrOpen => Some(Exit::SUCCESS),
+        _ => None,
+    }
+}
+
+/// A task's changes, across restarts of the server.
+pub struct Watch<'a> {
+    link: &'a Link,
+    stream: Option<Streaming<Task>>,
+    /// As last seen.
+    pub task: Task,
+}
+
+impl<'a> Watch<'a> {
+    pub async fn start(link: &'a Link, task: &str) -> Result<Self> {
+        let mut watch = Self { link, stream: None, task: Task { id: task.to_owned(), ..Task::default() } };
+        watch.advance(BRIEFLY).await?;
+        Ok(watch)
+    }
+
+    pub async fn until(&mut self, wanted: Option<TaskState>, mut seen: impl FnMut(&Task)) -> Result<Exit> {
+        loop {
+            if let Some(exit) = ending(&self.task, wanted) {
+                return Ok(exit);
+            }
+            seen(&self.task);
+            self.advance(THROUGH_AN_OUTAGE).await?;
+        }
+    }
+
+    async fn advance(&mut self, limit: Duration) -> Result<()> {
+        let mut patience = Patience::new(limit);
+        loop {
+            match self.receive().await {
+                Ok(task) => {
+                    self.task = task;
+                    return Ok(());
+                }
+                Err(problem) => self.link.recover(problem, &mut patience).await?,
+            }
+        }
+    }
+
+    async fn receive(&mut self) -> Result<Task> {
+        let request = GetTaskRequest { task: self.task.id.clone() };
+        let mut stream = match self.stream.take() {
+            Some(stream) => stream,
+            None => self.link.call_once(rpc!(TaskServiceClient::watch_task, request)).await?,
+        };
+        let task = stream.message().await?;
+        let task = task.ok_or_else(|| Problem::new(Kind::CannotConnect, "the server stopped reporting on the task"))?;
+        self.stream = Some(stream);
+        Ok(task)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use TaskState::*;
+    use longshore_proto::v1::Outcome;
+
+    use super::*;
+
+    #[test]
+    fn a_wait_ends_when_the_state_is_reached_or_out_of_reach() {
+        let open = Outcome::Unspecified;
+        for (state, outcome, wanted, expected) in [
+            (Running, open, None, None),
+            (NeedsInput, open, None, Some(9)),
+            (PrOpen, open, None, Some(0)),
+            (Finished, Outcome::NoChange, None, Some(0)),
+            (Finished, Outcome::Cancelled, None, Some(8)),
+            (Queued, open, Some(Running), None),
+            (Running, open, Some(Running), Some(0)),
+            (NeedsInput, open, Some(Running), Some(9)),
+            (Finished, Outcome::Failed, Some(Running), Some(8)),
+            (NeedsInput, open, Some(NeedsInput), Some(0)),
+            (NeedsInput, open, Some(Finished), None),
+            (Finished, Outcome::CheckFailed, Some(Finished), Some(8)),
+        ] {
+            let task = Task { state: state.into(), outcome: outcome.into(), ..Task::default() };
+            assert_eq!(ending(&task, wanted), expected.map(Exit), "{state:?} {outcome:?} for {wanted:?}");
+        }
+    }
+}

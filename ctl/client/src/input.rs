@@ -1,0 +1,72 @@
+//! Text from a file or from stdin.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+use longshore_runtime::problem::Problem;
+
+use crate::Result;
+
+const MAX_BYTES: u64 = 1 << 20;
+
+/// Reads `what` from a file, or from stdin for `-`. It stops reading one byte past 1 MiB.
+pub fn read(what: &str, path: &Path) -> Result<String> {
+    let (source, opened) = match path.to_str() {
+        Some("-") => ("stdin".to_owned(), Ok(Box::new(io::stdin()) as Box<dyn Read>)),
+        _ => (path.display().to_string(), File::open(path).map(|file| Box::new(file) as Box<dyn Read>)),
+    };
+    let mut bytes = Vec::new();
+    opened.and_then(|reader| reader.take(MAX_BYTES + 1).read_to_end(&mut bytes)).map_err(|error| {
+        Problem::invalid(format!("cannot read the {what} from {source}: {error}"))
+            .hint("give the path of a text file, or `-` for stdin")
+    })?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(Problem::invalid(format!("the {what} in {source} is over the limit of 1 MiB"))
+            .hint("shorten it; long material can go in the repo, where the agent can read it"));
+    }
+    let text = String::from_utf8(bytes).map_err(|error| {
+        let line = 1 + error.as_bytes()[..error.utf8_error().valid_up_to()].iter().filter(|&&b| b == b'\n').count();
+        Problem::invalid(format!("the {what} in {source} is not UTF-8 text (line {line})")).hint("save it as UTF-8")
+    })?;
+    Ok(plain(&text))
+}
+
+/// An argument's own text, or stdin for `-`.
+pub fn argument(what: &str, text: &str) -> Result<String> {
+    if text == "-" { read(what, Path::new(text)) } else { Ok(plain(text)) }
+}
+
+/// The same text whichever editor saved it.
+fn plain(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read_bytes(bytes: &[u8]) -> Result<String> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        read("brief", file.path())
+    }
+
+    #[test]
+    fn a_file_from_windows_reads_like_any_other() {
+        assert_eq!(read_bytes(b"\xef\xbb\xbfone\r\ntwo\r\n").unwrap(), "one\ntwo\n");
+    }
+
+    #[test]
+    fn the_limit_is_exact_and_an_endless_file_is_refused() {
+        assert_eq!(read_bytes(&vec![b'a'; 1 << 20]).unwrap().len(), 1 << 20);
+        assert!(read("brief", Path::new("/dev/zero")).unwrap_err().message.contains("1 MiB"));
+    }
+
+    #[test]
+    fn another_encoding_is_named_with_its_line() {
+        assert!(read_bytes(b"one\ncaf\xe9\n").unwrap_err().message.ends_with("is not UTF-8 text (line 2)"));
+    }
+}

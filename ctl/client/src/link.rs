@@ -1,0 +1,143 @@
+//! Calls to the control plane, and what happens when they fail on the way.
+
+use std::{
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use longshore_runtime::{
+    credentials::Credentials,
+    problem::{Kind, Problem},
+    tls::Connection,
+};
+use tokio::time::{Instant, sleep, timeout};
+use tonic::{Response, Status};
+
+use crate::Result;
+
+/// How long a call is repeated after a passing fault: enough for a server to restart.
+pub const BRIEFLY: Duration = Duration::from_secs(8);
+
+/// How long a stream waits for its server to come back: as long as agents go on working without one.
+pub const THROUGH_AN_OUTAGE: Duration = Duration::from_secs(600);
+
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A page of tasks with long summaries outgrows gRPC's default of 4 MiB.
+pub const MAX_RESPONSE_BYTES: usize = 256 << 20;
+
+/// `rpc!(TaskServiceClient::get_task, request)` is what [`Link::call`] takes: it sends a copy of the request each
+/// time that it is called.
+#[macro_export]
+macro_rules! rpc {
+    ($client:ident :: $method:ident, $request:expr) => {{
+        let request = $request;
+        move |connection| {
+            let request = ::std::clone::Clone::clone(&request);
+            let mut client = $client::new(connection).max_decoding_message_size($crate::link::MAX_RESPONSE_BYTES);
+            async move { client.$method(request).await }
+        }
+    }};
+}
+
+/// Names one write, however often it has to be sent.
+pub fn idempotency_key() -> String {
+    uuid::Uuid::new_v4().to_string()
+}
+
+pub struct Link {
+    credentials: Credentials,
+    /// `None` after a fault, so that the next try may reach another of the servers.
+    connection: Mutex<Option<Connection>>,
+}
+
+impl Link {
+    /// Makes one try, so that a server that is not running is reported at once.
+    pub async fn connect(credentials: Credentials) -> Result<Self> {
+        let connection = Mutex::new(Some(credentials.connect().await?));
+        Ok(Self { credentials, connection })
+    }
+
+    pub fn credentials(&self) -> &Credentials {
+        &self.credentials
+    }
+
+    /// Sends a request until it is answered, or for [`BRIEFLY`].
+    pub async fn call<T, F>(&self, rpc: impl Fn(Connection) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        let mut patience = Patience::new(BRIEFLY);
+        loop {
+            match self.call_once(&rpc).await {
+                Ok(answer) => return Ok(answer),
+                Err(problem) => self.recover(problem, &mut patience).await?,
+            }
+        }
+    }
+
+    pub async fn call_once<T, F>(&self, rpc: impl FnOnce(Connection) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        let open = self.connection().clone();
+        let connection = match open {
+            Some(connection) => connection,
+            None => self.credentials.connect().await?,
+        };
+        *self.connection() = Some(connection.clone());
+        let answer = timeout(ANSWER_TIMEOUT, rpc(connection)).await.map_err(|_| {
+            Problem::new(Kind::NotReady, format!("the server did not answer in {} s", ANSWER_TIMEOUT.as_secs()))
+                .hint("look at its log and at its database")
+        })?;
+        Ok(answer?.into_inner())
+    }
+
+    /// Returns when it is time to try again, or gives the problem back when that is of no use.
+    pub async fn recover(&self, problem: Problem, patience: &mut Patience) -> Result<()> {
+        patience.pause(problem).await?;
+        *self.connection() = None;
+        Ok(())
+    }
+
+    fn connection(&self) -> MutexGuard<'_, Option<Connection>> {
+        self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The pauses between tries, and their bound.
+pub struct Patience {
+    limit: Duration,
+    /// When the present run of faults began, and the pauses that are left.
+    trouble: Option<(Instant, backon::ExponentialBackoff)>,
+}
+
+impl Patience {
+    pub fn new(limit: Duration) -> Self {
+        Self { limit, trouble: None }
+    }
+
+    /// The server has answered: the next fault starts a new count, with this limit.
+    pub fn renew(&mut self, limit: Duration) {
+        *self = Self::new(limit);
+    }
+
+    pub async fn pause(&mut self, problem: Problem) -> Result<()> {
+        let (since, pauses) = self.trouble.get_or_insert_with(|| {
+            let pauses = ExponentialBuilder::new()
+                .with_min_delay(Duration::from_millis(50))
+                .with_max_delay(Duration::from_secs(1))
+                .with_jitter()
+                .without_max_times();
+            (Instant::now(), pauses.build())
+        });
+        match pauses.next() {
+            Some(pause) if problem.kind.is_transient() && since.elapsed() < self.limit => {
+                sleep(pause).await;
+                Ok(())
+            }
+            _ => Err(problem),
+        }
+    }
+}

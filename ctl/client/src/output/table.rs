@@ -1,0 +1,63 @@
+//! Aligned columns. Every cell is made safe here.
+
+use anstyle::Style;
+use comfy_table::{ColumnConstraint, ContentArrangement, Table, Width, presets};
+
+use super::text::{self, FAINT, PLAIN};
+
+pub struct Cell(Style, String);
+
+impl<T: AsRef<str>> From<T> for Cell {
+    fn from(content: T) -> Self {
+        Self::styled(PLAIN, content)
+    }
+}
+
+impl Cell {
+    pub fn styled(style: Style, content: impl AsRef<str>) -> Self {
+        Self(style, text::lines(content.as_ref()).replace('\t', "    "))
+    }
+}
+
+/// A line a row, except that on a narrow terminal the last column wraps.
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [Cell; N]>) -> String {
+    let header = header.map(|name| Cell::styled(FAINT, name));
+    let on_one_line = |row: [Cell; N]| row.map(|Cell(style, content)| Cell(style, text::line(&content)));
+    align(std::iter::once(header).chain(rows.into_iter().map(on_one_line)))
+}
+
+/// Names and their values. An empty value is left out.
+pub fn fields<'a>(rows: impl IntoIterator<Item = (&'a str, Cell)>) -> String {
+    let rows = rows.into_iter().filter(|(_, Cell(_, content))| !content.is_empty());
+    align(rows.map(|(name, value)| [Cell::styled(FAINT, name), value]))
+}
+
+fn align<const N: usize>(rows: impl Iterator<Item = [Cell; N]>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+    for row in rows {
+        table.add_row(row.map(|Cell(style, content)| {
+            content.lines().map(|line| text::paint(style, line)).collect::<Vec<_>>().join("\n")
+        }));
+    }
+    for (index, column) in table.column_iter_mut().enumerate() {
+        if index + 1 < N {
+            column.set_padding((0, 2)).set_constraint(ColumnConstraint::ContentWidth);
+        } else {
+            column.set_padding((0, 0)).set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(20)));
+        }
+    }
+    table.trim_fmt()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_line_up_whatever_is_in_them() {
+        let rows = [[Cell::styled(text::GOOD, "修正"), "a\nb".into()], ["x".into(), "\x07".into()]];
+        let plain = anstream::adapter::strip_str(&table(["ONE", "TWO"], rows)).to_string();
+        assert_eq!(plain, "ONE   TWO\n修正  a b\nx     \\u{7}");
+    }
+}

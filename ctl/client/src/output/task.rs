@@ -1,0 +1,137 @@
+//! Tasks, as people read them.
+
+use anstyle::Style;
+use longshore_proto::v1::{Attempt, Event, Explanation, Outcome, Task, TaskState, Usage, WaitingOn};
+
+use super::{
+    table::{Cell, fields, table},
+    text::{self, ACTIVE, BAD, GOOD, NOTICE, PLAIN, STRONG, paint},
+};
+use crate::values::{Word, is_success};
+
+pub fn name(number: i64) -> String {
+    format!("ls-{number}")
+}
+
+/// The outcome of a finished task, and otherwise its state.
+fn standing(state: TaskState, outcome: Outcome) -> (Style, String) {
+    match state {
+        TaskState::Finished if is_success(outcome) => (GOOD, outcome.word()),
+        TaskState::Finished => (BAD, outcome.word()),
+        TaskState::NeedsInput | TaskState::Paused => (NOTICE, state.word()),
+        TaskState::Running | TaskState::PrOpen => (ACTIVE, state.word()),
+        _ => (PLAIN, state.word()),
+    }
+}
+
+fn headline(number: i64, state: TaskState, outcome: Outcome, words: &str) -> String {
+    let (style, standing) = standing(state, outcome);
+    format!("{}  {}  {}", paint(STRONG, &name(number)), paint(style, &standing), text::line(words))
+}
+
+/// One line, for a task that a command has just changed.
+pub fn summary(task: &Task) -> String {
+    headline(task.number, task.state(), task.outcome(), &task.title)
+}
+
+pub fn list(tasks: &[Task]) -> String {
+    let row = |task: &Task| {
+        let (style, standing) = standing(task.state(), task.outcome());
+        [
+            name(task.number).into(),
+            Cell::styled(style, standing),
+            (&task.repo).into(),
+            (&task.submitter).into(),
+            text::ago(task.created_at).into(),
+            (&task.title).into(),
+        ]
+    };
+    table(["TASK", "STATE", "REPO", "BY", "CREATED", "TITLE"], tasks.iter().map(row))
+}
+
+pub fn details(task: &Task) -> String {
+    let base = [task.base_branch(), text::short_commit(task.base_commit())].join(" ");
+    let work = task.head.as_deref().map(|head| {
+        let pushed = if task.pushed { "pushed" } else { "not pushed" };
+        format!("{} at {} ({pushed})", task.branch, text::short_commit(head))
+    });
+    let facts = fields([
+        ("reason", (&task.reason).into()),
+        ("waiting for", waiting(task.waiting_on.as_ref())),
+        ("hint", Cell::styled(STRONG, task.hint())),
+        ("repo", (&task.repo).into()),
+        ("base", base.trim().into()),
+        ("branch", work.unwrap_or_default().into()),
+        ("pull request", task.pull_request.as_ref().map_or("", |pull| &pull.url).into()),
+        ("checks", checks(task)),
+        ("agent", format!("{}, in the {} workflow", task.agent, task.workflow).into()),
+        ("usage", usage(task.usage).into()),
+        ("tags", task.tags.join(", ").into()),
+        ("created", format!("{} by {}", text::time(task.created_at), task.submitter).into()),
+        ("summary", task.summary().into()),
+    ]);
+    sections([summary(task), facts, if task.attempts.is_empty() { String::new() } else { attempts(&task.attempts) }])
+}
+
+fn sections(parts: impl IntoIterator<Item = String>) -> String {
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+fn waiting(on: Option<&WaitingOn>) -> Cell {
+    on.map(|on| format!("{} (up to {})", on.what, on.who)).unwrap_or_default().into()
+}
+
+fn checks(task: &Task) -> Cell {
+    if task.checks.is_empty() {
+        let settled = task.head.is_some() && task.state() == TaskState::Finished;
+        return Cell::styled(NOTICE, if settled { "none ran" } else { "" });
+    }
+    let results: Vec<_> = task.checks.iter().map(|check| format!("{} {}", check.name, check.result)).collect();
+    let passed = task.checks.iter().all(|check| check.result == "passed");
+    Cell::styled(if passed { GOOD } else { BAD }, results.join(", "))
+}
+
+fn usage(usage: Option<Usage>) -> String {
+    let Some(usage) = usage.filter(|usage| *usage != Usage::default()) else { return String::new() };
+    let cached = usage.cache_read_tokens.saturating_add(usage.cache_write_tokens);
+    let cost = usage.cost_usd.map(|cost| format!(", ${cost:.2}")).unwrap_or_default();
+    format!("{} tokens in, {} out, {cached} cached{cost}", usage.input_tokens, usage.output_tokens)
+}
+
+fn attempts(attempts: &[Attempt]) -> String {
+    let row = |attempt: &Attempt| {
+        [
+            attempt.index.to_string().into(),
+            (&attempt.stage).into(),
+            (&attempt.worker).into(),
+            text::between(attempt.started_at, attempt.ended_at).into(),
+            attempt.result.as_ref().map_or(Cell::styled(ACTIVE, "running"), Cell::from),
+            attempt.detail().lines().next().unwrap_or_default().into(),
+        ]
+    };
+    table(["ATTEMPT", "STAGE", "WORKER", "TOOK", "RESULT", "DETAIL"], attempts.iter().map(row))
+}
+
+pub fn events(events: &[Event]) -> String {
+    let row = |event: &Event| {
+        [&text::time(event.at), &event.actor, &event.kind, event.stage(), &event.message].map(Cell::from)
+    };
+    table(["TIME", "ACTOR", "EVENT", "STAGE", "MESSAGE"], events.iter().map(row))
+}
+
+pub fn explanation(explanation: &Explanation) -> String {
+    let budgets = explanation.budgets.iter().map(|it| format!("{}: {} of {} spent", it.name, it.spent, it.limit));
+    let workers = explanation
+        .workers
+        .iter()
+        .map(|fit| format!("{}: {}", text::line(&fit.worker), fit.obstacle.as_deref().unwrap_or("can take it now")));
+    sections([
+        headline(explanation.number, explanation.state(), explanation.outcome(), &explanation.reason),
+        fields([
+            ("waiting for", waiting(explanation.waiting_on.as_ref())),
+            ("hint", Cell::styled(STRONG, explanation.hint())),
+            ("workers", workers.collect::<Vec<_>>().join("\n").into()),
+            ("budgets", budgets.collect::<Vec<_>>().join("\n").into()),
+        ]),
+    ])
+}
