@@ -1,0 +1,33 @@
+//! The push stage: exactly the lease's commit, by compare-and-swap.
+
+use longshore_proto::v1::{FailureKind, PushEvidence, PushStep, attempt_result::Evidence};
+use tracing::instrument;
+
+use super::{
+    Attempt,
+    start::{Start, optional},
+};
+use crate::{
+    fault::Fault,
+    git::{Branch, Commit},
+};
+
+#[instrument(name = "git.push", skip_all)]
+pub async fn run(
+    attempt: &Attempt<'_>,
+    start: &Start,
+    step: &PushStep,
+    evidence: &mut Option<Evidence>,
+) -> Result<(), Fault> {
+    let branch =
+        Branch::parse(&step.branch).map_err(|error| Fault::new(FailureKind::PushRefused, error.to_string()))?;
+    let expected = optional(&step.expected_tip, Commit::parse)?;
+    let remote = &start.repo.mirror.remote;
+
+    attempt.worker.bulk.renew(&attempt.lease.attempt_id).await?;
+    remote.push(start.store.directory(), &start.commit, &branch, expected.as_ref()).await?;
+
+    *evidence = Some(Evidence::Push(PushEvidence { commit: start.commit.to_string() }));
+    attempt.log.note(format!("pushed {} to {branch} at {}", start.commit.short(), remote.shown())).await;
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! Runs a set-up or a check: its output goes to the log, and its end is kept.
+
+use std::{
+    collections::VecDeque,
+    io,
+    os::unix::process::ExitStatusExt,
+    process::{ExitStatus, Stdio},
+};
+
+use futures::StreamExt;
+use tokio::net::unix::pipe;
+use tokio_util::io::ReaderStream;
+
+use super::Attempt;
+use crate::{
+    adapter::Output,
+    fault::Fault,
+    sandbox::{Launch, SHELL},
+};
+
+const TAIL_BYTES: usize = 16 << 10;
+const READ_BYTES: usize = 64 << 10;
+
+pub struct Ran {
+    pub exit_code: i32,
+    /// Why it was killed, if it was.
+    pub stopped: Option<Fault>,
+    /// The last of stdout and stderr together.
+    pub tail: Vec<u8>,
+}
+
+pub fn script(text: &str, surroundings: Launch) -> Launch {
+    Launch { program: SHELL.into(), args: vec!["-c".into(), "--".into(), text.into()], ..surroundings }
+}
+
+pub async fn run(attempt: &Attempt<'_>, launch: Launch, stop: impl Future<Output = Fault>) -> Result<Ran, Fault> {
+    // One pipe keeps the two streams in the order that they were written in.
+    let (reader, writer) = io::pipe()?;
+    let mut pieces = ReaderStream::with_capacity(pipe::Receiver::from_owned_fd(reader.into())?, READ_BYTES);
+    let stdio = [Stdio::null(), writer.try_clone()?.into(), writer.into()];
+    let process = attempt.worker.sandbox.spawn(launch, stdio).await?;
+    let mut tail = VecDeque::new();
+    let output = async {
+        while let Some(Ok(piece)) = pieces.next().await {
+            tail.extend(&piece[..]);
+            tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
+            attempt.log.write(Output::Readable(piece)).await;
+        }
+    };
+    let (status, stopped) = process.supervise(output, stop).await?;
+    Ok(Ran { exit_code: exit_code(status), stopped, tail: tail.into() })
+}
+
+fn exit_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default())
+}

@@ -1,0 +1,206 @@
+//! A slot while an attempt has it: its commit checked out, set up, and with a git directory of its own.
+
+use std::{
+    fs::File,
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use longshore_proto::v1::FailureKind;
+use tracing::{Instrument, info_span, instrument};
+
+use super::{Attempt, shell, start::Start};
+use crate::{
+    adapter::Place,
+    disk::{self, Scratch, blocking},
+    fault::{Fault, one_line},
+    git::{Author, Borrower, Branch},
+    sandbox::Launch,
+    worktree::{HOME, Kind, Lent, Manifest, Recipe, Reuse, SetupResult, Slot, TREE, output_of_setup},
+};
+
+/// How much of a failed set-up's output its message quotes, which leaves room for the rest of the sentence.
+const QUOTED_BYTES: usize = 1900;
+
+pub struct Workspace<'a> {
+    attempt: &'a Attempt<'a>,
+    start: &'a Start,
+    lent: Lent<'a>,
+    pub tree: Place,
+    pub home: Place,
+    pub objects: Place,
+    pub borrower: Borrower,
+    /// The slot as programs find it, after the set-up.
+    pub prepared: Arc<Manifest>,
+    /// What the set-up wrote in the tree, by topmost path.
+    setup_output: Arc<[PathBuf]>,
+}
+
+impl<'a> Workspace<'a> {
+    /// `author` is who git commits as inside.
+    pub async fn take(attempt: &'a Attempt<'a>, start: &'a Start, author: Author) -> Result<Self, Fault> {
+        let (sandbox, mirror) = (&attempt.worker.sandbox, start.repo.mirror.directory());
+        let take = async { Ok::<_, Fault>(start.repo.worktrees.take(mirror, &start.base.commit).await) };
+        let lent = attempt.limit.within(take).await?;
+        let [tree, home] = [TREE, HOME].map(|name| sandbox.place(lent.root().join(name), name));
+        let objects = sandbox.place(mirror.join("objects"), "objects");
+        let borrower = Borrower {
+            base: start.base.clone(),
+            base_branch: start.base_branch.clone(),
+            branch: Branch::parse(&format!("ls-{}", attempt.lease.task_number))?,
+            head: start.commit.clone(),
+            author,
+            store: start.store.directory().to_owned(),
+            borrows: vec![objects.inside.clone()],
+        };
+        let (prepared, setup_output) = (Arc::default(), Arc::default());
+        Ok(Self { attempt, start, lent, tree, home, objects, borrower, prepared, setup_output })
+    }
+
+    pub fn slot(&mut self) -> &mut Slot {
+        &mut self.lent
+    }
+
+    pub fn root(&self) -> PathBuf {
+        self.lent.root()
+    }
+
+    /// What every program of the repo's or the agent's gets.
+    pub fn surroundings(&self) -> Launch {
+        let mut launch = Launch {
+            directory: self.tree.inside.clone(),
+            read_only: vec![self.objects.clone()],
+            writable: vec![self.tree.clone(), self.home.clone()],
+            ..Launch::default()
+        };
+        launch.set([("HOME", &self.home.inside)]);
+        launch.set(&self.attempt.source.env);
+        launch
+    }
+
+    #[instrument(skip_all)]
+    pub async fn prepare(&mut self) -> Result<(), Fault> {
+        let (attempt, start) = (self.attempt, self.start);
+        if attempt.source.setup.trim().is_empty() {
+            return self.prepare_without_setup().await;
+        }
+        let recipe = Recipe {
+            command: attempt.source.setup.clone(),
+            env: attempt.source.env.clone(),
+            keys: attempt.source.cache_keys.clone(),
+            tree: self.tree.inside.clone(),
+        };
+        let setups = &start.repo.setups;
+        let look = async {
+            match setups.find(&recipe, &start.store, &start.commit).await? {
+                None if start.is_at_base() => {
+                    let turn = setups.turn(&recipe, &start.commit).await;
+                    anyhow::Ok((setups.find(&recipe, &start.store, &start.commit).await?, Some(turn)))
+                }
+                found => Ok((found, None)),
+            }
+        };
+        let (found, turn) = attempt.limit.within(look).await?;
+        attempt.worker.metrics.setup(found.is_some());
+        match found {
+            Some(reuse) => {
+                drop(turn);
+                attempt.log.note(format!("reusing set-up from {}", reuse.result.commit.short())).await;
+                self.check_out(Some(reuse)).await
+            }
+            None => self.set_up(recipe).await,
+        }
+    }
+
+    pub async fn prepare_without_setup(&mut self) -> Result<(), Fault> {
+        self.check_out(None).await
+    }
+
+    /// A file of the commit that a program has changed or removed, if there is one.
+    pub async fn first_change(&self) -> io::Result<Option<PathBuf>> {
+        let (root, prepared, setup_output) = (self.root(), self.prepared.clone(), self.setup_output.clone());
+        blocking(move || {
+            let now = Manifest::scan(&root)?;
+            let mut changed =
+                prepared.unlike(&now).filter_map(|(path, _)| Some(path.strip_prefix(TREE).ok()?.to_owned()));
+            Ok(changed.find(|path| !setup_output.iter().any(|output| path.starts_with(output))))
+        })
+        .await
+    }
+
+    async fn check_out(&mut self, reuse: Option<Reuse>) -> Result<(), Fault> {
+        self.setup_output = reuse.as_ref().map(|reuse| reuse.result.output.clone()).unwrap_or_default();
+        let reset = self.lent.reset(self.start.store.directory(), &self.start.commit, reuse);
+        self.attempt.limit.within(reset).instrument(info_span!("checkout")).await?;
+        self.prepared = self.lent.trusted().clone();
+        Ok(self.write_git_directory().await?)
+    }
+
+    #[instrument(name = "setup", skip_all)]
+    async fn set_up(&mut self, recipe: Recipe) -> Result<(), Fault> {
+        let (attempt, start) = (self.attempt, self.start);
+        self.check_out(None).await?;
+        for key in recipe.missing_keys(&self.prepared) {
+            attempt
+                .log
+                .note(format!("the cache key {key:?} is not a file in the repo, so each commit is set up anew"))
+                .await;
+        }
+        attempt.log.note("running set-up").await;
+        let launch = shell::script(&recipe.command, self.surroundings());
+        let ran = self.lent.lend(shell::run(attempt, launch, attempt.limit.reached())).await?;
+        ran.stopped.map_or(Ok(()), Err)?;
+        if ran.exit_code != 0 {
+            return Err(setup_failure(ran.exit_code, &ran.tail));
+        }
+
+        let (root, before) = (self.root(), self.prepared.clone());
+        let after = Arc::new(self.lent.lend(blocking(move || after_setup(&root))).await?);
+        if start.is_at_base() {
+            let (commit, files) = (start.commit.clone(), Scratch::under(&attempt.worker.transient));
+            let (root, left) = (self.root(), after.clone());
+            let result =
+                Arc::new(blocking(move || SetupResult::save(recipe, commit, files, &root, &before, &left)).await?);
+            start.repo.setups.keep(result.clone()).await;
+            self.lent.adopt(result, after.clone());
+        }
+        self.setup_output = output_of_setup(&self.prepared, &after);
+        self.prepared = after;
+        Ok(self.write_git_directory().await?)
+    }
+
+    async fn write_git_directory(&mut self) -> io::Result<()> {
+        let (directory, index) = (self.tree.host.join(".git"), self.lent.index());
+        let (borrower, excluded) = (self.borrower.clone(), self.setup_output.clone());
+        let write = blocking(move || {
+            borrower.write(&directory, &excluded)?;
+            // The copy has the present as its mtime, which tells git that no entry was written too lately to trust.
+            io::copy(&mut File::open(index)?, &mut File::create_new(directory.join("index"))?).map(drop)
+        });
+        self.lent.lend(write).await
+    }
+}
+
+/// Drops what git kept of the set-up: its directory, and the submodules' pointers into that.
+fn after_setup(root: &Path) -> io::Result<Manifest> {
+    let found = Manifest::scan(root)?;
+    let ours = Path::new(TREE).join(".git");
+    for (path, entry) in found.entries().filter(|(path, _)| path.starts_with(TREE) && path.ends_with(".git")) {
+        if path == ours || entry.kind == Kind::File {
+            disk::remove(&root.join(path))?;
+        }
+    }
+    found.rescan(root)
+}
+
+fn setup_failure(exit_code: i32, tail: &[u8]) -> Fault {
+    let output = one_line(&String::from_utf8_lossy(tail));
+    let message = match output.ceil_char_boundary(output.len().saturating_sub(QUOTED_BYTES)) {
+        _ if output.is_empty() => format!("set-up failed with exit code {exit_code} and printed nothing"),
+        0 => format!("set-up failed with exit code {exit_code}: {output}"),
+        cut => format!("set-up failed with exit code {exit_code}: …{}", &output[cut..]),
+    };
+    Fault::new(FailureKind::SetupFailed, message)
+        .hint("`longshore task logs` has all its output; change the command with `longshore repo set NAME --setup CMD`")
+}

@@ -1,0 +1,165 @@
+//! File operations that are safe on what an agent left: they follow no link and never wait on a FIFO.
+
+use std::{
+    fs::{self, File, Permissions},
+    io,
+    os::unix::fs::{FileExt, PermissionsExt},
+    panic,
+    path::{Path, PathBuf},
+};
+
+use bytes::Bytes;
+use longshore_runtime::digest::MAX_PART_BYTES;
+use rustix::fs::{Mode, OFlags};
+use tokio::runtime::Handle;
+use tracing::warn;
+use uuid::Uuid;
+
+/// How far below a folder that is being removed a path may reach, well under every system's limit.
+const MAX_REMOVAL_DEPTH_BYTES: usize = 256;
+
+/// Runs disk work off the threads that carry heartbeats.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(value) => value,
+        Err(Ok(cause)) => panic::resume_unwind(cause),
+        // The runtime is shutting down, and drops this future next.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+/// A path that is removed in the background once its owner is done with it.
+pub struct Scratch(PathBuf);
+
+impl Scratch {
+    /// A new name in `parent`. Nothing is made yet.
+    pub fn under(parent: &Path) -> Self {
+        Self(parent.join(Uuid::new_v4().simple().to_string()))
+    }
+
+    /// Removes what an earlier process left in `parent`, and nothing that it did not name.
+    pub fn sweep(parent: &Path) -> io::Result<()> {
+        for entry in fs::read_dir(parent)? {
+            let entry = entry?;
+            if Uuid::try_parse_ascii(entry.file_name().as_encoded_bytes()).is_ok() {
+                drop(Self(entry.path()));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let path = std::mem::take(&mut self.0);
+        if let Ok(runtime) = Handle::try_current() {
+            runtime.spawn_blocking(move || {
+                remove(&path).unwrap_or_else(|error| warn!("cannot remove {}: {error}", path.display()));
+            });
+        }
+    }
+}
+
+/// Removes a file or a folder of any depth, whatever its permissions. One that is not there is no error.
+pub fn remove(path: &Path) -> io::Result<()> {
+    match fs::symlink_metadata(path) {
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => return Ok(()),
+        Err(error) => return Err(error),
+        Ok(metadata) if !metadata.is_dir() => return fs::remove_file(path),
+        Ok(_) => {}
+    }
+    let open_up = |folder: &Path| fs::set_permissions(folder, Permissions::from_mode(0o700));
+    open_up(path)?;
+    let mut pending = vec![path.to_owned()];
+    while let Some(folder) = pending.last().cloned() {
+        let known = pending.len();
+        for entry in fs::read_dir(&folder)?.collect::<io::Result<Vec<_>>>()? {
+            let mut child = entry.path();
+            if !entry.file_type()?.is_dir() {
+                fs::remove_file(child)?;
+                continue;
+            }
+            open_up(&child)?;
+            if child.as_os_str().len() > path.as_os_str().len() + MAX_REMOVAL_DEPTH_BYTES {
+                let lifted = path.join(Uuid::new_v4().simple().to_string());
+                fs::rename(&child, &lifted)?;
+                child = lifted;
+            }
+            pending.push(child);
+        }
+        if pending.len() == known {
+            fs::remove_dir(folder)?;
+            pending.pop();
+        }
+    }
+    Ok(())
+}
+
+/// Opens a regular file. The caller knows that the folders above it are no links.
+pub fn open_regular(path: &Path) -> io::Result<File> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let not_regular = || io::Error::other("it is not a regular file");
+    let file = match rustix::fs::open(path, flags, Mode::empty()) {
+        Err(rustix::io::Errno::LOOP) => return Err(not_regular()),
+        opened => File::from(opened?),
+    };
+    if file.metadata()?.is_file() { Ok(file) } else { Err(not_regular()) }
+}
+
+/// The bytes from `offset` towards `end` that fit in one message.
+pub fn read_part(file: &File, offset: u64, end: u64) -> io::Result<Bytes> {
+    let mut part = vec![0; (end - offset).min(MAX_PART_BYTES as u64) as usize];
+    file.read_exact_at(&mut part, offset)?;
+    Ok(part.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn a_locked_folder_deeper_than_any_path_is_removed_and_its_links_are_not_followed() {
+        let root = tempfile::tempdir().unwrap();
+        let (doomed, kept) = (root.path().join("doomed"), root.path().join("kept"));
+        fs::create_dir_all(&kept).unwrap();
+        fs::write(kept.join("file"), "kept").unwrap();
+        fs::create_dir(&doomed).unwrap();
+        symlink(&kept, doomed.join("link")).unwrap();
+        for _ in 0..100 {
+            let outer = root.path().join("outer");
+            fs::create_dir(&outer).unwrap();
+            fs::rename(&doomed, outer.join("n".repeat(200))).unwrap();
+            fs::set_permissions(outer.join("n".repeat(200)), Permissions::from_mode(0o000)).unwrap();
+            fs::rename(outer, &doomed).unwrap();
+        }
+
+        remove(&doomed).unwrap();
+
+        assert!(!doomed.exists());
+        assert_eq!(fs::read_to_string(kept.join("file")).unwrap(), "kept");
+    }
+
+    #[tokio::test]
+    async fn a_sweep_takes_only_what_a_worker_named() {
+        let root = tempfile::tempdir().unwrap();
+        let stale = root.path().join(Uuid::new_v4().simple().to_string());
+        fs::create_dir(&stale).unwrap();
+        fs::write(root.path().join("notes.txt"), "a person's").unwrap();
+
+        Scratch::sweep(root.path()).unwrap();
+
+        let gone = async {
+            while stale.exists() {
+                tokio::task::yield_now().await;
+            }
+        };
+        tokio::time::timeout(std::time::Duration::from_secs(60), gone).await.unwrap();
+        assert!(root.path().join("notes.txt").exists());
+    }
+}

@@ -1,0 +1,98 @@
+//! Turns what an agent left into Longshore's commits: each descends from the start, credits the
+//! submitter and names the task.
+
+use std::collections::HashMap;
+
+use anyhow::Context;
+
+use super::{Author, Commit, Store};
+use crate::fault::one_line;
+
+const TRAILER: &str = "Longshore-Task";
+
+/// What every commit of an attempt is marked with.
+pub struct Stamp {
+    pub task_id: String,
+    pub author: Author,
+    /// For edits that the agent did not commit itself.
+    pub subject: String,
+}
+
+struct Original {
+    id: String,
+    tree: String,
+    parents: Vec<String>,
+    date: String,
+    message: Vec<u8>,
+}
+
+impl Store {
+    /// `snapshot` holds the final tree, on top of whatever the agent had checked out. Answers with the new
+    /// head, or `None` where the tree is that of `start`.
+    pub async fn restate(&self, start: &Commit, snapshot: &Commit, stamp: &Stamp) -> anyhow::Result<Option<Commit>> {
+        let start_tree = self.git("rev-parse")?.args([format!("{start}^{{tree}}")]).line();
+        let (start_tree, mut originals) = tokio::try_join!(start_tree, self.new_commits(start, snapshot))?;
+        let last = originals.last_mut().context("the snapshot is not a new commit")?;
+        if last.tree == start_tree {
+            return Ok(None);
+        }
+        last.message.clear();
+        let final_tree = last.tree.clone();
+        if originals.iter().rev().nth(1).is_some_and(|agents| agents.tree == final_tree) {
+            originals.pop();
+        }
+
+        let mut restated = HashMap::new();
+        let mut head = start.to_string();
+        for original in originals {
+            // An amend, a reset or an orphan branch leaves the start behind; such a line is put on top of it.
+            let first = original.parents.first().and_then(|parent| restated.get(parent));
+            let merged = original.parents.iter().skip(1).map(|parent| restated.get(parent).unwrap_or(parent));
+            let parents = [first.map_or(start.as_str(), String::as_str)].into_iter().chain(merged.map(String::as_str));
+            let parents: Vec<_> = parents.flat_map(|parent| ["-p", parent]).collect();
+            head = self.commit(&original, &parents, stamp).await?;
+            restated.insert(original.id, head.clone());
+        }
+        Commit::parse(&head).map(Some)
+    }
+
+    /// Parents first. What the remote already has is not the agent's, even if it merged it.
+    async fn new_commits(&self, start: &Commit, snapshot: &Commit) -> anyhow::Result<Vec<Original>> {
+        let format = ["-z", "--topo-order", "--reverse", "--date=raw", "--format=%H%n%T%n%P%n%ad%n%B"];
+        let range = [snapshot.as_str(), "--not", start.as_str(), "--alternate-refs", "--"];
+        let log = self.git("log")?.args(format).args(range).run().await?;
+        let parse = |record: &[u8]| {
+            let mut fields = record.splitn(5, |byte| *byte == b'\n');
+            let mut line = || String::from_utf8(fields.next()?.to_vec()).ok();
+            let (id, tree, parents, date) = (line()?, line()?, line()?, line()?);
+            let parents = parents.split_whitespace().map(str::to_owned).collect();
+            Some(Original { id, tree, parents, date, message: fields.next()?.to_vec() })
+        };
+        let records = log.split(|byte| *byte == 0).filter(|record| !record.is_empty());
+        records.map(|record| parse(record).context("git log printed a commit in an unknown form")).collect()
+    }
+
+    async fn commit(&self, original: &Original, parents: &[&str], stamp: &Stamp) -> anyhow::Result<String> {
+        let trailer = format!("{TRAILER}: {}", stamp.task_id);
+        let message = if original.message.trim_ascii().is_empty() {
+            let subject = Some(one_line(&stamp.subject)).filter(|subject| !subject.is_empty());
+            format!("{}\n\n{trailer}\n", subject.as_deref().unwrap_or("Keep the agent's edits")).into_bytes()
+        } else {
+            let git =
+                self.git("interpret-trailers")?.args(["--no-divider", "--if-exists=replace", "--trailer", &trailer]);
+            git.input([original.message.trim_ascii_end(), b"\n"].concat()).run().await?
+        };
+        let committer = Author::longshore();
+        self.git("commit-tree")?
+            .args([&original.tree])
+            .args(parents)
+            .env("GIT_AUTHOR_NAME", &stamp.author.name)
+            .env("GIT_AUTHOR_EMAIL", &stamp.author.email)
+            .env("GIT_AUTHOR_DATE", format!("@{}", original.date))
+            .env("GIT_COMMITTER_NAME", committer.name)
+            .env("GIT_COMMITTER_EMAIL", committer.email)
+            .input(message)
+            .line()
+            .await
+    }
+}

@@ -1,0 +1,185 @@
+//! One bare mirror a remote. It holds the branches that tasks start from, and never a task's own commits.
+
+use std::{
+    collections::HashMap,
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use longshore_proto::v1::FailureKind;
+use longshore_runtime::digest::sha256;
+use tokio::{sync::Mutex, time::Instant};
+
+use super::{Branch, Commit, Git, Remote, directory, paths, remote::Listing};
+use crate::{disk::blocking, fault::Fault};
+
+const MAX_REMEMBERED_BASES: usize = 64;
+
+type Listed = Result<Arc<Listing>, Fault>;
+
+/// A commit whose whole history the mirror has.
+pub struct Base {
+    pub commit: Commit,
+    /// Lines for a `packed-refs` file.
+    pub(super) tags: Vec<u8>,
+    /// Where history is cut, for a remote that is itself a shallow clone.
+    pub(super) shallow: Vec<u8>,
+}
+
+pub struct Mirror {
+    pub remote: Remote,
+    directory: PathBuf,
+    /// The last listing and when it was begun. Its failure is shared too, so that nobody waits twice.
+    listing: Mutex<Option<(Instant, Listed)>>,
+    /// Held while the directory is written.
+    fetching: Mutex<()>,
+    bases: Mutex<HashMap<Commit, Arc<Base>>>,
+}
+
+impl Mirror {
+    pub fn new(mirrors: &Path, url: &str) -> Self {
+        Self {
+            remote: Remote::new(url),
+            directory: mirrors.join(&sha256(url.as_bytes())[..24]),
+            listing: Mutex::default(),
+            fetching: Mutex::default(),
+            bases: Mutex::default(),
+        }
+    }
+
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    /// The tip of `branch`, or of the remote's HEAD, as it was at some moment after `since`.
+    /// While the tip stays put this costs one `ls-remote`, which concurrent tasks share.
+    pub async fn tip(&self, branch: Option<&Branch>, since: Instant) -> Result<(Option<Branch>, Arc<Base>), Fault> {
+        let (branch, commit) = self.remote.tip(&*self.listing(since).await?, branch)?;
+        let fetch = async {
+            let wanted = branch.as_ref().map_or("HEAD".to_owned(), Branch::reference);
+            self.fetch(&wanted).await
+        };
+        let base = self.base(&commit, fetch).await?;
+        Ok((branch, base))
+    }
+
+    /// A commit that the task is pinned to. The remote is asked only if the mirror lacks it.
+    pub async fn pinned(&self, commit: &Commit, branch: Option<&Branch>, since: Instant) -> Result<Arc<Base>, Fault> {
+        let fetch = async {
+            if self.has(commit).await? || self.fetch(commit.as_str()).await.is_ok() {
+                return Ok(commit.clone());
+            }
+            // Some servers give out only what a ref names.
+            let listing = self.listing(since).await?;
+            if self.remote.tip(&listing, branch).is_ok() {
+                self.fetch(&branch.map_or("HEAD".to_owned(), Branch::reference)).await?;
+            }
+            if self.has(commit).await? {
+                return Ok(commit.clone());
+            }
+            let message = format!("the base commit {commit} does not exist at {}", self.remote.shown());
+            Err(Fault::new(FailureKind::BaseMissing, message).hint("push that commit, or enqueue the task anew"))
+        };
+        self.base(commit, fetch).await
+    }
+
+    async fn listing(&self, since: Instant) -> Listed {
+        let mut last = self.listing.lock().await;
+        match &*last {
+            Some((begun, listing)) if *begun > since => listing.clone(),
+            _ => last.insert((Instant::now(), self.remote.list(&self.directory).await.map(Arc::new))).1.clone(),
+        }
+    }
+
+    /// Runs `fetch` unless `commit` is known. It may bring a newer commit, where a branch has moved meanwhile.
+    async fn base(
+        &self,
+        commit: &Commit,
+        fetch: impl Future<Output = Result<Commit, Fault>>,
+    ) -> Result<Arc<Base>, Fault> {
+        let known = async || self.bases.lock().await.get(commit).cloned();
+        if let Some(base) = known().await {
+            return Ok(base);
+        }
+        let _fetching = self.fetching.lock().await;
+        if let Some(base) = known().await {
+            return Ok(base);
+        }
+        let (directory, like) = (self.directory.clone(), commit.clone());
+        blocking(move || make_ready(&directory, &like)).await?;
+        let base = Arc::new(self.describe(fetch.await?).await?);
+        let mut bases = self.bases.lock().await;
+        if bases.len() >= MAX_REMEMBERED_BASES {
+            bases.clear();
+        }
+        bases.insert(base.commit.clone(), base.clone());
+        Ok(base)
+    }
+
+    async fn fetch(&self, wanted: &str) -> Result<Commit, Fault> {
+        // A hashed name cannot clash as `a` and `a/b` would, after one has replaced the other.
+        let local = format!("refs/bases/{}", &sha256(wanted.as_bytes())[..24]);
+        self.remote.fetch(&self.directory, wanted, &local).await?;
+        let fetched = self.git("rev-parse")?.args(["--verify", &format!("{local}^{{commit}}")]).line().await?;
+        Ok(Commit::parse(&fetched)?)
+    }
+
+    /// An interrupted fetch can leave a commit without its files, so they are looked for too.
+    async fn has(&self, commit: &Commit) -> anyhow::Result<bool> {
+        let git =
+            self.git("rev-list")?.args(["--quiet", "--objects", &format!("{commit}^{{commit}}"), "--not", "--all"]);
+        Ok(git.output().await?.status.success())
+    }
+
+    async fn describe(&self, commit: Commit) -> Result<Base, Fault> {
+        let tags = self.git("for-each-ref")?.args(["--format=%(objectname) %(refname)", "refs/tags"]).run();
+        let (tags, pointer) = tokio::try_join!(tags, self.lfs_pointer(&commit))?;
+        if let Some(pointer) = pointer {
+            let message = format!("the repo keeps {pointer:?} in Git LFS, which this worker does not support");
+            return Err(Fault::new(FailureKind::SetupFailed, message)
+                .hint("an agent would see pointers in place of files; use a base without LFS files"));
+        }
+        let shallow = match tokio::fs::read(self.directory.join("shallow")).await {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            read => read?,
+        };
+        Ok(Base { commit, tags, shallow })
+    }
+
+    async fn lfs_pointer(&self, commit: &Commit) -> anyhow::Result<Option<PathBuf>> {
+        let first_with = async |text: &str, among: &str| {
+            let git = self.git("grep")?.args(["-lIz", "-e", text, commit.as_str(), "--", among]);
+            let found = git.output().await?.stdout;
+            let path = found.get(commit.as_str().len() + 1..).and_then(|found| paths(found).next());
+            anyhow::Ok(path.map(Path::to_owned))
+        };
+        match first_with("^[^#]*filter=lfs", ":(glob)**/.gitattributes").await? {
+            Some(_) => first_with("^oid sha256:[0-9a-f]\\{64\\}$", ".").await,
+            None => Ok(None),
+        }
+    }
+
+    fn git(&self, verb: &'static str) -> anyhow::Result<Git> {
+        Git::local(&self.directory, verb)
+    }
+}
+
+/// Makes the directory, or removes the locks that a killed git left in it.
+fn make_ready(directory: &Path, like: &Commit) -> io::Result<()> {
+    if !fs::metadata(directory.join("HEAD")).is_ok_and(|head| head.len() > 0) {
+        return directory::create_bare(directory, like);
+    }
+    let mut folders = vec![directory.to_owned()];
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(folder)? {
+            let path = entry?.path();
+            if path.extension().is_some_and(|extension| extension == "lock") {
+                fs::remove_file(path)?;
+            } else if path.starts_with(directory.join("refs")) && path.is_dir() {
+                folders.push(path);
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,76 @@
+//! An attempt's own git directory, which no agent can reach. Only what git has verified enters it.
+
+use std::{
+    fs::File,
+    io::{self, Seek},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{Base, Commit, Git, Mirror, directory, paths};
+use crate::disk::blocking;
+
+/// The ref that a bundle holds.
+const HEAD: &str = "refs/longshore/head";
+
+pub struct Store {
+    directory: PathBuf,
+}
+
+impl Store {
+    /// It borrows the mirror's objects.
+    pub async fn create(directory: PathBuf, mirror: &Mirror, base: Arc<Base>) -> io::Result<Self> {
+        let objects = mirror.directory().join("objects");
+        blocking(move || {
+            directory::create_bare(&directory, &base.commit)?;
+            directory::borrow(&directory, &[objects], &base)?;
+            Ok(Self { directory })
+        })
+        .await
+    }
+
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    pub async fn unbundle(&self, bundle: &Path) -> anyhow::Result<()> {
+        self.git("bundle")?.args(["unbundle"]).args([bundle]).run().await.map(drop)
+    }
+
+    /// Takes a pack from the sandbox. Git hashes each object anew, checks its form and finds all that it names.
+    pub async fn receive(&self, pack: File) -> anyhow::Result<()> {
+        self.git("index-pack")?.args(["--stdin", "--strict"]).reading(pack).run().await.map(drop)
+    }
+
+    /// The paths of the files that differ between two commits.
+    pub async fn differences(&self, one: &Commit, other: &Commit) -> anyhow::Result<Vec<PathBuf>> {
+        if one == other {
+            return Ok(Vec::new());
+        }
+        let names =
+            self.git("diff-tree")?.args(["-r", "-z", "--name-only", one.as_str(), other.as_str()]).run().await?;
+        Ok(paths(&names).map(Path::to_owned).collect())
+    }
+
+    pub async fn bundle(&self, base: &Commit, head: &Commit) -> anyhow::Result<File> {
+        tokio::fs::create_dir_all(self.directory.join("refs/longshore")).await?;
+        tokio::fs::write(self.directory.join(HEAD), format!("{head}\n")).await?;
+        self.output_of(self.git("bundle")?.args(["create", "--quiet", "-", HEAD, &format!("^{base}")])).await
+    }
+
+    pub async fn diff(&self, base: &Commit, head: &Commit) -> anyhow::Result<File> {
+        self.output_of(self.git("diff")?.args(["--binary", base.as_str(), head.as_str(), "--"])).await
+    }
+
+    async fn output_of(&self, git: Git) -> anyhow::Result<File> {
+        let directory = self.directory.clone();
+        let mut file = blocking(|| tempfile::tempfile_in(directory)).await?;
+        git.writing(file.try_clone()?).run().await?;
+        file.rewind()?;
+        Ok(file)
+    }
+
+    pub(super) fn git(&self, verb: &'static str) -> anyhow::Result<Git> {
+        Git::local(&self.directory, verb)
+    }
+}

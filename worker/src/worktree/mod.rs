@@ -1,0 +1,97 @@
+//! Recycled worktrees. Nothing that one task wrote is there for the next, yet preparing one costs what changed.
+//!
+//! Each slot remembers how everything that the worker put in it looked to `lstat`. A program cannot
+//! change a file and keep its ctime, so whatever differs afterwards is deleted, and git restores the rest
+//! from an index that no agent could write.
+
+mod manifest;
+mod setup;
+mod slot;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    ops::{Deref, DerefMut},
+    path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use tokio_util::task::AbortOnDropHandle;
+use tracing::warn;
+
+pub use self::{
+    manifest::{Kind, Manifest},
+    setup::{Recipe, Reuse, SetupResult, Setups, output_of_setup},
+    slot::{HOME, Slot, TREE},
+};
+use crate::git::Commit;
+
+/// The idle slots of one repo.
+pub struct Pool {
+    parent: PathBuf,
+    /// Each is being tidied, or has been. `None` is one that could not be.
+    idle: Mutex<Vec<AbortOnDropHandle<Option<Slot>>>>,
+}
+
+impl Pool {
+    pub fn new(parent: PathBuf) -> Self {
+        Self { parent, idle: Mutex::default() }
+    }
+
+    /// Lends a slot, which afterwards goes back to the commit `base` of the git directory `mirror`.
+    pub async fn take<'a>(&'a self, mirror: &'a Path, base: &'a Commit) -> Lent<'a> {
+        // Waiting for a slot to be tidied is quicker than checking out a new one.
+        let slot = loop {
+            let Some(tidying) = self.next_idle() else { break Slot::new(&self.parent) };
+            if let Ok(Some(slot)) = tidying.await {
+                break slot;
+            }
+        };
+        Lent { pool: self, slot: Some(slot), mirror, base }
+    }
+
+    fn next_idle(&self) -> Option<AbortOnDropHandle<Option<Slot>>> {
+        let mut idle = self.idle();
+        let ready = idle.iter().rposition(AbortOnDropHandle::is_finished).unwrap_or(0);
+        (!idle.is_empty()).then(|| idle.remove(ready))
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<AbortOnDropHandle<Option<Slot>>>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A slot that is tidied in the background as soon as its attempt is done with it.
+pub struct Lent<'a> {
+    pool: &'a Pool,
+    /// Taken only when this is dropped.
+    slot: Option<Slot>,
+    mirror: &'a Path,
+    base: &'a Commit,
+}
+
+impl Deref for Lent<'_> {
+    type Target = Slot;
+
+    fn deref(&self) -> &Slot {
+        self.slot.as_ref().expect("a slot is lent until the loan is dropped")
+    }
+}
+
+impl DerefMut for Lent<'_> {
+    fn deref_mut(&mut self) -> &mut Slot {
+        self.slot.as_mut().expect("a slot is lent until the loan is dropped")
+    }
+}
+
+impl Drop for Lent<'_> {
+    fn drop(&mut self) {
+        let Some(mut slot) = self.slot.take().filter(Slot::is_sound) else { return };
+        let (mirror, base) = (self.mirror.to_owned(), self.base.clone());
+        let tidy = async move {
+            let tidied = slot.tidy(&mirror, &base).await;
+            tidied.inspect_err(|error| warn!("discarding a worktree: {error:#}")).ok().map(|()| slot)
+        };
+        self.pool.idle().push(AbortOnDropHandle::new(tokio::spawn(tidy)));
+    }
+}

@@ -1,0 +1,135 @@
+//! One recycled checkout with its private HOME.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::Context;
+
+use super::{Kind, Manifest, Reuse, SetupResult};
+use crate::{
+    disk::{self, Scratch, blocking},
+    git::{Commit, Git},
+};
+
+/// The two folders of a slot that programs can write, as a [`Manifest`] of it names them.
+pub const TREE: &str = "tree";
+pub const HOME: &str = "home";
+
+pub struct Slot {
+    folder: Scratch,
+    commit: Option<Commit>,
+    setup: Option<Arc<SetupResult>>,
+    /// What git wrote for `commit`, with `setup` over it.
+    trusted: Arc<Manifest>,
+    state: State,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    /// As `trusted` has it.
+    Clean,
+    /// Others may have written to it.
+    Used,
+    /// Something may still be writing to it. A slot that is left so is never used again.
+    Busy,
+}
+
+impl Slot {
+    pub(super) fn new(parent: &Path) -> Self {
+        Self { folder: Scratch::under(parent), commit: None, setup: None, trusted: Arc::default(), state: State::Clean }
+    }
+
+    /// The folder that holds [`TREE`] and [`HOME`].
+    pub fn root(&self) -> PathBuf {
+        self.folder.path().join("files")
+    }
+
+    /// Git's index of the checkout. It lies outside [`Slot::root`], and programs get only copies.
+    pub fn index(&self) -> PathBuf {
+        self.folder.path().join("index")
+    }
+
+    pub fn trusted(&self) -> &Arc<Manifest> {
+        &self.trusted
+    }
+
+    pub(super) fn is_sound(&self) -> bool {
+        self.state != State::Busy
+    }
+
+    /// Lets `work` write to the slot. It succeeds only once nothing that it started is left.
+    pub async fn lend<T, E>(&mut self, work: impl Future<Output = Result<T, E>>) -> Result<T, E> {
+        self.state = State::Busy;
+        let done = work.await?;
+        self.state = State::Used;
+        Ok(done)
+    }
+
+    /// Trusts what a set-up on a base commit has just left here.
+    pub fn adopt(&mut self, setup: Arc<SetupResult>, files: Arc<Manifest>) {
+        (self.setup, self.trusted, self.state) = (Some(setup), files, State::Clean);
+    }
+
+    /// Undoes what a task did, and goes back to its base, where the next task most likely starts.
+    pub(super) async fn tidy(&mut self, mirror: &Path, base: &Commit) -> anyhow::Result<()> {
+        // A set-up is known to fit only the commit that it was built on and the one that it lies over.
+        let commit = match &self.setup {
+            Some(setup) if self.commit.as_ref() != Some(base) => setup.commit.clone(),
+            _ => base.clone(),
+        };
+        self.reset(mirror, &commit, self.setup.clone().map(|result| Reuse { result, outdated: Vec::new() })).await
+    }
+
+    /// Leaves exactly the files of `commit`, with the result of a set-up over them. `objects` is a git
+    /// directory that has the commit.
+    pub async fn reset(&mut self, objects: &Path, commit: &Commit, reuse: Option<Reuse>) -> anyhow::Result<()> {
+        let (setup, outdated) = reuse.map(|reuse| (reuse.result, reuse.outdated)).unzip();
+        let same_setup = self.setup.as_ref().map(Arc::as_ptr) == setup.as_ref().map(Arc::as_ptr);
+        let same = same_setup && self.commit.as_ref() == Some(commit);
+        if same && self.state == State::Clean {
+            return Ok(());
+        }
+        let used = std::mem::replace(&mut self.state, State::Busy) != State::Clean;
+
+        let (root, trusted) = (self.root(), self.trusted.clone());
+        let (withdrawn, outdated) = if same_setup { (None, None) } else { (self.setup.take(), outdated) };
+        let (intact, whole) = blocking(move || {
+            let intact = if used { Arc::new(trusted.scrub(&root)?) } else { trusted.clone() };
+            let whole = !used || trusted.unlike(&intact).next().is_none();
+            // Git writes these anew, so that they are younger than what the set-up built from other versions.
+            for path in outdated.into_iter().flatten() {
+                if intact.get(&path).is_some_and(|entry| entry.kind != Kind::Folder) {
+                    disk::remove(&root.join(path))?;
+                }
+            }
+            withdrawn.map_or(Ok(()), |setup| setup.withdraw(&root, &intact))?;
+            [TREE, HOME].into_iter().try_for_each(|folder| fs::create_dir_all(root.join(folder)))?;
+            std::io::Result::Ok((intact, whole))
+        })
+        .await
+        .context("cannot clean a worktree")?;
+
+        self.trusted = if same && whole {
+            intact
+        } else {
+            let git = Git::local(objects, "read-tree")?.args(["--reset", "-u", commit.as_str()]);
+            git.env("GIT_WORK_TREE", self.root().join(TREE)).env("GIT_INDEX_FILE", self.index()).run().await?;
+            let (root, setup) = (self.root(), setup.clone());
+            let record = blocking(move || {
+                let checked_out = intact.rescan(&root)?;
+                let Some(setup) = setup else { return Ok(checked_out) };
+                let in_place = |path: &Path| {
+                    same_setup && intact.get(path).is_some_and(|entry| checked_out.get(path) == Some(entry))
+                };
+                setup.apply(&root, &checked_out, in_place)?;
+                checked_out.rescan(&root)
+            });
+            Arc::new(record.await.context("cannot prepare a worktree")?)
+        };
+        (self.commit, self.setup, self.state) = (Some(commit.clone()), setup, State::Clean);
+        Ok(())
+    }
+}
