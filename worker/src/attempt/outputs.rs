@@ -110,10 +110,10 @@ impl<'a> Outputs<'a> {
 /// All but folders, by name.
 fn list(folder: &Path) -> io::Result<Vec<(PathBuf, Kind, u64)>> {
     match fs::symlink_metadata(folder) {
+        Ok(found) if found.is_dir() => {}
+        Ok(_) => return Err(io::Error::other("LONGSHORE_ARTIFACTS is not a folder")),
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-        found => {
-            found?.is_dir().then_some(()).ok_or_else(|| io::Error::other("LONGSHORE_ARTIFACTS is not a folder"))?
-        }
+        Err(error) => return Err(error),
     }
     let manifest = Manifest::scan(folder)?;
     let files = manifest.entries().filter(|(_, entry)| entry.kind != Kind::Folder);
