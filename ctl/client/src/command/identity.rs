@@ -7,7 +7,6 @@ use longshore_proto::v1::{CreateTokenRequest, CreatedToken, Role, identity_servi
 use longshore_runtime::{
     credentials::Credentials,
     enrolment::{Enrolment, Joiner},
-    problem::Kind,
 };
 
 use super::Session;
@@ -15,7 +14,7 @@ use crate::{
     Result,
     contexts::{self, Contexts},
     input,
-    link::{self, BRIEFLY, Link, Patience},
+    link::{self, Link, Patience},
     output::{json, text},
     rpc,
     values::{self, Word},
@@ -46,22 +45,15 @@ impl Login {
     }
 }
 
-/// Trades a person's token for credentials.
-pub async fn enrol(token: &str, servers: &[String]) -> Result<Credentials> {
+/// A broken call may have spent the token on this key, so it is repeated; briefly, for a server that is not running.
+async fn enrol(token: &str, servers: &[String]) -> Result<Credentials> {
     let enrolment = Enrolment::new(token, servers, Joiner::Person)?;
-    let mut patience = Patience::new(BRIEFLY);
-    let mut reached = false;
+    let mut patience = Patience::new(Duration::from_millis(500));
     loop {
-        let problem = match enrolment.send().await {
+        match enrolment.send().await {
             Ok(credentials) => return Ok(credentials),
-            Err(problem) => problem,
-        };
-        // Only a failed dial names the address. Any other fault may have spent the token on this key.
-        reached |= problem.kind != Kind::CannotConnect || problem.message.starts_with("cannot reach");
-        if !reached {
-            return Err(problem);
+            Err(problem) => patience.pause(problem).await?,
         }
-        patience.pause(problem).await?;
     }
 }
 
