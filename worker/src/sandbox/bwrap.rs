@@ -8,6 +8,7 @@ use std::{
 };
 
 use longshore_runtime::problem::Problem;
+use rustix::process::geteuid;
 use tokio::process::Command;
 
 use super::{INSIDE, Launch, SHELL, environment, etc, toolchains::Toolchains};
@@ -88,6 +89,10 @@ impl Bwrap {
         let mut command = Command::new(&self.program);
         command.env_clear().current_dir("/").args(NAMESPACES).args(["--uid", etc::USER_ID, "--gid", etc::USER_ID]);
         command.args(&self.system).args(["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/var/tmp"]);
+        if geteuid().is_root() {
+            // The kernel lets root's id change its settings even without any capability.
+            command.args(["--ro-bind", "/proc/sys", "/proc/sys"]);
+        }
 
         let is_system = |path: &Path| SYSTEM.iter().any(|folder| path.starts_with(folder));
         let is_new = |path: &&PathBuf| !is_system(path) && !self.shown.iter().any(|shown| path.starts_with(shown));

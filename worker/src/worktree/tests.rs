@@ -145,6 +145,21 @@ async fn a_recycled_slot_is_always_as_a_new_checkout_would_be() {
 }
 
 #[tokio::test]
+async fn a_look_at_the_remote_serves_only_tasks_that_came_before_it() {
+    let rig = Rig::new().await;
+    let remote = rig.folder.path().join("remote");
+    let mirror = Mirror::new(rig.folder.path(), remote.to_str().unwrap());
+    let tip = async |since| mirror.tip(None, since).await.unwrap().1.commit.clone();
+    let early = Instant::now();
+    assert_eq!(tip(early).await, rig.commits[6]);
+
+    shell(&remote, "git reset -q --hard HEAD~");
+
+    assert_eq!(tip(early).await, rig.commits[6]);
+    assert_eq!(tip(Instant::now()).await, rig.commits[5]);
+}
+
+#[tokio::test]
 async fn files_that_nobody_touched_are_not_written_again() {
     let rig = Rig::new().await;
     let mut slot = Slot::new(rig.folder.path());
