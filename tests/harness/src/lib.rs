@@ -1,1 +1,3 @@
 //! Real deployments and scripted servers for Longshore's tests.
+
+pub mod model;

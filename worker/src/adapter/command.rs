@@ -1,29 +1,41 @@
 //! Any shell command as an agent: the prompt is its stdin, and what it prints is the log.
 
-use std::process::ExitStatus;
+use std::{pin::pin, process::ExitStatus};
 
-use bytes::Bytes;
-use longshore_proto::v1::{AgentStep, FailureKind};
+use futures::{StreamExt, stream};
+use longshore_proto::v1::{AgentStep, Failure, FailureKind};
 use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt},
     sync::mpsc,
 };
+use tokio_util::io::ReaderStream;
 
-use super::{Conclusion, Dialogue, Invocation, Output, Places, failure};
+use super::{Adapter, Conclusion, Dialogue, Invocation, Output, Places, failure, host::Host, text::Tail};
 
-pub fn prepare(step: &AgentStep, _: &Places) -> Invocation {
-    Invocation {
+pub const ADAPTER: Adapter = Adapter { kind: "command", program: None, logged_in: |_| true, prepare };
+
+/// One pipe for both outputs keeps them in the order in which they were written. The command is an argument of
+/// this line, not a part of it, so its syntax errors and line numbers are its own.
+const MERGE_OUTPUTS: &str = r#"exec /bin/sh -c -- "$1" sh 2>&1"#;
+
+fn prepare(step: &AgentStep, _: &Places, _: &Host) -> Result<Invocation, Failure> {
+    if step.command.trim().is_empty() || step.command.contains('\0') {
+        let message = "the agent's command is empty or holds a NUL";
+        return Err(failure::new(FailureKind::ProgramMissing, message, "set it with `longshore agent set --command`"));
+    }
+    Ok(Invocation {
         program: "/bin/sh".into(),
-        args: vec!["-c".into(), step.command.clone().into()],
+        args: ["-c", MERGE_OUTPUTS, "sh", &step.command].map(Into::into).into(),
         env: Vec::new(),
         read_only: Vec::new(),
         writable: Vec::new(),
-        dialogue: Dialogue(Exchange { prompt: step.prompt.clone() }),
-    }
+        dialogue: Dialogue(super::Exchange::Plain(Exchange { prompt: step.prompt.clone(), tail: Tail::default() })),
+    })
 }
 
 pub struct Exchange {
     prompt: String,
+    tail: Tail,
 }
 
 impl Exchange {
@@ -34,20 +46,28 @@ impl Exchange {
         stderr: impl AsyncRead + Unpin,
         sink: mpsc::Sender<Output>,
     ) {
-        let prompt = self.prompt.as_bytes();
-        let write = async move { stdin.write_all(prompt).await.ok() };
-        tokio::join!(write, copy(stdout, &sink), copy(stderr, &sink));
+        let Self { prompt, tail } = self;
+        // A command is free not to read its prompt, so neither a broken pipe nor a full one is an error.
+        let write = async move { stdin.write_all(prompt.as_bytes()).await.ok() };
+        let mut read = pin!(async {
+            // Only the sandbox's own complaints arrive on stderr.
+            let mut output = stream::select(ReaderStream::new(stdout), ReaderStream::new(stderr));
+            while let Some(Ok(bytes)) = output.next().await {
+                tail.push(&bytes);
+                sink.send(Output::Readable(bytes)).await.ok();
+            }
+        });
+        tokio::select! {
+            _ = write => read.await,
+            () = &mut read => {}
+        }
     }
 
     pub fn finish(self, status: ExitStatus) -> Conclusion {
-        let failure = (!status.success()).then(|| failure(FailureKind::AgentFailed, format!("it ended with {status}")));
-        Conclusion { failure, ..Conclusion::default() }
-    }
-}
-
-async fn copy(mut from: impl AsyncRead + Unpin, sink: &mpsc::Sender<Output>) {
-    let mut buffer = [0; 8192];
-    while let Ok(count @ 1..) = from.read(&mut buffer).await {
-        sink.send(Output::Readable(Bytes::copy_from_slice(&buffer[..count]))).await.ok();
+        Conclusion {
+            usage: None,
+            final_message: self.tail.last_lines(10),
+            failure: (!status.success()).then(|| failure::exited("the command", status, &self.tail.last_lines(3))),
+        }
     }
 }

@@ -2,7 +2,20 @@
 //!
 //! The caller owns the process: it spawns the [`Invocation`], lets the [`Dialogue`] talk to it, and ends it.
 
+mod claude;
+mod codex;
 mod command;
+mod event;
+mod failure;
+mod host;
+mod instructions;
+mod journal;
+mod lines;
+mod program;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod text;
 
 use std::{ffi::OsString, path::PathBuf, process::ExitStatus};
 
@@ -13,17 +26,47 @@ use tokio::{
     sync::mpsc,
 };
 
-/// The kinds of agent that this machine can run. It starts no process.
-pub fn installed() -> Vec<String> {
-    vec!["command".to_owned()]
+use self::host::Host;
+
+/// A new kind of agent is a module that defines one of these, and an entry here.
+const ADAPTERS: [Adapter; 3] = [claude::ADAPTER, codex::ADAPTER, command::ADAPTER];
+
+struct Adapter {
+    kind: &'static str,
+    /// What must be on the `PATH` for a worker to offer this kind.
+    program: Option<&'static str>,
+    /// Whether there is a key or a login, valid or not.
+    logged_in: fn(&Host) -> bool,
+    prepare: fn(&AgentStep, &Places, &Host) -> Result<Invocation, Failure>,
 }
 
-/// Works out how to run a step. It blocks briefly: it reads the tree's instructions and writes settings.
+/// The kinds of agent that this machine can run. It starts no process.
+pub fn installed() -> Vec<String> {
+    installed_on(&Host::current())
+}
+
+/// Whether this process has a key or a login for this kind of agent. It starts no process.
+pub fn logged_in(kind: &str) -> bool {
+    ADAPTERS.iter().any(|adapter| adapter.kind == kind && (adapter.logged_in)(&Host::current()))
+}
+
+/// Works out how to run a step. Call it on a thread that may block: it reads the tree's instructions, writes
+/// settings and, every few days, renews a login.
 pub fn prepare(step: &AgentStep, places: &Places) -> Result<Invocation, Failure> {
-    match step.kind.as_str() {
-        "command" => Ok(command::prepare(step, places)),
-        other => Err(failure(FailureKind::ProgramMissing, format!("this worker knows no agent of kind {other:?}"))),
-    }
+    prepare_on(step, places, &Host::current())
+}
+
+fn installed_on(host: &Host) -> Vec<String> {
+    let runs = |adapter: &&Adapter| adapter.program.is_none_or(|program| host.which(program).is_some());
+    ADAPTERS.iter().filter(runs).map(|adapter| adapter.kind.to_owned()).collect()
+}
+
+fn prepare_on(step: &AgentStep, places: &Places, host: &Host) -> Result<Invocation, Failure> {
+    let Some(adapter) = ADAPTERS.iter().find(|adapter| adapter.kind == step.kind) else {
+        let message = format!("this worker knows no agent of kind {:?}", step.kind);
+        return Err(failure::new(FailureKind::ProgramMissing, &message, "upgrade Longshore on the worker"));
+    };
+    (adapter.prepare)(step, places, host)
 }
 
 /// The folders of one attempt. They exist, and the agent can write to all of them.
@@ -44,6 +87,12 @@ pub struct Places {
 pub struct Place {
     pub host: PathBuf,
     pub inside: PathBuf,
+}
+
+impl Place {
+    fn join(&self, name: &str) -> Self {
+        Self { host: self.host.join(name), inside: self.inside.join(name) }
+    }
 }
 
 /// What to spawn, in the tree, with all three standard streams piped.
@@ -81,7 +130,12 @@ pub struct Conclusion {
 }
 
 /// The exchange with one running program.
-pub struct Dialogue(command::Exchange);
+pub struct Dialogue(Exchange);
+
+enum Exchange {
+    Plain(command::Exchange),
+    JsonLines(Box<stream::Exchange>),
+}
 
 impl Dialogue {
     /// Talks to the program until both of its outputs end, which a background child can put off for ever.
@@ -93,15 +147,17 @@ impl Dialogue {
         stderr: impl AsyncRead + Unpin + Send,
         sink: mpsc::Sender<Output>,
     ) {
-        self.0.run(stdin, stdout, stderr, sink).await;
+        match &mut self.0 {
+            Exchange::Plain(exchange) => exchange.run(stdin, stdout, stderr, sink).await,
+            Exchange::JsonLines(exchange) => exchange.run(stdin, stdout, stderr, sink).await,
+        }
     }
 
     /// A caller that killed the program keeps the usage and puts its own reason in place of the failure.
     pub fn finish(self, status: ExitStatus) -> Conclusion {
-        self.0.finish(status)
+        match self.0 {
+            Exchange::Plain(exchange) => exchange.finish(status),
+            Exchange::JsonLines(exchange) => exchange.finish(status),
+        }
     }
-}
-
-fn failure(kind: FailureKind, message: String) -> Failure {
-    Failure { kind: kind.into(), message, ..Failure::default() }
 }

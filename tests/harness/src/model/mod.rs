@@ -1,0 +1,202 @@
+//! A scripted model server on loopback, which the real agent programs take for Anthropic's or OpenAI's.
+
+mod anthropic;
+pub mod login;
+mod openai;
+mod wire;
+
+use std::{
+    collections::HashMap,
+    env,
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard},
+};
+
+use axum::{
+    Json, Router,
+    extract::{DefaultBodyLimit, State},
+    http::{HeaderMap, StatusCode},
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use longshore_proto::v1::Usage;
+use serde_json::Value;
+use tokio::{net::TcpListener, task::JoinHandle};
+
+/// What each complete reply is billed as. The four counts differ, so that a mix-up shows.
+const USAGE_PER_REPLY: Usage =
+    Usage { input_tokens: 130, output_tokens: 17, cache_read_tokens: 2_900, cache_write_tokens: 61, cost_usd: None };
+
+/// What so many complete replies are billed as.
+pub fn usage_of(replies: u64) -> Usage {
+    Usage {
+        input_tokens: replies * USAGE_PER_REPLY.input_tokens,
+        output_tokens: replies * USAGE_PER_REPLY.output_tokens,
+        cache_read_tokens: replies * USAGE_PER_REPLY.cache_read_tokens,
+        cache_write_tokens: replies * USAGE_PER_REPLY.cache_write_tokens,
+        cost_usd: None,
+    }
+}
+
+/// How far ahead a [`Refusal::UsageLimit`] resets, in seconds.
+pub const USAGE_LIMIT_RESETS_IN: i64 = 7_200;
+
+/// The folder that holds the real `claude` and `codex`. Panics without it, so that no test passes by skipping.
+pub fn agent_programs() -> PathBuf {
+    let folder = PathBuf::from(env::var_os("LONGSHORE_TEST_AGENTS").expect("LONGSHORE_TEST_AGENTS is not set"));
+    for program in ["claude", "codex"] {
+        assert!(folder.join(program).is_file(), "{} holds no {program}", folder.display());
+    }
+    folder
+}
+
+/// The answer to one request.
+#[derive(Clone, Debug)]
+pub enum Reply {
+    /// Calls the agent's shell tool.
+    Shell(String),
+    /// Ends the turn with this text.
+    Say(String),
+    Refuse(Refusal),
+    /// Starts to answer, then drops the connection.
+    Cut,
+    /// Starts to answer, then falls silent.
+    Stall,
+}
+
+impl Reply {
+    pub fn shell(command: impl Into<String>) -> Self {
+        Self::Shell(command.into())
+    }
+
+    pub fn say(text: impl Into<String>) -> Self {
+        Self::Say(text.into())
+    }
+}
+
+/// An HTTP error, in each provider's own form.
+#[derive(Clone, Copy, Debug)]
+pub enum Refusal {
+    BadKey,
+    RateLimit,
+    UsageLimit,
+    NoCredit,
+    Overloaded,
+    UnknownModel,
+}
+
+/// A request for a reply, as the server saw it.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// The agent program's own id for the conversation.
+    pub conversation: String,
+    /// The key or bearer token.
+    pub credential: String,
+    pub model: String,
+    /// Every string in the body, one a line: instructions, messages and tool results.
+    pub text: String,
+}
+
+pub struct Model {
+    url: String,
+    stage: Shared,
+    server: JoinHandle<()>,
+}
+
+impl Model {
+    pub async fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.expect("a loopback port");
+        let url = format!("http://{}", listener.local_addr().expect("a bound address"));
+        let stage = Shared::default();
+        let routes = Router::new()
+            .route("/v1/messages", post(messages))
+            .route("/v1/responses", post(responses))
+            .route(login::RENEWAL_PATH, post(login::renew))
+            .layer(DefaultBodyLimit::disable())
+            .with_state(stage.clone());
+        let server = tokio::spawn(async move { axum::serve(listener, routes).await.expect("the model server runs") });
+        Self { url, stage, server }
+    }
+
+    /// The server's root, without `/v1`.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Each conversation whose first request holds `cue` gets these replies in order, and the last one from then
+    /// on. Where several cues fit, the script added last wins.
+    pub fn script(&self, cue: &str, replies: impl IntoIterator<Item = Reply>) {
+        self.stage.lock().scripts.push((cue.to_owned(), replies.into_iter().collect()));
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.stage.lock().requests.clone()
+    }
+
+    /// The first request of each conversation.
+    pub fn openings(&self) -> Vec<Request> {
+        let mut seen = std::collections::HashSet::new();
+        self.requests().into_iter().filter(|request| seen.insert(request.conversation.clone())).collect()
+    }
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        self.server.abort();
+    }
+}
+
+#[derive(Default)]
+struct Stage {
+    scripts: Vec<(String, Vec<Reply>)>,
+    /// The replies that each conversation has yet to get.
+    remaining: HashMap<String, Vec<Reply>>,
+    requests: Vec<Request>,
+}
+
+#[derive(Clone, Default)]
+struct Shared(Arc<Mutex<Stage>>);
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, Stage> {
+        self.0.lock().expect("no handler panics")
+    }
+
+    fn reply_to(&self, headers: &HeaderMap, body: &Value) -> Option<Reply> {
+        let header = |names: [&str; 2]| names.iter().find_map(|name| headers.get(*name)?.to_str().ok());
+        let request = Request {
+            conversation: header(["x-claude-code-session-id", "session-id"])?.to_owned(),
+            credential: header(["x-api-key", "authorization"])?.trim_start_matches("Bearer ").to_owned(),
+            model: body["model"].as_str()?.to_owned(),
+            text: strings(body).join("\n"),
+        };
+        let stage = &mut *self.lock();
+        stage.requests.push(request.clone());
+        let remaining = stage.remaining.entry(request.conversation).or_insert_with(|| {
+            let script = stage.scripts.iter().rfind(|(cue, _)| request.text.contains(cue));
+            script.map(|(_, replies)| replies.clone()).unwrap_or_default()
+        });
+        if remaining.len() > 1 { Some(remaining.remove(0)) } else { remaining.first().cloned() }
+    }
+}
+
+async fn messages(State(stage): State<Shared>, headers: HeaderMap, Json(body): Json<Value>) -> Response {
+    stage.reply_to(&headers, &body).map_or_else(unscripted, |reply| anthropic::answer(&reply, &body))
+}
+
+async fn responses(State(stage): State<Shared>, headers: HeaderMap, Json(body): Json<Value>) -> Response {
+    stage.reply_to(&headers, &body).map_or_else(unscripted, |reply| openai::answer(&reply))
+}
+
+fn unscripted() -> Response {
+    (StatusCode::BAD_REQUEST, "no script fits this request").into_response()
+}
+
+fn strings(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        Value::Object(fields) => fields.values().flat_map(strings).collect(),
+        _ => Vec::new(),
+    }
+}

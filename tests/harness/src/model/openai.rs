@@ -1,0 +1,55 @@
+//! OpenAI's Responses API.
+
+use axum::response::Response;
+use serde_json::json;
+
+use super::{Refusal, Reply, USAGE_LIMIT_RESETS_IN, USAGE_PER_REPLY as USAGE, wire};
+
+pub fn answer(reply: &Reply) -> Response {
+    let id = wire::id("resp");
+    let created = json!({"type": "response.created", "response": {"id": id}});
+    let item = match reply {
+        Reply::Refuse(refusal) => return refuse(*refusal),
+        Reply::Cut | Reply::Stall => return wire::events(reply, vec![created]),
+        Reply::Shell(command) => json!({
+            "type": "function_call",
+            "call_id": wire::id("call"),
+            "name": "exec_command",
+            "arguments": json!({"cmd": command, "yield_time_ms": 30_000}).to_string(),
+        }),
+        Reply::Say(text) => json!({
+            "type": "message",
+            "id": wire::id("msg"),
+            "role": "assistant",
+            "content": [{"type": "output_text", "text": text}],
+        }),
+    };
+    // Unlike Anthropic's, this input count includes the cache.
+    let input = USAGE.input_tokens + USAGE.cache_read_tokens + USAGE.cache_write_tokens;
+    let usage = json!({
+        "input_tokens": input,
+        "input_tokens_details": {"cached_tokens": USAGE.cache_read_tokens, "cache_write_tokens": USAGE.cache_write_tokens},
+        "output_tokens": USAGE.output_tokens,
+        "total_tokens": input + USAGE.output_tokens,
+    });
+    let events = vec![
+        created,
+        json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
+        json!({"type": "response.completed", "response": {"id": id, "usage": usage}}),
+    ];
+    wire::events(reply, events)
+}
+
+fn refuse(refusal: Refusal) -> Response {
+    let reset = wire::from_now(USAGE_LIMIT_RESETS_IN).to_string();
+    let limit = [("x-codex-primary-used-percent", "100"), ("x-codex-primary-reset-at", reset.as_str())];
+    let (status, headers, code, message): (_, &[_], _, _) = match refusal {
+        Refusal::BadKey => (401, &[], "invalid_api_key", "The key is not valid"),
+        Refusal::RateLimit => (429, &[("retry-after", "1")], "rate_limit_exceeded", "Too many requests a minute"),
+        Refusal::UsageLimit => (429, &limit, "usage_limit_reached", "The plan is used up"),
+        Refusal::NoCredit => (429, &[], "insufficient_quota", "The account has no credit"),
+        Refusal::Overloaded => (503, &[], "server_is_overloaded", "Overloaded"),
+        Refusal::UnknownModel => (404, &[], "model_not_found", "No such model"),
+    };
+    wire::error(status, headers, &json!({"error": {"type": code, "code": code, "message": message}}))
+}

@@ -1,0 +1,143 @@
+//! Codex's key or login.
+//!
+//! Codex saves a renewed login by renaming a new file over `auth.json`. On a file that is bound into a sandbox
+//! that fails after the refresh token has rotated, which logs the person out. So the refresh token stays outside:
+//! Codex renews the person's own file before the attempt, and the attempt gets only the access token.
+
+use std::{
+    fs, io,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+    process::Stdio,
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use jiff::Timestamp;
+use longshore_proto::v1::{Failure, FailureKind};
+use serde_json::{Value, json};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    process::Command,
+};
+
+use super::{CREDENTIALS_HINT, NAME, protocol};
+use crate::adapter::{event::text, failure, host::Host, lines, program::Program};
+
+const KEYS: [&str; 2] = ["CODEX_API_KEY", "OPENAI_API_KEY"];
+const LOGIN_FILE: &str = "auth.json";
+/// An access token has to outlast the attempt, so it is renewed this many seconds before it expires.
+const RENEWAL_MARGIN: i64 = 24 * 3600;
+const RENEWAL_TIME_LIMIT: Duration = Duration::from_secs(30);
+
+/// Attempts that start together renew the login once.
+static RENEWAL: Mutex<()> = Mutex::new(());
+
+pub enum Access {
+    Key(String),
+    Login { file: PathBuf, tokens: Value },
+}
+
+impl Access {
+    /// A key in the environment, or else what `codex login` saved.
+    pub fn stored(host: &Host) -> Option<Self> {
+        if let Some(key) = KEYS.iter().find_map(|name| host.variable(name)) {
+            return Some(Self::Key(key.to_owned()));
+        }
+        let file = host.folder("CODEX_HOME", ".codex")?.join(LOGIN_FILE);
+        let login: Value = serde_json::from_slice(&fs::read(&file).ok()?).ok()?;
+        if login["auth_mode"] == "apikey" || !login["tokens"].is_object() {
+            return Some(Self::Key(login["OPENAI_API_KEY"].as_str()?.to_owned()));
+        }
+        Some(Self::Login { file, tokens: login["tokens"].clone() })
+    }
+
+    /// What is stored, renewed first if it expires soon.
+    pub fn find(host: &Host, program: &Program, server: Option<&str>) -> Result<Self, Failure> {
+        let stored = || Self::stored(host).ok_or_else(|| failure::no_credentials(NAME, CREDENTIALS_HINT));
+        let _alone = RENEWAL.lock().unwrap_or_else(PoisonError::into_inner);
+        let renewal = match stored()? {
+            Self::Login { file, tokens } if expires_within(&tokens, RENEWAL_MARGIN) => {
+                renew(&file, host, program, server)
+            }
+            access => return Ok(access),
+        };
+        match stored()? {
+            Self::Login { tokens, .. } if expires_within(&tokens, 0) => {
+                let cause = renewal.err().map(|error| error.to_string()).unwrap_or_default();
+                let message = format!("the Codex login has expired and could not be renewed: {cause}");
+                Err(failure::new(FailureKind::BadCredentials, &message, CREDENTIALS_HINT))
+            }
+            // A token that still works is worth using, whatever became of the renewal.
+            access => Ok(access),
+        }
+    }
+
+    /// A key is handed over in the dialogue, which keeps it out of the files and variables that commands see.
+    pub fn key(&self) -> Option<String> {
+        if let Self::Key(key) = self { Some(key.clone()) } else { None }
+    }
+
+    pub fn write_to(&self, home: &Path) -> io::Result<()> {
+        let Self::Login { tokens, .. } = self else { return Ok(()) };
+        let login = json!({
+            "auth_mode": "chatgpt",
+            "tokens": {
+                "id_token": tokens["id_token"],
+                "access_token": tokens["access_token"],
+                "account_id": tokens["account_id"],
+                "refresh_token": "",
+            },
+            // Codex tries to renew a login that looks old.
+            "last_refresh": Timestamp::now(),
+        });
+        fs::write(home.join(LOGIN_FILE), login.to_string())
+    }
+
+    pub fn secrets(&self) -> Vec<String> {
+        match self {
+            Self::Key(key) => vec![key.clone()],
+            Self::Login { tokens, .. } => ["access_token", "id_token"].map(|name| text(&tokens[name]).into()).into(),
+        }
+    }
+}
+
+fn expires_within(tokens: &Value, seconds: i64) -> bool {
+    let expiry = || {
+        let claims = BASE64_URL_SAFE_NO_PAD.decode(text(&tokens["access_token"]).split('.').nth(1)?).ok()?;
+        serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_i64()
+    };
+    expiry().is_some_and(|expiry| expiry <= Timestamp::now().as_second() + seconds)
+}
+
+/// Has Codex renew `file`, from an empty folder and with none of the person's settings. Codex follows the link,
+/// and takes the same lock on the file as the person's own sessions.
+fn renew(file: &Path, host: &Host, program: &Program, server: Option<&str>) -> io::Result<()> {
+    let home = tempfile::tempdir()?;
+    super::write_config(home.path(), home.path(), server, "file")?;
+    symlink(file, home.path().join(LOGIN_FILE))?;
+
+    let mut command = Command::new(&program.path);
+    command.args(&program.args).env_clear().envs(&host.variables).env("CODEX_HOME", home.path()).current_dir(&home);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(async { tokio::time::timeout(RENEWAL_TIME_LIMIT, ask_for_renewal(command)).await? })
+}
+
+async fn ask_for_renewal(mut command: Command) -> io::Result<()> {
+    let mut codex = command.spawn()?;
+    let (mut stdin, stdout) = codex.stdin.take().zip(codex.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+    let request = protocol::request("account/read", json!({"refreshToken": true}));
+    stdin.write_all(format!("{}\n{}\n{request}\n", protocol::initialize(), protocol::initialized()).as_bytes()).await?;
+
+    let mut answers = BufReader::new(stdout).lines();
+    while let Some(line) = answers.next_line().await? {
+        if let Some(answer) = lines::parse(&line).filter(|answer| answer["id"] == request["id"]) {
+            drop(stdin);
+            codex.wait().await?;
+            return answer["error"]["message"].as_str().map_or(Ok(()), |message| Err(io::Error::other(message)));
+        }
+    }
+    Err(io::Error::other("Codex exited without an answer"))
+}

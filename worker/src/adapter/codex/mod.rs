@@ -1,0 +1,96 @@
+//! Codex, driven through `codex app-server`.
+
+mod login;
+mod protocol;
+
+use std::{fs, io, path::Path};
+
+use longshore_proto::v1::{AgentStep, Failure};
+use longshore_runtime::files::create_private_dir;
+use serde_json::json;
+
+use self::login::Access;
+use super::{Adapter, Invocation, Places, failure, host::Host, instructions, program::Program, stream};
+
+pub const ADAPTER: Adapter =
+    Adapter { kind: "codex", program: Some("codex"), logged_in: |host| Access::stored(host).is_some(), prepare };
+
+const NAME: &str = "Codex";
+const CREDENTIALS_HINT: &str = "give the worker a valid OPENAI_API_KEY, or run `codex login` as the worker's user";
+
+const SETTINGS: &str = r#"
+model_provider = "longshore"
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+# The instructions come with the thread.
+project_doc_max_bytes = 0
+# A login shell resets PATH, and so loses the worker's toolchains.
+allow_login_shell = false
+# A repo's variables reach commands, also those with KEY or TOKEN in their names.
+shell_environment_policy = { inherit = "all", ignore_default_excludes = true }
+features = { apps = false, hooks = false, plugins = false, unbounded_connection_retries = false }
+
+[model_providers.longshore]
+name = "Longshore"
+wire_api = "responses"
+requires_openai_auth = true
+# About 13 s of backoff for each of four tries. Longer outages are the queue's to wait out.
+request_max_retries = 6
+stream_max_retries = 3
+"#;
+
+fn prepare(step: &AgentStep, places: &Places, host: &Host) -> Result<Invocation, Failure> {
+    let mut program = Program::find("codex", "@openai/codex", host)?;
+    program.args.push("app-server".into());
+    let server = host.server_root(step, "OPENAI_BASE_URL");
+    let access = Access::find(host, &program, server.as_deref())?;
+
+    let home = places.scratch.join("codex");
+    let write = || {
+        let store = if matches!(access, Access::Key(_)) { "ephemeral" } else { "file" };
+        write_config(&home.host, &places.tree.inside, server.as_deref(), store)?;
+        access.write_to(&home.host)
+    };
+    write().map_err(failure::settings_not_written)?;
+
+    let instructions = instructions::read(&places.tree.host);
+    // The thread takes the process's directory. Naming one would make Codex trust it, and start its MCP servers.
+    let thread = json!({
+        "model": Some(&step.model).filter(|model| !model.is_empty()),
+        "developerInstructions": instructions.text,
+        "approvalPolicy": "never",
+        // The worker's sandbox confines it. Codex's own would keep it from committing.
+        "sandbox": "danger-full-access",
+    });
+    let protocol = protocol::Codex::new(access.key(), thread, step.prompt.clone());
+    Ok(Invocation {
+        program: program.path,
+        args: program.args,
+        env: vec![("CODEX_HOME".to_owned(), home.inside.into())],
+        read_only: program.read_only,
+        writable: Vec::new(),
+        dialogue: stream::dialogue(NAME, protocol, instructions.notices, access.secrets()),
+    })
+}
+
+/// Makes `home` a `CODEX_HOME` for work in `tree`, with credentials kept in the named `store`.
+fn write_config(home: &Path, tree: &Path, server: Option<&str>, store: &str) -> io::Result<()> {
+    // A JSON string is a TOML string too.
+    let quote = |text: &str| json!(text).to_string().replace('\u{7f}', "\\u007f");
+    let mut config = format!(
+        "cli_auth_credentials_store = {}\nprojects.{}.trust_level = \"untrusted\"\n",
+        quote(store),
+        quote(&tree.to_string_lossy()),
+    );
+    match server {
+        // A login also looks up its account, and that goes to the same server as its other requests.
+        Some(root) => {
+            let (accounts, models) = (quote(&format!("{root}/backend-api")), quote(&format!("{root}/v1")));
+            config.push_str(&format!("chatgpt_base_url = {accounts}{SETTINGS}base_url = {models}\n"));
+        }
+        None => config.push_str(SETTINGS),
+    }
+    create_private_dir(home)?;
+    fs::write(home.join("config.toml"), config)
+}

@@ -1,0 +1,195 @@
+//! Speaks the JSON-RPC of `codex app-server`: one thread, one turn.
+
+use std::{collections::HashMap, mem};
+
+use longshore_proto::v1::{Failure, FailureKind, Usage};
+use serde_json::{Value, json};
+
+use super::{CREDENTIALS_HINT, NAME};
+use crate::adapter::{
+    event::{self, Event, count, items, text},
+    failure,
+    stream::{Protocol, Talk},
+};
+
+const THREADS_LIMIT: usize = 1000;
+
+#[derive(Default)]
+pub struct Codex {
+    key: Option<String>,
+    thread_settings: Value,
+    prompt: String,
+    /// The attempt's own thread. Subagents have others.
+    thread: Value,
+    usage_by_thread: HashMap<String, Usage>,
+    /// When the last of the plan's exhausted windows resets.
+    limit_resets: Option<i64>,
+}
+
+/// No method is called twice, so its name serves as the request's id.
+pub fn request(method: &str, params: Value) -> Value {
+    json!({"id": method, "method": method, "params": params})
+}
+
+pub fn initialize() -> Value {
+    request("initialize", json!({"clientInfo": {"name": "longshore", "version": env!("CARGO_PKG_VERSION")}}))
+}
+
+pub fn initialized() -> Value {
+    json!({"method": "initialized"})
+}
+
+impl Protocol for Codex {
+    fn open(&mut self, talk: &mut Talk) {
+        talk.send(&initialize());
+    }
+
+    fn hear(&mut self, message: &Value, talk: &mut Talk) {
+        match (message["method"].as_str(), message.get("id")) {
+            (Some(method), None) => self.notification(method, &message["params"], talk),
+            (Some(method), Some(id)) => {
+                talk.emit(Event::Notice(format!("declined {method}: nobody attends this agent")));
+                talk.send(&json!({"id": id, "error": {"code": -32601, "message": "nobody attends this agent"}}));
+            }
+            (None, Some(id)) if message["error"].is_object() => {
+                let kind =
+                    if id == "account/login/start" { FailureKind::BadCredentials } else { FailureKind::AgentFailed };
+                let words = text(&message["error"]["message"]);
+                talk.emit(Event::Ended(Err(failure::reported(NAME, kind, words, CREDENTIALS_HINT))));
+            }
+            (None, Some(id)) => self.answer(text(id), &message["result"], talk),
+            (None, None) => {}
+        }
+    }
+}
+
+impl Codex {
+    pub fn new(key: Option<String>, thread_settings: Value, prompt: String) -> Self {
+        Self { key, thread_settings, prompt, ..Self::default() }
+    }
+
+    fn answer(&mut self, method: &str, result: &Value, talk: &mut Talk) {
+        if method == "initialize" {
+            talk.send(&initialized());
+        }
+        match method {
+            "initialize" | "account/login/start" => talk.send(&match self.key.take() {
+                Some(key) => request("account/login/start", json!({"type": "apiKey", "apiKey": key})),
+                None => request("thread/start", self.thread_settings.take()),
+            }),
+            "thread/start" => {
+                self.thread = result["thread"]["id"].clone();
+                talk.emit(Event::Started { model: text(&result["model"]).to_owned() });
+                let input = json!([{"type": "text", "text": mem::take(&mut self.prompt)}]);
+                talk.send(&request("turn/start", json!({"threadId": self.thread, "input": input})));
+            }
+            _ => {}
+        }
+    }
+
+    fn notification(&mut self, method: &str, params: &Value, talk: &mut Talk) {
+        let own = params["threadId"] == self.thread;
+        let event = match method {
+            "item/started" => call(&params["item"]),
+            "item/completed" => completion(&params["item"], own),
+            "thread/tokenUsage/updated" => Some(Event::Usage(self.meter(params))),
+            "account/rateLimits/updated" => {
+                let windows = ["primary", "secondary"].map(|window| &params["rateLimits"][window]);
+                let exhausted = windows.iter().filter(|window| count(&window["usedPercent"]) >= 100);
+                self.limit_resets = exhausted.filter_map(|window| window["resetsAt"].as_i64()).max();
+                None
+            }
+            "error" if params["willRetry"] == true => {
+                let error = &params["error"];
+                Some(Event::Retry(error["additionalDetails"].as_str().unwrap_or(text(&error["message"])).to_owned()))
+            }
+            "warning" => Some(Event::Notice(text(&params["message"]).to_owned())),
+            "turn/completed" if own => {
+                let turn = &params["turn"];
+                Some(Event::Ended(if turn["status"] == "completed" { Ok(()) } else { Err(self.failure(turn)) }))
+            }
+            _ => None,
+        };
+        event.into_iter().for_each(|event| talk.emit(event));
+    }
+
+    fn meter(&mut self, update: &Value) -> Usage {
+        let total = &update["tokenUsage"]["total"];
+        let (read, written) = (count(&total["cachedInputTokens"]), count(&total["cacheWriteInputTokens"]));
+        let usage = Usage {
+            // Codex counts the cache as part of the input.
+            input_tokens: count(&total["inputTokens"]).saturating_sub(read).saturating_sub(written),
+            output_tokens: count(&total["outputTokens"]),
+            cache_read_tokens: read,
+            cache_write_tokens: written,
+            cost_usd: None,
+        };
+        let thread = text(&update["threadId"]);
+        if self.usage_by_thread.len() < THREADS_LIMIT || self.usage_by_thread.contains_key(thread) {
+            self.usage_by_thread.insert(thread.to_owned(), usage);
+        }
+        self.usage_by_thread.values().copied().fold(Usage::default(), event::add)
+    }
+
+    fn failure(&self, turn: &Value) -> Failure {
+        let words = turn["error"]["message"].as_str().unwrap_or("its turn was interrupted");
+        let kind = match &turn["error"]["codexErrorInfo"] {
+            // Each variant with fields is a failed request, and holds its status.
+            Value::Object(variant) => {
+                failure::kind_of_status(variant.values().find_map(|fields| fields["httpStatusCode"].as_u64()))
+            }
+            code => match text(code) {
+                "unauthorized" => FailureKind::BadCredentials,
+                // Only the words tell an empty account from a plan's limit, and a broken stream from other errors.
+                "usageLimitExceeded" if words.starts_with("Quota exceeded") => FailureKind::NoCredit,
+                "other" if words.starts_with("stream disconnected") => FailureKind::ModelUnavailable,
+                "usageLimitExceeded" => FailureKind::UsageLimit,
+                "rateLimitExceeded" => FailureKind::RateLimit,
+                "serverOverloaded" | "internalServerError" | "flexUnavailable" => FailureKind::ModelUnavailable,
+                code if code.ends_with("SpendLimitExceeded") => FailureKind::NoCredit,
+                _ => FailureKind::AgentFailed,
+            },
+        };
+        let reset = self.limit_resets.filter(|_| kind == FailureKind::UsageLimit);
+        let retry_after = reset.and_then(failure::time_until);
+        Failure { retry_after, ..failure::reported(NAME, kind, words, CREDENTIALS_HINT) }
+    }
+}
+
+fn call(item: &Value) -> Option<Event> {
+    let id = text(&item["id"]).to_owned();
+    let (name, subject) = match text(&item["type"]) {
+        "commandExecution" => return Some(Event::Command { id, command: script(text(&item["command"])) }),
+        "fileChange" => {
+            let paths: Vec<_> = items(&item["changes"]).map(|change| text(&change["path"])).collect();
+            ("Edit", paths.join("\n"))
+        }
+        "mcpToolCall" | "dynamicToolCall" => (text(&item["tool"]), item["arguments"].to_string()),
+        "collabAgentToolCall" => (text(&item["tool"]), text(&item["prompt"]).to_owned()),
+        "imageView" => ("View", text(&item["path"]).to_owned()),
+        _ => return None,
+    };
+    Some(Event::Tool { id, name: name.to_owned(), subject })
+}
+
+fn completion(item: &Value, own_thread: bool) -> Option<Event> {
+    let id = text(&item["id"]).to_owned();
+    let failed = matches!(text(&item["status"]), "failed" | "declined");
+    Some(match text(&item["type"]) {
+        "agentMessage" if own_thread => Event::Message(text(&item["text"]).to_owned()),
+        "agentMessage" | "plan" => Event::Thought(text(&item["text"]).to_owned()),
+        "reasoning" => Event::Thought(items(&item["summary"]).map(text).collect::<Vec<_>>().join("\n")),
+        "commandExecution" => Event::Result { id, output: text(&item["aggregatedOutput"]).to_owned(), failed },
+        "webSearch" => Event::Tool { id, name: "WebSearch".to_owned(), subject: text(&item["query"]).to_owned() },
+        "contextCompaction" => Event::Notice("the conversation was compacted".to_owned()),
+        _ => Event::Result { id, output: text(&item["error"]["message"]).to_owned(), failed },
+    })
+}
+
+/// What the model wrote, without the `bash -c '…'` that Codex puts around it.
+fn script(command: &str) -> String {
+    match shlex::split(command).as_deref() {
+        Some([_shell, flag, script]) if flag == "-c" || flag == "-lc" => script.clone(),
+        _ => command.to_owned(),
+    }
+}

@@ -1,0 +1,150 @@
+//! Runs adapters the way a worker without a sandbox does. The black-box suite covers the sandbox.
+
+mod command;
+mod instructions;
+mod launch;
+mod programs;
+mod stream;
+
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
+
+use longshore_proto::v1::{AgentStep, Failure, FailureKind};
+use tempfile::TempDir;
+use tokio::{process::Command, sync::mpsc};
+
+use super::{Conclusion, Host, Invocation, Output, Place, Places, prepare_on};
+
+/// Only a hang takes this long.
+const PATIENCE: Duration = Duration::from_secs(240);
+
+/// A machine with one attempt's folders, and an environment that holds nothing of the real one but its `PATH`.
+struct Bench {
+    root: TempDir,
+    places: Places,
+    host: Host,
+}
+
+impl Bench {
+    fn new() -> Self {
+        let root = tempfile::tempdir().unwrap();
+        let [tree, home, scratch] = ["tree", "home", "scratch"].map(|name| {
+            let path = root.path().join(name);
+            fs::create_dir(&path).unwrap();
+            Place { host: path.clone(), inside: path }
+        });
+        let variables = [("PATH".into(), "/usr/bin:/bin".into()), ("HOME".into(), root.path().join("person").into())];
+        let host = Host { variables: variables.into() };
+        Self { root, places: Places { tree, home, scratch, sandboxed: false }, host }
+    }
+
+    fn set(&mut self, name: &str, value: impl AsRef<std::ffi::OsStr>) {
+        self.host.variables.insert(name.into(), value.as_ref().into());
+    }
+
+    fn path(&self, relative: &str) -> PathBuf {
+        self.root.path().join(relative)
+    }
+
+    fn write(&self, relative: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(relative);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
+        path
+    }
+
+    /// Makes an executable file, and its folder the whole `PATH`.
+    fn install(&mut self, relative: &str, contents: &str) -> PathBuf {
+        let path = self.write(relative, contents);
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        self.set("PATH", path.parent().unwrap());
+        path
+    }
+
+    fn prepare(&self, step: &AgentStep) -> Result<Invocation, Failure> {
+        // Off the runtime's thread, as in the worker.
+        let (places, host) = (&self.places, &self.host);
+        std::thread::scope(|scope| scope.spawn(|| prepare_on(step, places, host)).join().unwrap())
+    }
+
+    async fn run(&self, step: &AgentStep) -> Run {
+        self.run_until(step, |_| false).await
+    }
+
+    /// Stops the attempt as soon as its readable log satisfies `stop`.
+    async fn run_until(&self, step: &AgentStep, stop: impl Fn(&str) -> bool) -> Run {
+        let Invocation { program, args, env, mut dialogue, .. } = self.prepare(step).unwrap();
+        let mut command = Command::new(program);
+        command.args(args).env_clear().env("PATH", "/usr/bin:/bin").env("HOME", &self.places.home.host).envs(env);
+        command.env("TMPDIR", &self.places.home.host).current_dir(&self.places.tree.host).kill_on_drop(true);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+
+        let (sink, outputs) = mpsc::channel(1);
+        let talk = async {
+            dialogue.run(stdin.unwrap(), stdout.unwrap(), stderr.unwrap(), sink).await;
+            std::future::pending().await
+        };
+        let logs = tokio::select! {
+            logs = talk => logs,
+            logs = tokio::time::timeout(PATIENCE, collect(outputs, &stop)) => logs.expect("the agent ends"),
+        };
+        if stop(&String::from_utf8_lossy(&logs.0)) {
+            child.start_kill().unwrap();
+        }
+        Run::new(logs, dialogue.finish(child.wait().await.unwrap()))
+    }
+}
+
+/// The readable and the raw log, until they end or the readable one satisfies `stop`.
+async fn collect(mut outputs: mpsc::Receiver<Output>, stop: impl Fn(&str) -> bool) -> (Vec<u8>, Vec<u8>) {
+    let (mut readable, mut raw) = (Vec::new(), Vec::new());
+    while let Some(output) = outputs.recv().await {
+        match output {
+            Output::Readable(bytes) => readable.extend_from_slice(&bytes),
+            Output::Raw(bytes) => raw.extend_from_slice(&bytes),
+        }
+        if stop(&String::from_utf8_lossy(&readable)) {
+            break;
+        }
+    }
+    (readable, raw)
+}
+
+struct Run {
+    log: String,
+    readable: Vec<u8>,
+    raw: Vec<u8>,
+    conclusion: Conclusion,
+}
+
+impl Run {
+    fn new((readable, raw): (Vec<u8>, Vec<u8>), conclusion: Conclusion) -> Self {
+        Self { log: String::from_utf8_lossy(&readable).into_owned(), readable, raw, conclusion }
+    }
+
+    #[track_caller]
+    fn assert_succeeded(&self) {
+        assert_eq!(self.conclusion.failure, None, "{}", self.log);
+    }
+
+    #[track_caller]
+    fn failure(&self, kind: FailureKind) -> &Failure {
+        let failure = self.conclusion.failure.as_ref().unwrap_or_else(|| panic!("no {kind:?}:\n{}", self.log));
+        assert_eq!(failure.kind(), kind, "{failure:?}\n{}", self.log);
+        failure
+    }
+}
+
+fn step(kind: &str, prompt: &str) -> AgentStep {
+    AgentStep { kind: kind.to_owned(), prompt: prompt.to_owned(), ..AgentStep::default() }
+}
+
+fn read(path: impl AsRef<Path>) -> String {
+    fs::read_to_string(path).unwrap()
+}
