@@ -45,11 +45,13 @@ pub fn codex_expiring_in(folder: &Path, seconds: i64) -> String {
 
 pub(super) async fn renew(request: String) -> Result<Json<Value>, StatusCode> {
     let tokens = json!({"id_token": jwt(MONTH), "access_token": jwt(MONTH), "refresh_token": RENEWED_REFRESH_TOKEN});
-    if request.contains(REFRESH_TOKEN) { Ok(Json(tokens)) } else { Err(StatusCode::UNAUTHORIZED) }
+    let known = [REFRESH_TOKEN, RENEWED_REFRESH_TOKEN].iter().any(|token| request.contains(token));
+    if known { Ok(Json(tokens)) } else { Err(StatusCode::UNAUTHORIZED) }
 }
 
 fn jwt(expires_in: i64) -> String {
-    let account = json!({"chatgpt_plan_type": "plus", "chatgpt_account_id": "dummy"});
+    // Without a user id Codex takes a renewal for a change of account, drops its settings and calls the real host.
+    let account = json!({"chatgpt_plan_type": "plus", "chatgpt_account_id": "dummy", "chatgpt_user_id": "dummy"});
     let claims = json!({"exp": wire::from_now(expires_in), "https://api.openai.com/auth": account});
     let parts = [json!({"alg": "none"}).to_string(), claims.to_string(), wire::id("dummy")];
     parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part)).join(".")

@@ -46,11 +46,14 @@ const ROOT_PERMISSIONS: [&str; 2] = [
     "--allowed-tools=Agent,Bash,Edit,Glob,Grep,NotebookEdit,Read,Skill,WebFetch,WebSearch,Write",
 ];
 
-const SETTINGS: [(&str, &str); 5] = [
+const SETTINGS: [(&str, &str); 7] = [
     ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
     ("DISABLE_AUTOUPDATER", "1"),
     // About 20 s of backoff. Longer outages are the queue's to wait out, without holding a slot.
     ("CLAUDE_CODE_MAX_RETRIES", "5"),
+    // With some models an overload gets just two retries, which the default backoff spends in under 2 s.
+    ("CLAUDE_CODE_OVERLOADED_RETRY_BASE_DELAY_MS", "4000"),
+    ("CLAUDE_CODE_OVERLOADED_RETRY_MAX_DELAY_MS", "8000"),
     // Claude Code does not exit while a background task runs, and a dev server runs for ever.
     ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"),
     // So a long build runs in the foreground, where the default allows it only ten minutes.

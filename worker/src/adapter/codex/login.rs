@@ -65,9 +65,14 @@ impl Access {
         };
         match stored()? {
             Self::Login { tokens, .. } if expires_within(&tokens, 0) => {
-                let cause = renewal.err().map(|error| error.to_string()).unwrap_or_default();
-                let message = format!("the Codex login has expired and could not be renewed: {cause}");
-                Err(failure::new(FailureKind::BadCredentials, &message, CREDENTIALS_HINT))
+                let (kind, cause) = match renewal {
+                    Ok(answer) if answer.pointer("/result/account").is_some_and(Value::is_null) => {
+                        (FailureKind::BadCredentials, "renewing it was refused".to_owned())
+                    }
+                    Ok(_) => (FailureKind::ModelUnavailable, "the server that renews it gave no answer".to_owned()),
+                    Err(error) => (FailureKind::ModelUnavailable, format!("Codex could not renew it: {error}")),
+                };
+                Err(failure::new(kind, &format!("the Codex login has expired, and {cause}"), CREDENTIALS_HINT))
             }
             // A token that still works is worth using, whatever became of the renewal.
             access => Ok(access),
@@ -112,8 +117,8 @@ fn expires_within(tokens: &Value, seconds: i64) -> bool {
 }
 
 /// Has Codex renew `file`, from an empty folder and with none of the person's settings. Codex follows the link,
-/// and takes the same lock on the file as the person's own sessions.
-fn renew(file: &Path, host: &Host, program: &Program, server: Option<&str>) -> io::Result<()> {
+/// and takes the same lock on the file as the person's own sessions. Its answer describes the account.
+fn renew(file: &Path, host: &Host, program: &Program, server: Option<&str>) -> io::Result<Value> {
     let home = tempfile::tempdir()?;
     super::write_config(home.path(), home.path(), server, "file")?;
     symlink(file, home.path().join(LOGIN_FILE))?;
@@ -125,7 +130,7 @@ fn renew(file: &Path, host: &Host, program: &Program, server: Option<&str>) -> i
     runtime.block_on(async { tokio::time::timeout(RENEWAL_TIME_LIMIT, ask_for_renewal(command)).await? })
 }
 
-async fn ask_for_renewal(mut command: Command) -> io::Result<()> {
+async fn ask_for_renewal(mut command: Command) -> io::Result<Value> {
     let mut codex = command.spawn()?;
     let (mut stdin, stdout) = codex.stdin.take().zip(codex.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
     let request = protocol::request("account/read", json!({"refreshToken": true}));
@@ -136,8 +141,8 @@ async fn ask_for_renewal(mut command: Command) -> io::Result<()> {
         if let Some(answer) = lines::parse(&line).filter(|answer| answer["id"] == request["id"]) {
             drop(stdin);
             codex.wait().await?;
-            return answer["error"]["message"].as_str().map_or(Ok(()), |message| Err(io::Error::other(message)));
+            return Ok(answer);
         }
     }
-    Err(io::Error::other("Codex exited without an answer"))
+    Err(io::Error::other("it exited without an answer"))
 }

@@ -58,6 +58,8 @@ fn prepare(step: &AgentStep, places: &Places, host: &Host) -> Result<Invocation,
     // The thread takes the process's directory. Naming one would make Codex trust it, and start its MCP servers.
     let thread = json!({
         "model": Some(&step.model).filter(|model| !model.is_empty()),
+        // Codex falls back to its defaults when it can't load its settings. Naming the provider makes that an error.
+        "modelProvider": "longshore",
         "developerInstructions": instructions.text,
         "approvalPolicy": "never",
         // The worker's sandbox confines it. Codex's own would keep it from committing.

@@ -5,6 +5,7 @@ use std::env;
 use futures::future::join_all;
 use longshore_harness::model::{self, Model, Refusal, Reply, USAGE_LIMIT_RESETS_IN, login};
 use longshore_proto::v1::{AgentStep, FailureKind, Usage};
+use tokio::net::TcpSocket;
 
 use super::{Bench, Run, read, step};
 
@@ -36,6 +37,14 @@ impl Trial {
     async fn run(&self) -> Run {
         self.bench.run(&self.step).await
     }
+}
+
+/// Bound but not listening, so that connections are refused and no other test gets the port.
+fn closed_port() -> (TcpSocket, String) {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let url = format!("http://{}", socket.local_addr().unwrap());
+    (socket, url)
 }
 
 fn tokens(run: &Run) -> Usage {
@@ -134,11 +143,9 @@ async fn lasting_trouble_ends_as_a_typed_failure_after_few_requests() {
         assert!((1..=*most_requests).contains(&requests), "{kind} made {requests} requests for {reply:?}");
     });
     let closed_ports = KINDS.map(async |kind| {
-        // Bound but not listening, so that connections are refused and no other test gets the port.
-        let socket = tokio::net::TcpSocket::new_v4().unwrap();
-        socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let (_closed, url) = closed_port();
         let mut trial = Trial::new(kind, []).await;
-        trial.step.base_url = format!("http://{}", socket.local_addr().unwrap());
+        trial.step.base_url = url;
         trial.run().await.failure(FailureKind::ModelUnavailable);
     });
     tokio::join!(join_all(refusals), join_all(closed_ports));
@@ -173,4 +180,9 @@ async fn an_expired_codex_login_is_renewed_in_the_persons_own_file() {
     trial.bench.write("person/.codex/auth.json", read(&file).replace(login::REFRESH_TOKEN, "revoked"));
     let failure = trial.bench.prepare(&trial.step).err().unwrap();
     assert_eq!(failure.kind(), FailureKind::BadCredentials, "{failure:?}");
+
+    let (_closed, url) = closed_port();
+    trial.bench.set("CODEX_REFRESH_TOKEN_URL_OVERRIDE", url);
+    let failure = trial.bench.prepare(&trial.step).err().unwrap();
+    assert_eq!(failure.kind(), FailureKind::ModelUnavailable, "{failure:?}");
 }
