@@ -1,6 +1,6 @@
 //! An agent stage: runs the program, then keeps its report, its edits and its files, however it ended.
 
-use std::{fs, io, path::Path, process::Stdio};
+use std::{fs, path::Path, process::Stdio};
 
 use anyhow::Context;
 use longshore_proto::v1::{AgentEvidence, AgentStep, FailureKind, attempt_result::Evidence};
@@ -10,7 +10,7 @@ use tracing::instrument;
 use super::{Attempt, capture, outputs::Outputs, start::Start, workspace::Workspace};
 use crate::{
     adapter::{self, Conclusion, Invocation, Places},
-    disk::{self, blocking},
+    disk::blocking,
     fault::Fault,
     git::{Author, Stamp},
     sandbox::Launch,
@@ -81,17 +81,12 @@ async fn converse(
         sandboxed: sandbox.confines(),
     };
     let (step, artifacts, scratch) = (step.clone(), outputs.artifacts().host, places.scratch.clone());
-    let Invocation { program, args, env, read_only, writable, mut dialogue } = blocking(move || {
+    let invocation = blocking(move || {
         fs::create_dir_all(artifacts)?;
         fs::create_dir(&places.scratch.host)?;
-        let invocation = adapter::prepare(&step, &places).map_err(Fault)?;
-        for within in invocation.writable.iter().filter_map(|place| place.inside.strip_prefix(&places.home.inside).ok())
-        {
-            clear_way(&places.home.host, within)?;
-        }
-        Ok::<_, Fault>(invocation)
-    })
-    .await?;
+        adapter::prepare(&step, &places).map_err(Fault)
+    });
+    let Invocation { program, args, env, read_only, writable, mut dialogue } = attempt.limit.within(invocation).await?;
 
     let mut launch = Launch { program, args, installs: read_only, ..workspace.surroundings() };
     launch.writable.extend([scratch, outputs.folder.clone()].into_iter().chain(writable));
@@ -116,16 +111,4 @@ async fn converse(
     let (status, stopped) = workspace.slot().lend(run).await?;
     let conclusion = dialogue.finish(status);
     Ok(Conclusion { failure: stopped.map(|fault| fault.0).or(conclusion.failure), ..conclusion })
-}
-
-/// Bubblewrap makes a mount point by its path, so the set-up must not have left a link on the way to it.
-fn clear_way(home: &Path, within: &Path) -> io::Result<()> {
-    let mut path = home.to_owned();
-    for part in within {
-        path.push(part);
-        if !fs::symlink_metadata(&path).is_ok_and(|found| found.is_dir()) {
-            return disk::remove(&path);
-        }
-    }
-    Ok(())
 }

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::etc::USER;
+use super::etc::{USER, login_shell};
 
 /// Locale, proxies and the choice of a toolchain's version.
 const PLAIN: [&str; 16] = [
@@ -45,6 +45,7 @@ pub fn inherited(confined: bool) -> BTreeMap<OsString, OsString> {
     let mut variables = BTreeMap::new();
     let mut set = |name: &str, value: OsString| variables.insert(name.into(), value);
     set("LANG", "C.UTF-8".into());
+    set("SHELL", login_shell().into());
     set("TERM", "dumb".into());
     set("PATH", env::join_paths(search_path()).unwrap_or_default());
     // The machine's git configuration can hold credentials.

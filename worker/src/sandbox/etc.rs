@@ -37,6 +37,11 @@ const LEFT_OUT: [&str; 9] = [
     "sysconfig",
 ];
 
+/// What agents run their commands with. Models write for bash.
+pub fn login_shell() -> &'static str {
+    if Path::new("/bin/bash").exists() { "/bin/bash" } else { super::SHELL }
+}
+
 /// `home` is the user's home folder inside, and `hidden` the worker's own folder.
 pub fn build(from: &Path, to: &Path, home: &Path, hidden: &Path) -> io::Result<()> {
     let skipped = |path: &Path| {
@@ -50,9 +55,9 @@ pub fn build(from: &Path, to: &Path, home: &Path, hidden: &Path) -> io::Result<(
         let mount_point = to.join(live.strip_prefix("/etc").unwrap_or(live));
         if live.is_dir() { fs::create_dir_all(mount_point)? } else { drop(File::create(mount_point)?) }
     }
-    let home = home.display();
+    let (home, shell) = (home.display(), login_shell());
     let users =
-        format!("{USER}:x:{USER_ID}:{USER_ID}::{home}:/bin/sh\nnobody:x:65534:65534::/nonexistent:/bin/false\n");
+        format!("{USER}:x:{USER_ID}:{USER_ID}::{home}:{shell}\nnobody:x:65534:65534::/nonexistent:/bin/false\n");
     let groups = format!("{USER}:x:{USER_ID}:\nnogroup:x:65534:\n");
     for (name, contents) in [("passwd", users), ("group", groups), (BLANK, String::new())] {
         // The copy may be a link to the machine's own file.
