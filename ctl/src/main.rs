@@ -1,1 +1,67 @@
-fn main() {}
+//! The `longshore` binary: the client, both daemons, and the local deployment that joins them.
+
+mod cli;
+mod daemon;
+mod run;
+mod up;
+
+use std::process::ExitCode;
+
+use cli::{Cli, Command, WorkerCommand};
+use longshore_client::{
+    Result,
+    command::{Exit, Session},
+};
+use longshore_runtime::{
+    problem::Problem,
+    telemetry::{self, Program},
+};
+use tokio::runtime::Builder;
+use tracing::{Instrument, Span, info_span};
+
+fn main() -> ExitCode {
+    let exit = match Cli::read() {
+        Ok((session, command, name)) => {
+            start(&session, command, &name).unwrap_or_else(|problem| session.fail(&problem))
+        }
+        Err(exit) => exit,
+    };
+    ExitCode::from(exit.0)
+}
+
+fn start(session: &Session, command: Command, name: &str) -> Result<Exit> {
+    let program = match &command {
+        Command::Server(daemon::ServerCommand::Run { .. }) => Program::ControlPlane,
+        Command::Worker(WorkerCommand::Run(_)) => Program::Worker,
+        _ => Program::Client,
+    };
+    // A client does one thing at a time, and starts sooner without a pool of threads.
+    let mut builder =
+        if program == Program::Client { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+    let runtime = builder.enable_all().build().map_err(|error| Problem::failed(format!("cannot start: {error}")))?;
+    let exit = runtime.block_on(async {
+        let telemetry = telemetry::init(program)?;
+        // The trace of a task starts here. What runs for days is the root of nothing.
+        let is_brief = program == Program::Client && !matches!(command, Command::Up(_));
+        let span = if is_brief { info_span!("command", otel.name = name) } else { Span::none() };
+        let exit = dispatch(session, command).instrument(span).await;
+        telemetry.flush().await;
+        exit
+    });
+    // Dropping the runtime would wait for a blocked read or name lookup.
+    runtime.shutdown_background();
+    exit
+}
+
+async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
+    match command {
+        Command::Run(run) => return run.run(session).await,
+        Command::Client(command) => return command.run(session).await,
+        Command::Worker(WorkerCommand::Client(command)) => command.run(session).await?,
+        Command::Worker(WorkerCommand::Run(worker)) => worker.run().await?,
+        Command::Server(command) => command.run(&session.output).await?,
+        Command::Up(up) => up.run(session).await?,
+        Command::Down => up::down(&session.output).await?,
+    }
+    Ok(Exit::SUCCESS)
+}

@@ -1,0 +1,93 @@
+//! The ways into the control plane and the worker.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use longshore_client::{
+    Result,
+    output::{Output, text},
+};
+use longshore_control_plane::{InitOptions, MigrateOptions, RunOptions};
+use longshore_runtime::{
+    problem::Problem,
+    shutdown::{self, CancellationToken},
+};
+use serde_json::json;
+
+use crate::up::lock::Lock;
+
+#[derive(Subcommand)]
+pub enum ServerCommand {
+    /// Make the certificate authority and the tables, and print an admin's token; safe to repeat
+    Init(InitOptions),
+    /// Serve clients and workers, until stopped
+    Run {
+        #[command(flatten)]
+        options: RunOptions,
+        #[command(flatten)]
+        process: Process,
+    },
+    /// Bring the database's tables up to this version
+    Migrate(MigrateOptions),
+}
+
+impl ServerCommand {
+    pub async fn run(self, output: &Output) -> Result<()> {
+        match self {
+            Self::Init(options) => {
+                let token = longshore_control_plane::init(options).await?;
+                output.either(|| Ok(json!({"token": token})), || token.clone())?;
+                output.note("Start the server with `longshore server run`, then join with `longshore login TOKEN`");
+                Ok(())
+            }
+            Self::Run { options, process } => process.run(|stop| longshore_control_plane::run(options, stop)).await,
+            Self::Migrate(options) => {
+                let migrated = longshore_control_plane::migrate(options).await?;
+                let applied = text::count(migrated.applied, "migration");
+                output.either(
+                    || Ok(json!(migrated)),
+                    || format!("The database is at version {}; applied {applied}", migrated.version),
+                )
+            }
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Worker {
+    #[command(flatten)]
+    options: longshore_worker::Options,
+    #[command(flatten)]
+    process: Process,
+}
+
+impl Worker {
+    pub async fn run(self) -> Result<()> {
+        self.process.run(|stop| longshore_worker::run(self.options, stop)).await
+    }
+}
+
+#[derive(Args)]
+pub struct Process {
+    /// A file to hold locked, by which `up` and `down` find this process again
+    #[arg(long, hide = true)]
+    hold_lock: Option<PathBuf>,
+}
+
+impl Process {
+    async fn run<F: Future<Output = anyhow::Result<()>>>(
+        self,
+        daemon: impl FnOnce(CancellationToken) -> F,
+    ) -> Result<()> {
+        let stop = on_signal()?;
+        let take = |path: PathBuf| {
+            Lock::take(&path)?.ok_or_else(|| Problem::wrong_state(format!("another process holds {}", path.display())))
+        };
+        let _lock = self.hold_lock.map(take).transpose()?;
+        Ok(daemon(stop).await?)
+    }
+}
+
+pub fn on_signal() -> Result<CancellationToken> {
+    shutdown::on_signal().map_err(|error| Problem::failed(format!("cannot listen for signals: {error}")))
+}

@@ -1,0 +1,110 @@
+//! The checks that a checkout's files point to. They are suggested, never run unasked.
+
+use std::{fs, path::Path};
+
+use longshore_client::{command::resource::Registered, values::shell_word};
+use serde_json::Value;
+
+#[derive(Debug, PartialEq)]
+struct Found {
+    name: &'static str,
+    command: String,
+    /// The set-up that it needs, and the file that decides its result.
+    setup: Option<(&'static str, &'static str)>,
+}
+
+/// A hint with a command that is ready to paste.
+pub fn suggestion(repo: &Registered, root: Option<&Path>) -> String {
+    let found = root.map(detect).unwrap_or_default();
+    let mut words = vec!["longshore".to_owned(), "repo".into(), "set".into(), repo.name.clone()];
+    if found.is_empty() {
+        return format!("to check the next one, run: {} --check 'test=YOUR COMMAND'", words.join(" "));
+    }
+    let setups: Vec<_> = found.iter().filter_map(|check| check.setup).filter(|_| !repo.has_setup).collect();
+    if !setups.is_empty() {
+        let commands: Vec<_> = setups.iter().map(|(command, _)| *command).collect();
+        words.extend(["--setup".to_owned(), commands.join(" && ")]);
+        words.extend(setups.iter().flat_map(|(_, key)| ["--cache-key", key]).map(str::to_owned));
+    }
+    for check in &found {
+        let name = if found.len() == 1 { "test" } else { check.name };
+        words.extend(["--check".to_owned(), format!("{name}={}", check.command)]);
+    }
+    format!("to check the next one, run: {}", words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" "))
+}
+
+fn detect(root: &Path) -> Vec<Found> {
+    let has = |name: &str| root.join(name).is_file();
+    let text =
+        |name: &str| if has(name) { fs::read_to_string(root.join(name)).unwrap_or_default() } else { String::new() };
+    let plain = |name, command: &str| Found { name, command: command.to_owned(), setup: None };
+
+    // A project's own entry point knows better than a guess from its language.
+    if has("scripts/test") {
+        return vec![plain("test", "scripts/test")];
+    }
+    if let Some(target) =
+        ["test", "check"].iter().find(|it| text("Makefile").lines().any(|line| line.starts_with(&format!("{it}:"))))
+    {
+        return vec![plain("make", &format!("make {target}"))];
+    }
+    let mut found = Vec::new();
+    let package: Value = serde_json::from_str(text("package.json").trim_start_matches('\u{feff}')).unwrap_or_default();
+    if package["scripts"]["test"].as_str().is_some_and(|script| !script.contains("no test specified")) {
+        let tools = [
+            ("pnpm", "pnpm install --frozen-lockfile", "pnpm-lock.yaml"),
+            ("yarn", "yarn install --frozen-lockfile", "yarn.lock"),
+            ("npm", "npm ci", "package-lock.json"),
+        ];
+        let tool = tools.into_iter().find(|(.., lock)| has(lock));
+        let (name, install, key) = tool.unwrap_or(("npm", "npm install --no-package-lock", "package.json"));
+        found.push(Found { name, command: format!("{name} test"), setup: Some((install, key)) });
+    }
+    if has("uv.lock") && text("pyproject.toml").contains("pytest") {
+        found.push(Found { name: "pytest", command: "uv run pytest".into(), setup: Some(("uv sync", "uv.lock")) });
+    } else if has("pytest.ini") || has("conftest.py") || text("pyproject.toml").contains("pytest") {
+        found.push(plain("pytest", "python3 -m pytest"));
+    }
+    let by_file = [
+        ("Cargo.toml", "cargo", "cargo test"),
+        ("go.mod", "go", "go test ./..."),
+        ("gradlew", "gradle", "./gradlew test"),
+        ("pom.xml", "maven", "mvn --batch-mode test"),
+    ];
+    found.extend(by_file.into_iter().filter(|(file, ..)| has(file)).map(|(_, name, command)| plain(name, command)));
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn suggested(files: &[(&str, &str)]) -> String {
+        let root = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            fs::write(root.path().join(name), text).unwrap();
+        }
+        let repo = Registered::from(longshore_proto::v1::Resource { name: "api".into(), ..Default::default() });
+        suggestion(&repo, Some(root.path())).split_once("longshore repo set api ").unwrap().1.to_owned()
+    }
+
+    #[test]
+    fn each_language_adds_its_check_and_its_set_up() {
+        assert_eq!(suggested(&[("Cargo.toml", "")]), "--check 'test=cargo test'");
+        assert_eq!(
+            suggested(&[
+                ("package.json", r#"{"scripts": {"test": "jest"}}"#),
+                ("package-lock.json", ""),
+                ("go.mod", "")
+            ]),
+            "--setup 'npm ci' --cache-key package-lock.json --check 'npm=npm test' --check 'go=go test ./...'"
+        );
+    }
+
+    #[test]
+    fn a_makefile_target_wins_and_a_placeholder_is_no_check() {
+        assert_eq!(suggested(&[("Makefile", "all:\ntest: all\n"), ("go.mod", "")]), "--check 'test=make test'");
+        let placeholder = r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#;
+        assert_eq!(suggested(&[("package.json", placeholder)]), "--check 'test=YOUR COMMAND'");
+    }
+}

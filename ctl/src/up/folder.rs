@@ -1,0 +1,129 @@
+//! The folder in which `up` keeps everything.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use longshore_client::{Result, home};
+use longshore_runtime::{files, problem::Problem};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::{Options, lock};
+
+/// The processes that hold a lock and write a log here.
+pub const SUPERVISOR: &str = "up";
+pub const SERVER: &str = "server";
+pub const WORKER: &str = "worker";
+
+#[derive(Clone)]
+pub struct Folder(PathBuf);
+
+/// What a supervisor says of itself while it is ready.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Running {
+    pub pid: i32,
+    pub server: String,
+    pub slots: u32,
+}
+
+/// Kept from the last start that worked.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    pub options: Options,
+    pub port: Option<u16>,
+}
+
+impl Folder {
+    pub fn locate() -> Result<Self> {
+        Ok(Self(home::data()?.join("up")))
+    }
+
+    pub fn create(&self) -> Result<()> {
+        files::create_private_dir(&self.logs()).map_err(|error| {
+            cannot("make", &self.0, &error).hint(format!("set {} to a folder of yours", home::VARIABLE))
+        })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn logs(&self) -> PathBuf {
+        self.0.join("logs")
+    }
+
+    pub fn log(&self, process: &str) -> PathBuf {
+        self.logs().join(format!("{process}.log"))
+    }
+
+    pub fn lock(&self, process: &str) -> PathBuf {
+        self.0.join(format!("{process}.lock"))
+    }
+
+    /// Where a process keeps its own files.
+    pub fn data(&self, process: &str) -> PathBuf {
+        self.0.join(process)
+    }
+
+    /// Whether a start has ever worked here.
+    pub fn is_set_up(&self) -> bool {
+        self.0.join("memory.json").exists()
+    }
+
+    pub fn memory(&self) -> Result<Memory> {
+        Ok(self.read("memory.json")?.unwrap_or_default())
+    }
+
+    pub fn options(&self) -> Result<Options> {
+        Ok(self.memory()?.options)
+    }
+
+    pub fn remember(&self, memory: &Memory) -> Result<()> {
+        self.write("memory.json", memory)
+    }
+
+    /// The database that `options` come to. Forgetting a URL would make the tasks in it seem lost.
+    pub fn database_url(&self, options: &Options) -> Result<Option<String>> {
+        Ok(options.database_url.clone().or(self.options()?.database_url).filter(|url| !url.is_empty()))
+    }
+
+    /// The supervisor, if it is alive and ready. It must not ask this itself: see [`lock::holder`].
+    pub fn running(&self) -> Result<Option<Running>> {
+        let Some(holder) = lock::holder(&self.lock(SUPERVISOR))? else { return Ok(None) };
+        Ok(self.read::<Running>("running.json")?.filter(|running| running.pid == holder.as_raw_pid()))
+    }
+
+    pub fn set_running(&self, running: Option<&Running>) -> Result<()> {
+        match running {
+            Some(running) => self.write("running.json", running),
+            None => remove_if_there(&self.0.join("running.json")),
+        }
+    }
+
+    fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let path = self.0.join(name);
+        match fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            read => read.map(Some).map_err(|error| cannot("read", &path, &error).hint("fix or remove the file")),
+        }
+    }
+
+    fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        let path = self.0.join(name);
+        let json = serde_json::to_vec_pretty(value).map_err(io::Error::from);
+        json.and_then(|json| files::write_private(&path, &json)).map_err(|error| cannot("write", &path, &error))
+    }
+}
+
+pub fn remove_if_there(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(cannot("remove", path, &error)),
+        _ => Ok(()),
+    }
+}
+
+pub fn cannot(verb: &str, path: &Path, error: &io::Error) -> Problem {
+    Problem::failed(format!("cannot {verb} {}: {error}", path.display()))
+}

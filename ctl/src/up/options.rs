@@ -1,0 +1,75 @@
+//! The flags of `up`.
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use clap::{Args, FromArgMatches, ValueEnum};
+use longshore_client::{
+    Result,
+    values::{self, Pair},
+};
+use longshore_runtime::problem::Problem;
+use serde::{Deserialize, Serialize};
+
+use super::address;
+
+#[derive(Args, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    /// Where to serve; port 0 is any free one [default: 127.0.0.1, on the last port used, 7443 or a free one]
+    #[arg(long, value_name = "ADDR", env = "LONGSHORE_SERVER_LISTEN", value_parser = address::parse)]
+    pub listen: Option<SocketAddr>,
+    /// How many attempts run at once; 0 starts no worker [default: the number of cores]
+    #[arg(long, value_name = "N", env = "LONGSHORE_WORKER_SLOTS")]
+    pub slots: Option<u32>,
+    /// Use this database instead of starting a Postgres. It is remembered until an empty URL is given
+    #[arg(long, value_name = "URL", env = "LONGSHORE_SERVER_DATABASE_URL", hide_env_values = true)]
+    pub database_url: Option<String>,
+    /// What confines set-up, agents and checks [default: bwrap]
+    #[arg(long, env = "LONGSHORE_WORKER_SANDBOX")]
+    pub sandbox: Option<Sandbox>,
+    /// How long a silent worker keeps its attempts [default: 30s]
+    #[arg(long, value_name = "DURATION", env = "LONGSHORE_SERVER_LEASE_TIME", value_parser = values::duration)]
+    pub lease_time: Option<Duration>,
+    /// A label of the worker, which tasks can ask for; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub label: Vec<Pair>,
+    /// A file or folder to show read-only in the sandbox; may be repeated
+    #[arg(long, value_name = "PATH")]
+    pub mount: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sandbox {
+    Bwrap,
+    None,
+}
+
+impl Options {
+    /// With paths that hold in any folder.
+    pub fn resolved(mut self) -> Result<Self> {
+        for path in &mut self.mount {
+            *path =
+                std::path::absolute(&path).map_err(|error| Problem::invalid(format!("--mount {path:?}: {error}")))?;
+        }
+        Ok(self)
+    }
+
+    /// For a start that nobody gave flags to: the variables, and otherwise these options.
+    pub fn under_variables(self) -> Result<Self> {
+        let parsed = Self::augment_args(clap::Command::new("up")).try_get_matches_from(["up"]);
+        let variables = parsed.and_then(|matches| Self::from_arg_matches(&matches)).map_err(|error| {
+            let text = error.to_string();
+            Problem::invalid(text.lines().next().unwrap_or_default().trim_start_matches("error: "))
+                .hint("look at the LONGSHORE_SERVER_* and LONGSHORE_WORKER_* variables")
+        })?;
+        Ok(Self {
+            listen: variables.listen.or(self.listen),
+            slots: variables.slots.or(self.slots),
+            database_url: variables.database_url.or(self.database_url),
+            sandbox: variables.sandbox.or(self.sandbox),
+            lease_time: variables.lease_time.or(self.lease_time),
+            ..self
+        })
+    }
+}

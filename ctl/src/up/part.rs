@@ -1,0 +1,152 @@
+//! One supervised process.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read, Seek, SeekFrom},
+    path::{Path, PathBuf},
+    process::{ExitStatus, Stdio},
+    time::{Duration, Instant, SystemTime},
+};
+
+use longshore_client::{
+    Result,
+    output::{self, Output, text},
+};
+use longshore_runtime::problem::Problem;
+use rustix::process::{Pid, Signal};
+use tokio::{
+    process::{Child, Command},
+    time::{sleep, timeout},
+};
+
+use super::{folder::cannot, lock, poll};
+
+/// How long a process has to stop before it is killed.
+pub const GRACE: Duration = Duration::from_secs(30);
+
+/// Long enough for Postgres to recover from a crash.
+pub const START_LIMIT: Duration = Duration::from_secs(120);
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+
+/// A log past this size is set aside at its process's next start, in place of the one before.
+const LOG_BYTES: u64 = 16 << 20;
+
+/// Starts the process with [`spawn`], given its log.
+pub type Launch = Box<dyn Fn(File) -> io::Result<Child>>;
+
+pub struct Part {
+    pub name: &'static str,
+    launch: Launch,
+    stop_signal: Signal,
+    log: Log,
+    child: Child,
+}
+
+impl Part {
+    pub fn start(name: &'static str, log: PathBuf, stop_signal: Signal, launch: Launch) -> Result<Self> {
+        let (child, log) = Self::launch(name, log, &launch)?;
+        Ok(Self { name, launch, stop_signal, log, child })
+    }
+
+    fn launch(name: &str, log: PathBuf, launch: &Launch) -> Result<(Child, Log)> {
+        let (file, log) = Log::open(log)?;
+        Ok((launch(file).map_err(|error| Problem::failed(format!("cannot start {name}: {error}")))?, log))
+    }
+
+    pub fn id(&self) -> Option<u32> {
+        self.child.id()
+    }
+
+    /// Waits until `probe` passes, or fails with the process's own account of why it ended.
+    pub async fn ready<T>(&mut self, mut probe: impl AsyncFnMut() -> Result<T>) -> Result<T> {
+        let mut last = None;
+        let passed = poll::until(START_LIMIT, async || Ok(probe().await.map_err(|problem| last = Some(problem)).ok()));
+        let passed = tokio::select! {
+            passed = passed => passed?,
+            ended = self.child.wait() => return Err(self.log.cause(self.name, ended)),
+        };
+        passed.ok_or_else(|| {
+            let cause = last.map(|problem| format!(": {problem}")).unwrap_or_default();
+            Problem::failed(format!("{} was not ready after {} s{cause}", self.name, START_LIMIT.as_secs()))
+                .hint(format!("its log is {}", self.log.path.display()))
+        })
+    }
+
+    /// Starts the process again each time that it ends, ever less eagerly while it keeps ending. Never returns.
+    pub async fn keep_running(&mut self, output: &Output) {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let since = Instant::now();
+            let cause = self.log.cause_when(self.name, &mut self.child).await;
+            let now = text::time(Some(SystemTime::now().into()));
+            output.warn(&format!("{now}: {cause}"), Some("it is being started again"));
+            pause = if since.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { (pause * 2).min(LONGEST_PAUSE) };
+            sleep(pause).await;
+            match Self::launch(self.name, self.log.path.clone(), &self.launch) {
+                Ok(started) => (self.child, self.log) = started,
+                Err(problem) => output.problem(&problem),
+            }
+        }
+    }
+
+    pub async fn stop(mut self) {
+        // A child that has been waited for has no id, so no other process can be meant.
+        let Some(pid) = self.child.id().and_then(|id| Pid::from_raw(id.cast_signed())) else { return };
+        if lock::send(pid, self.stop_signal).is_err() || timeout(GRACE, self.child.wait()).await.is_err() {
+            let _ = timeout(GRACE, self.child.kill()).await;
+        }
+    }
+}
+
+/// In a process group of its own, so that Ctrl-C reaches only the supervisor, which stops the parts in order.
+pub fn spawn(command: &mut Command, log: File) -> io::Result<Child> {
+    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0).spawn()
+}
+
+/// What one run of a process has written to its log file.
+pub struct Log {
+    path: PathBuf,
+    start: u64,
+}
+
+impl Log {
+    pub fn open(path: PathBuf) -> Result<(File, Self)> {
+        let open = |path: &Path| {
+            if fs::metadata(path).is_ok_and(|found| found.len() > LOG_BYTES) {
+                fs::rename(path, path.with_extension("log.old"))?;
+            }
+            let file = File::options().create(true).append(true).open(path)?;
+            Ok((file.metadata()?.len(), file))
+        };
+        let (start, file) = open(&path).map_err(|error| cannot("open", &path, &error))?;
+        Ok((file, Self { path, start }))
+    }
+
+    pub async fn cause_when(&self, name: &str, child: &mut Child) -> Problem {
+        self.cause(name, child.wait().await)
+    }
+
+    /// Why a process ended: its own error with its hint, or else its last lines.
+    pub fn cause(&self, name: &str, ended: io::Result<ExitStatus>) -> Problem {
+        let tail = self.tail().unwrap_or_default();
+        let see_log = format!("its log is {}", self.path.display());
+        if let Some(own) = tail.lines().rev().find_map(output::parse_error) {
+            return Problem { message: format!("{name} stopped: {own}"), hint: own.hint.or(Some(see_log)), ..own };
+        }
+        let status = ended.map_or_else(|error| error.to_string(), |status| status.to_string());
+        let lines: Vec<_> = tail.lines().filter(|line| !line.trim().is_empty()).collect();
+        let last: String = lines[lines.len().saturating_sub(4)..].iter().flat_map(|line| ["\n", line]).collect();
+        Problem::failed(format!("{name} stopped ({status}){last}")).hint(see_log)
+    }
+
+    fn tail(&self) -> io::Result<String> {
+        const TAIL_BYTES: u64 = 16 << 10;
+        let mut file = File::open(&self.path)?;
+        file.seek(SeekFrom::Start(self.start.max(file.metadata()?.len().saturating_sub(TAIL_BYTES))))?;
+        let mut bytes = Vec::new();
+        file.take(TAIL_BYTES).read_to_end(&mut bytes)?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+}

@@ -1,0 +1,126 @@
+//! The Postgres that `up` runs when it is given no database.
+//!
+//! It listens only on a socket inside its own data folder, which nobody else can enter, so it needs no password.
+
+mod account;
+mod programs;
+mod socket;
+
+use std::{
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+};
+
+use account::Account;
+use longshore_client::{Result, output::Output};
+use longshore_runtime::{files, problem::Problem};
+use rustix::process::{Signal, test_kill_process};
+pub use socket::SocketFolder;
+
+use super::{
+    Folder,
+    folder::cannot,
+    lock,
+    part::{self, GRACE, Log, Part},
+    poll,
+};
+
+const NAME: &str = "postgres";
+const USER: &str = "longshore";
+const PORT: u16 = 5432;
+
+/// Letter case outside ASCII matters to `task list --search`.
+const CHARACTER_RULES: &str = if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" };
+
+#[derive(Clone)]
+pub struct Postgres {
+    bin: PathBuf,
+    account: Account,
+    data: PathBuf,
+    log: PathBuf,
+}
+
+impl Postgres {
+    /// The programs that fit the folder's data, which are installed if need be.
+    pub async fn find(folder: &Folder, output: &Output) -> Result<Self> {
+        let data = folder.data(NAME);
+        let account = Account::for_data(&data).await?;
+        let major = fs::read_to_string(data.join("PG_VERSION")).ok().and_then(|text| text.trim().parse().ok());
+        Ok(Self { bin: programs::find(account, major, output).await?, account, data, log: folder.log(NAME) })
+    }
+
+    /// Makes the data folder unless it is there. One that is half made never has the final name.
+    pub async fn initialise(&self) -> Result<()> {
+        if self.data.exists() {
+            return Ok(());
+        }
+        let draft = self.data.with_extension("new");
+        let (log_file, log) = Log::open(self.log.clone())?;
+        let spawn = || {
+            if draft.exists() {
+                fs::remove_dir_all(&draft)?;
+            }
+            files::create_private_dir(&draft)?;
+            self.account.give(&draft)?;
+            let way = self.account.way_to(&draft)?;
+            let mut command = self.account.command(&self.bin.join("initdb"));
+            command.arg("--pgdata").arg(&way.path).args(["--username", USER, "--auth=trust", "--encoding=UTF8"]);
+            part::spawn(command.args(["--locale=C", "--lc-ctype", CHARACTER_RULES]).kill_on_drop(true), log_file)
+        };
+        let mut initdb = spawn().map_err(|error| {
+            cannot("set up Postgres in", &draft, &error).hint("give a database of your own with --database-url")
+        })?;
+        match initdb.wait().await {
+            Ok(status) if status.success() => {}
+            ended => return Err(log.cause("initdb", ended)),
+        }
+        let synced = fs::rename(&draft, &self.data).and_then(|()| File::open(self.data.join(".."))?.sync_all());
+        synced.map_err(|error| cannot("make", &self.data, &error))
+    }
+
+    pub fn start(self) -> Result<Part> {
+        let log = self.log.clone();
+        let launch = move |log| {
+            let way = self.account.way_to(&self.data)?;
+            let mut command = self.account.command(&self.bin.join("postgres"));
+            // Postgres works in its data folder, so `.` puts the socket there however long the path is.
+            command.arg("-D").arg(&way.path).args(["-k", ".", "-h", "", "-p", &PORT.to_string()]);
+            // After a crash, the id in the lock file may be another process's, and Postgres would not start. This is
+            // how `pg_ctl` has one id passed over; Postgres still refuses while its shared memory is in use.
+            command.envs(lock_file(&self.data).first().map(|pid| ("PG_GRANDPARENT_PID", pid)));
+            part::spawn(&mut command, log)
+        };
+        // SIGINT is the fast shutdown, which does not wait for clients to leave.
+        Part::start("Postgres", log, Signal::INT, Box::new(launch))
+    }
+
+    /// Reads the lock file, as `pg_ctl` does.
+    pub fn check_ready(&self, pid: Option<u32>) -> Result<()> {
+        let lines = lock_file(&self.data);
+        let is_ours = lines.first().and_then(|line| line.parse().ok()) == pid;
+        match lines.get(7).map(|status| status.trim()) {
+            Some("ready") if is_ours => Ok(()),
+            _ => Err(Problem::failed("it is still starting")),
+        }
+    }
+}
+
+/// The lines of `postmaster.pid`, which goes when Postgres has stopped.
+fn lock_file(data: &Path) -> Vec<String> {
+    fs::read_to_string(data.join("postmaster.pid")).unwrap_or_default().lines().map(str::to_owned).collect()
+}
+
+/// Stops a Postgres that outlived its supervisor. False if there is none.
+pub async fn stop_leftover(folder: &Folder) -> Result<bool> {
+    let data = folder.data(NAME);
+    if lock_file(&data).is_empty() {
+        return Ok(false);
+    }
+    let Some(pid) = SocketFolder::of(folder)?.listener().await else { return Ok(false) };
+    lock::send(pid, Signal::INT)?;
+    let gone = async || Ok((lock_file(&data).is_empty() || test_kill_process(pid).is_err()).then_some(()));
+    poll::until(GRACE * 2, gone).await?.map(|()| true).ok_or_else(|| {
+        cannot("stop the Postgres in", &data, &io::ErrorKind::TimedOut.into()).hint(format!("it is process {pid}"))
+    })
+}
