@@ -4,9 +4,13 @@ mod agent;
 mod checks;
 mod local;
 
+use std::path::Path;
+
 use clap::Args;
+use local::Local;
 use longshore_client::{
     Result,
+    brief::Brief,
     checkout::{self, Checkout},
     command::{
         Exit, Session,
@@ -14,16 +18,11 @@ use longshore_client::{
         follow::follow,
         resource::{self, Registered},
     },
-    contexts::LOCAL,
     output::{Output, task as show},
 };
 use longshore_proto::v1::{Task, TaskState};
-use longshore_runtime::problem::Problem;
 
-use crate::{
-    daemon,
-    up::{Folder, Sandbox},
-};
+use crate::{daemon, up::Sandbox};
 
 #[derive(Args)]
 pub struct Run {
@@ -39,53 +38,35 @@ pub struct Run {
 
 impl Run {
     pub async fn run(self, session: &Session) -> Result<Exit> {
-        let Self { words, mut enqueue, sandbox } = self;
-        let output = &session.output;
-        match words {
-            Some(name) if !name.contains(char::is_whitespace) && std::path::Path::new(&name).is_file() => {
-                output.note(&format!("Reading the brief from {name}"));
-                enqueue.brief_file = Some(name.into());
-            }
-            words => enqueue.brief = words.or(enqueue.brief),
-        }
-        let mut brief = enqueue.read()?;
+        let (output, sandbox) = (&session.output, self.sandbox);
+        let mut brief = self.read(output)?;
         let checkout = Checkout::find().await;
-
-        let folder = Folder::locate()?;
-        let context = session.context()?;
-        let is_local = context.as_deref().is_none_or(|name| name == LOCAL);
-        if is_local {
-            if !folder.is_set_up() {
-                local::check_first_run(&checkout, &brief.settings).await?;
-            }
-            local::start(&folder, sandbox, output).await?;
-        } else if sandbox.is_some() {
-            return Err(Problem::invalid(
-                "--sandbox is for a local deployment, and this command goes to another server",
-            )
-            .hint(format!("leave it out, or add `--context {LOCAL}`")));
-        }
-
+        let local = Local::start_if_meant(session, &checkout, &brief.settings, sandbox).await?;
         let link = session.connect().await?;
+        let checkout = checkout.ok();
+
         let repos = resource::repos(&link).await?;
         let mut repo = match (&brief.settings.repo, &checkout) {
             (Some(name), _) => repos.iter().find(|repo| repo.name == *name).cloned(),
-            (None, Ok(checkout)) => enqueue::repo_of(checkout, &repos).await?.cloned(),
-            (None, Err(_)) => repos.first().filter(|_| repos.len() == 1).cloned(),
+            (None, Some(checkout)) => enqueue::repo_of(checkout, &repos).await?.cloned(),
+            (None, None) => repos.first().filter(|_| repos.len() == 1).cloned(),
         };
-        if is_local {
-            if brief.settings.agent.is_none() && repo.as_ref().is_none_or(|repo| repo.agent.is_none()) {
+        if let Some(local) = &local {
+            if let (None, Some(checkout)) = (&brief.settings.repo, &checkout) {
+                repo = Some(local.admit(&link, checkout, repo, &repos).await?);
+            }
+            if brief.settings.agent.is_none() && repo.as_ref().is_some_and(|repo| repo.agent.is_none()) {
                 brief.settings.agent = Some(agent::choose()?);
             }
-            if let (None, Ok(checkout)) = (&brief.settings.repo, &checkout) {
-                let deployment = local::Deployment { link: &link, folder: &folder, output };
-                repo = Some(deployment.admit(checkout, repo, &repos, sandbox).await?);
-            }
         }
-        let own = checkout.ok().filter(|checkout| repo.as_ref().is_some_and(|repo| checkout.is_at(&repo.url)));
-        if let Some(checkout) = &own {
+        if let (Some(checkout), Some(repo)) = (&checkout, &repo)
+            && checkout.is_at(&repo.url)
+        {
             local::start_from_head(checkout, &mut brief.settings, output).await?;
         }
+        // Only then do the checkout's files say anything about the repo.
+        let checkout =
+            checkout.filter(|it| brief.settings.repo.is_none() || repo.iter().any(|repo| it.is_at(&repo.url)));
         brief.settings.repo = brief.settings.repo.or(repo.as_ref().map(|repo| repo.name.clone()));
 
         // From here on there may be a task, and Ctrl-C must say so.
@@ -103,24 +84,39 @@ impl Run {
         };
         let (task, exit) = followed?;
         output.show(&task, |task| format!("\n{}", show::details(task)))?;
-        advise(output, &task, repo.as_ref(), own.as_ref());
+        advise(output, &task, repo.as_ref(), checkout.as_ref());
         Ok(exit)
+    }
+
+    fn read(self, output: &Output) -> Result<Brief> {
+        let Self { words, mut enqueue, .. } = self;
+        match words {
+            // Nobody means a file's name as the whole of a brief.
+            Some(name) if Path::new(&name).is_file() => {
+                output.note(&format!("Reading the brief from {name}"));
+                enqueue.brief_file = Some(name.into());
+            }
+            words => enqueue.brief = words.or(enqueue.brief),
+        }
+        enqueue.read()
     }
 }
 
-/// What to do next. `own` is the checkout, where it is itself the task's repo.
-fn advise(output: &Output, task: &Task, repo: Option<&Registered>, own: Option<&Checkout>) {
+/// What to do next.
+fn advise(output: &Output, task: &Task, repo: Option<&Registered>, checkout: Option<&Checkout>) {
     if task.head.is_none() || task.state() != TaskState::Finished {
         return;
     }
     let name = show::name(task.number);
-    output.note(&match own {
-        Some(_) if task.pushed => format!("\nThe work is on the local branch {}", task.branch),
+    output.note(&match checkout.zip(repo) {
+        Some((checkout, repo)) if task.pushed && checkout.is_at(&repo.url) => {
+            format!("\nThe work is on the local branch {}", task.branch)
+        }
         _ => format!("\nGet the work with `longshore task checkout {name}`"),
     });
     output.note(&format!("Read it with `longshore task diff {name}`"));
     if let Some(repo) = repo.filter(|repo| task.checks.is_empty() && !repo.has_checks) {
-        let suggestion = checks::suggestion(repo, own.map(|checkout| checkout.root.as_path()));
+        let suggestion = checks::suggestion(repo, checkout.map(|checkout| checkout.root.as_path()));
         output.warn("no checks ran, so nothing has tested this change", Some(&suggestion));
     }
 }

@@ -7,6 +7,7 @@ use longshore_proto::v1::{CreateTokenRequest, CreatedToken, Role, identity_servi
 use longshore_runtime::{
     credentials::Credentials,
     enrolment::{Enrolment, Joiner},
+    problem::Problem,
 };
 
 use super::Session;
@@ -31,6 +32,10 @@ pub struct Login {
 
 impl Login {
     pub async fn run(self, session: &Session) -> Result<()> {
+        if session.named_context.as_deref() == Some(contexts::LOCAL) {
+            return Err(Problem::invalid(format!("the context {} belongs to `longshore up`", contexts::LOCAL))
+                .hint("choose another name with --context"));
+        }
         let token = input::argument("token", &self.token)?;
         let contexts = Contexts::open()?;
         contexts.prepare(session.named_context.as_deref())?;
