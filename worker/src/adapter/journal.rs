@@ -38,6 +38,11 @@ impl Journal {
         std::mem::take(&mut self.unread)
     }
 
+    /// Whether the turn goes on with no tool at work, which may be quiet for as long as it likes.
+    pub fn awaits_model(&self) -> bool {
+        self.ending.is_none() && self.open_calls.is_empty()
+    }
+
     pub fn record(&mut self, event: Event) {
         match event {
             Event::Started { model } => self.write(&format!("{} with {model}", self.agent)),
@@ -54,6 +59,8 @@ impl Journal {
             Event::Notice(text) if text.trim().is_empty() => {}
             Event::Notice(text) => self.write(&excerpt(&text, "! ", "  ")),
             Event::Usage(usage) => self.usage = Some(usage),
+            // A program that is told to stop may still end its turn, but the first reason is the real one.
+            Event::Ended(_) if matches!(self.ending, Some(Err(_))) => {}
             Event::Ended(ending) => {
                 if let Some(usage) = self.usage.filter(|usage| usage.input_tokens > 0 || usage.output_tokens > 0) {
                     self.write(&format!("\n{}", bill(usage)));

@@ -1,9 +1,10 @@
 //! The exchange with a program that speaks JSON lines on its standard streams.
 
-use std::process::ExitStatus;
+use std::{process::ExitStatus, time::Duration};
 
 use bstr::ByteSlice;
 use bytes::{BufMut, BytesMut};
+use longshore_proto::v1::FailureKind;
 use serde_json::Value;
 use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
@@ -21,6 +22,8 @@ use super::{
 
 /// A placeholder such as `dummy` is no secret, and hiding it would mangle ordinary words.
 const SHORTEST_SECRET: usize = 12;
+/// The programs retry a silent stream after five minutes, but Codex waits for ever for a response to begin.
+const SILENCE_LIMIT: Duration = Duration::from_mins(15);
 
 /// One program's side of the talk, free of I/O.
 pub trait Protocol: Send {
@@ -55,7 +58,8 @@ pub fn dialogue(
     notices.into_iter().for_each(|notice| talk.emit(Event::Notice(notice)));
     protocol.open(&mut talk);
     secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
-    let exchange = Exchange { protocol: Box::new(protocol), talk, secrets, stderr: Tail::default() };
+    let exchange =
+        Exchange { protocol: Box::new(protocol), talk, secrets, stderr: Tail::default(), silence_limit: SILENCE_LIMIT };
     Dialogue(super::Exchange::JsonLines(Box::new(exchange)))
 }
 
@@ -64,6 +68,7 @@ pub struct Exchange {
     talk: Talk,
     secrets: Vec<String>,
     stderr: Tail,
+    pub(super) silence_limit: Duration,
 }
 
 impl Exchange {
@@ -80,10 +85,12 @@ impl Exchange {
                 stdin = None;
             }
             let writing = stdin.is_some() && !self.talk.unsent.is_empty();
+            let awaits_model = self.talk.journal.awaits_model();
             // All state is up to date before the sink is awaited, so dropping this future loses none.
             let raw = tokio::select! {
                 line = stdout.next(), if !stdout.ended => self.on_stdout(line),
                 line = stderr.next(), if !stderr.ended => self.on_stderr(line),
+                () = tokio::time::sleep(self.silence_limit), if awaits_model => self.on_silence(),
                 written = async { stdin.as_mut()?.write_buf(&mut self.talk.unsent).await.ok() }, if writing => {
                     // A program that has stopped listening explains itself by its output and its exit.
                     stdin.take_if(|_| written.is_none());
@@ -119,6 +126,13 @@ impl Exchange {
         self.stderr.push(&bytes);
         let text = String::from_utf8_lossy(&bytes);
         self.talk.emit(Event::Notice(text.into_owned()));
+        Vec::new()
+    }
+
+    fn on_silence(&mut self) -> Vec<u8> {
+        let words = format!("nothing happened for {}", humantime::format_duration(self.silence_limit));
+        let failure = failure::reported(self.talk.journal.agent, FailureKind::ModelUnavailable, &words, "");
+        self.talk.emit(Event::Ended(Err(failure)));
         Vec::new()
     }
 

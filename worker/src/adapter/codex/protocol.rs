@@ -166,6 +166,7 @@ fn call(item: &Value) -> Option<Event> {
         }
         "mcpToolCall" | "dynamicToolCall" => (text(&item["tool"]), item["arguments"].to_string()),
         "collabAgentToolCall" => (text(&item["tool"]), text(&item["prompt"]).to_owned()),
+        "sleep" => ("Sleep", format!("{} ms", item["durationMs"])),
         "imageView" => ("View", text(&item["path"]).to_owned()),
         _ => return None,
     };

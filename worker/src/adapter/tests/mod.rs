@@ -18,7 +18,7 @@ use longshore_proto::v1::{AgentStep, Failure, FailureKind};
 use tempfile::TempDir;
 use tokio::{process::Command, sync::mpsc};
 
-use super::{Conclusion, Host, Invocation, Output, Place, Places, prepare_on};
+use super::{Conclusion, Dialogue, Exchange, Host, Invocation, Output, Place, Places, prepare_on};
 
 /// Only a hang takes this long.
 const PATIENCE: Duration = Duration::from_secs(240);
@@ -73,12 +73,12 @@ impl Bench {
     }
 
     async fn run(&self, step: &AgentStep) -> Run {
-        self.run_until(step, |_| false).await
+        self.run_until(self.prepare(step).unwrap(), |_| false).await
     }
 
     /// Stops the attempt as soon as its readable log satisfies `stop`.
-    async fn run_until(&self, step: &AgentStep, stop: impl Fn(&str) -> bool) -> Run {
-        let Invocation { program, args, env, mut dialogue, .. } = self.prepare(step).unwrap();
+    async fn run_until(&self, invocation: Invocation, stop: impl Fn(&str) -> bool) -> Run {
+        let Invocation { program, args, env, mut dialogue, .. } = invocation;
         let mut command = Command::new(program);
         command.args(args).env_clear().env("PATH", "/usr/bin:/bin").env("HOME", &self.places.home.host).envs(env);
         command.env("TMPDIR", &self.places.home.host).current_dir(&self.places.tree.host).kill_on_drop(true);
@@ -139,6 +139,11 @@ impl Run {
         assert_eq!(failure.kind(), kind, "{failure:?}\n{}", self.log);
         failure
     }
+}
+
+fn limit_silence(dialogue: &mut Dialogue, limit: Duration) {
+    let Exchange::JsonLines(exchange) = &mut dialogue.0 else { panic!("a command may be silent") };
+    exchange.silence_limit = limit;
 }
 
 fn step(kind: &str, prompt: &str) -> AgentStep {

@@ -1,13 +1,13 @@
 //! The real Claude Code and Codex against the scripted model.
 
-use std::env;
+use std::{env, time::Duration};
 
 use futures::future::join_all;
 use longshore_harness::model::{self, Model, Refusal, Reply, USAGE_LIMIT_RESETS_IN, login};
 use longshore_proto::v1::{AgentStep, FailureKind, Usage};
 use tokio::net::TcpSocket;
 
-use super::{Bench, Run, read, step};
+use super::{Bench, Run, limit_silence, read, step};
 
 const KINDS: [&str; 2] = ["claude", "codex"];
 const KEY: &str = "dummy-key-of-the-worker";
@@ -104,7 +104,8 @@ async fn a_printed_key_stays_out_of_both_logs() {
 async fn a_stopped_attempt_keeps_its_usage() {
     for kind in KINDS {
         let trial = Trial::new(kind, [Reply::shell("true"), Reply::Refuse(Refusal::RateLimit)]).await;
-        let run = trial.bench.run_until(&trial.step, |log| log.contains("! retrying")).await;
+        let invocation = trial.bench.prepare(&trial.step).unwrap();
+        let run = trial.bench.run_until(invocation, |log| log.contains("! retrying")).await;
         assert_eq!(tokens(&run), model::usage_of(1), "{kind}");
     }
 }
@@ -162,6 +163,19 @@ async fn a_plans_usage_limit_says_when_it_resets() {
         assert!((USAGE_LIMIT_RESETS_IN / 2..=USAGE_LIMIT_RESETS_IN).contains(&wait), "{kind}: {wait}");
         assert!(tokens.contains(&trial.model.requests()[0].credential));
     }
+}
+
+#[tokio::test]
+#[ignore = "needs the real agent programs: scripts/test --all"]
+async fn codex_does_not_wait_for_ever_for_a_response_to_begin() {
+    let (socket, url) = closed_port();
+    let _deaf = socket.listen(8).unwrap();
+    let mut trial = Trial::new("codex", []).await;
+    trial.step.base_url = url;
+    let mut invocation = trial.bench.prepare(&trial.step).unwrap();
+    limit_silence(&mut invocation.dialogue, Duration::from_secs(3));
+    let run = trial.bench.run_until(invocation, |_| false).await;
+    assert!(run.failure(FailureKind::ModelUnavailable).message.ends_with("nothing happened for 3s"));
 }
 
 // Preparing blocks the test's thread while the model server has to answer.

@@ -1,13 +1,16 @@
 //! Output that the real programs can't be made to print on demand.
 
-use std::{os::unix::process::ExitStatusExt, process::ExitStatus};
+use std::{os::unix::process::ExitStatusExt, process::ExitStatus, time::Duration};
 
 use longshore_harness::model::login;
 use longshore_proto::v1::FailureKind;
 use serde_json::{Value, json};
-use tokio::sync::mpsc;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    sync::mpsc,
+};
 
-use super::{Bench, Run, step};
+use super::{Bench, Run, limit_silence, step};
 use crate::adapter::{Dialogue, lines::LINE_LIMIT};
 
 const SUCCESS: &str = r#"{"type":"result","subtype":"success","is_error":false}"#;
@@ -121,4 +124,18 @@ async fn a_login_renewed_outside_the_sandbox_needs_no_person() {
     login::claude(&bench.path("new"));
     std::fs::rename(bench.path("new/.credentials.json"), bench.path("person/.claude/.credentials.json")).unwrap();
     hear(after, &refusal, "", 1).await.failure(FailureKind::ModelUnavailable);
+}
+
+#[tokio::test]
+async fn a_quiet_command_is_not_a_silent_model() {
+    let mut dialogue = dialogue("claude");
+    limit_silence(&mut dialogue, Duration::from_millis(100));
+    let call = lines(&[assistant(json!({"type": "tool_use", "id": "1", "name": "Bash"}))]);
+    let ((mut program, later), (sink, _outputs)) = (tokio::io::duplex(1024), mpsc::channel(8));
+    let finish_later = async move {
+        tokio::time::sleep(Duration::from_millis(300)).await;
+        program.write_all(SUCCESS.as_bytes()).await.unwrap();
+    };
+    tokio::join!(dialogue.run(tokio::io::sink(), call.chain(later), tokio::io::empty(), sink), finish_later);
+    assert_eq!(dialogue.finish(ExitStatus::default()).failure, None);
 }
