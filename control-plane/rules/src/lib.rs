@@ -1,1 +1,15 @@
-//! Longshore's behaviour as pure functions.
+//! Longshore's behaviour as pure functions: no I/O, clock or randomness.
+//!
+//! Start at [`task::decide`], which takes a task and one input and returns what should happen.
+
+pub mod dispatch;
+pub mod enqueue;
+pub mod ids;
+pub mod judge;
+pub mod refusal;
+pub mod resource;
+pub mod settings;
+pub mod step;
+pub mod task;
+pub mod text;
+pub mod workflow;

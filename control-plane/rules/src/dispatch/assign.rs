@@ -1,0 +1,114 @@
+//! The order of dispatch: priority, then fair share between submitters, then age.
+
+use std::{cmp::Reverse, collections::HashMap};
+
+use super::{Lane, Machine, Policy};
+use crate::ids::{TaskId, TaskNumber};
+
+/// The first few ready stages of one lane, in any order.
+#[derive(Clone, Debug)]
+pub struct Queue {
+    pub lane: Lane,
+    pub candidates: Vec<Candidate>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub task: TaskId,
+    pub number: TaskNumber,
+    pub priority: i32,
+    pub last_worker: Option<String>,
+}
+
+/// Fills the machines' free slots. `running` counts each submitter's live attempts.
+/// Returns each chosen task with the index of its machine.
+pub fn assign(
+    mut queues: Vec<Queue>,
+    machines: &mut [Machine],
+    policy: &Policy,
+    mut running: HashMap<String, u64>,
+) -> Vec<(TaskId, usize)> {
+    for queue in &mut queues {
+        queue.candidates.sort_by_key(|candidate| (candidate.priority, Reverse(candidate.number)));
+    }
+    let mut assigned = Vec::new();
+    while let Some(index) = next_queue(&queues, &running) {
+        let Queue { lane, candidates } = &mut queues[index];
+        let Some(candidate) = candidates.pop() else { break };
+        let fitting =
+            machines.iter_mut().enumerate().filter(|(_, machine)| lane.needs.obstacle(machine, policy).is_none());
+        let is_warm = |machine: &Machine| candidate.last_worker.as_ref() == Some(&machine.name);
+        match fitting.max_by_key(|(_, machine)| (is_warm(machine), machine.free_slots)) {
+            Some((position, machine)) => {
+                machine.free_slots -= 1;
+                *running.entry(lane.submitter.clone()).or_default() += 1;
+                assigned.push((candidate.task, position));
+            }
+            None => candidates.clear(),
+        }
+    }
+    assigned
+}
+
+fn next_queue(queues: &[Queue], running: &HashMap<String, u64>) -> Option<usize> {
+    let heads = queues.iter().enumerate().filter_map(|(index, queue)| {
+        let head = queue.candidates.last()?;
+        Some((Reverse(head.priority), running.get(&queue.lane.submitter).copied().unwrap_or(0), head.number, index))
+    });
+    heads.min().map(|(.., index)| index)
+}
+
+#[cfg(test)]
+mod tests {
+    use uuid::Uuid;
+
+    use super::*;
+    use crate::{dispatch::Needs, resource::AgentKind};
+
+    fn queue(submitter: &str, agent: AgentKind, tasks: &[(i64, i32)]) -> Queue {
+        let lane = Lane {
+            needs: Needs { repo: "api".into(), agent: Some(agent), labels: [].into() },
+            submitter: submitter.into(),
+        };
+        let candidate = |&(number, priority)| Candidate {
+            task: TaskId(Uuid::from_u128(number as u128)),
+            number: TaskNumber(number),
+            priority,
+            last_worker: None,
+        };
+        Queue { lane, candidates: tasks.iter().map(candidate).collect() }
+    }
+
+    fn machine(name: &str, free_slots: usize) -> Machine {
+        Machine { name: name.into(), agents: vec!["claude".into()], sandboxed: true, free_slots, ..Machine::default() }
+    }
+
+    fn numbers(queues: Vec<Queue>, slots: usize, running: &[(&str, u64)]) -> Vec<u128> {
+        let running = running.iter().map(|(name, count)| (name.to_string(), *count)).collect();
+        let assigned = assign(queues, &mut [machine("a", slots)], &Policy::default(), running);
+        assigned.iter().map(|(task, _)| task.0.as_u128()).collect()
+    }
+
+    #[test]
+    fn priority_comes_first_then_fair_share_then_age() {
+        let flood = queue("night-batch", AgentKind::Claude, &[(1, 0), (2, 0), (3, 0), (7, 5)]);
+        let late = queue("day-shift", AgentKind::Claude, &[(9, 0), (8, 0)]);
+        assert_eq!(numbers(vec![flood.clone(), late.clone()], 5, &[]), [7, 8, 1, 9, 2]);
+        assert_eq!(numbers(vec![flood, late], 3, &[("night-batch", 4)]), [7, 8, 9]);
+    }
+
+    #[test]
+    fn what_no_worker_can_run_holds_up_nothing() {
+        let queues = vec![queue("a", AgentKind::Codex, &[(1, 9)]), queue("a", AgentKind::Claude, &[(2, 0)])];
+        assert_eq!(numbers(queues, 4, &[]), [2]);
+    }
+
+    #[test]
+    fn a_stage_prefers_its_warm_worker_and_then_the_least_busy() {
+        let mut queue = queue("a", AgentKind::Claude, &[(1, 0), (2, 0)]);
+        queue.candidates[0].last_worker = Some("warm".into());
+        let assigned =
+            assign(vec![queue], &mut [machine("idle", 8), machine("warm", 2)], &Policy::default(), [].into());
+        assert_eq!(assigned.iter().map(|(_, machine)| *machine).collect::<Vec<_>>(), [1, 0]);
+    }
+}

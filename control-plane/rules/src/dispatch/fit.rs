@@ -1,0 +1,136 @@
+//! Whether a worker can run a stage.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    resource::AgentKind,
+    settings::Settings,
+    task::{Cursor, Task},
+    text,
+};
+
+/// All that decides where a ready stage may run, and whose share it is. Stages in one lane differ only
+/// in their order, so dispatch reads the head of each lane and never scans past what cannot run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lane {
+    pub needs: Needs,
+    pub submitter: String,
+}
+
+/// What a stage asks of a worker.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Needs {
+    pub repo: String,
+    pub agent: Option<AgentKind>,
+    pub labels: BTreeMap<String, String>,
+}
+
+/// A connected worker.
+#[derive(Clone, Debug, Default)]
+pub struct Machine {
+    pub name: String,
+    pub agents: Vec<String>,
+    pub labels: BTreeMap<String, String>,
+    pub sandboxed: bool,
+    pub free_slots: usize,
+}
+
+/// What is read live, and not frozen onto tasks.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    pub unsandboxed_repos: BTreeSet<String>,
+}
+
+/// In order, from the one that is nearest to being overcome.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Obstacle {
+    Busy,
+    NoSandbox { repo: String },
+    NoLabel { label: String },
+    NoAgent { kind: &'static str },
+}
+
+/// Why a queued task has no worker.
+#[derive(Clone, Debug)]
+pub struct Shortage {
+    pub reason: String,
+    pub hint: Option<String>,
+    pub who: &'static str,
+}
+
+impl Lane {
+    /// `None` unless the task is ready for a worker.
+    pub fn of(task: &Task, settings: &Settings, submitter: &str) -> Option<Self> {
+        matches!(task.cursor, Cursor::Ready(_))
+            .then(|| Self { needs: Needs::of(task, settings), submitter: submitter.into() })
+    }
+}
+
+impl Needs {
+    pub fn of(task: &Task, settings: &Settings) -> Self {
+        let stage = task.cursor.stage().and_then(|name| task.stage(&settings.workflow, name));
+        let agent = stage.and_then(|stage| stage.action.agent()).map(|_| settings.agent.kind);
+        Self { repo: settings.repo_name.clone(), agent, labels: settings.worker_labels.clone() }
+    }
+
+    pub fn obstacle(&self, machine: &Machine, policy: &Policy) -> Option<Obstacle> {
+        let kind = self.agent.map(AgentKind::as_str).filter(|kind| !machine.agents.iter().any(|has| has == kind));
+        if let Some(kind) = kind {
+            return Some(Obstacle::NoAgent { kind });
+        }
+        if let Some((name, value)) = self.labels.iter().find(|(name, value)| machine.labels.get(*name) != Some(value)) {
+            return Some(Obstacle::NoLabel { label: format!("{name}={value}") });
+        }
+        if !machine.sandboxed && !policy.unsandboxed_repos.contains(&self.repo) {
+            return Some(Obstacle::NoSandbox { repo: self.repo.clone() });
+        }
+        (machine.free_slots == 0).then_some(Obstacle::Busy)
+    }
+
+    pub fn shortage(&self, machines: &[Machine], policy: &Policy) -> Shortage {
+        const ADMIN: &str = "an admin, or whoever runs the workers";
+        let nearest = machines.iter().map(|machine| self.obstacle(machine, policy)).min();
+        let none_fits = |lack: String, hint: String| {
+            (
+                format!("no worker can run it: {lack} ({} connected)", text::count(machines.len(), "worker")),
+                Some(hint),
+                ADMIN,
+            )
+        };
+        let (reason, hint, who) = match nearest {
+            None => ("no worker is connected".into(), Some("start one with `longshore worker run`".into()), ADMIN),
+            Some(None) => ("it is about to go to a free worker".into(), None, "Longshore"),
+            Some(Some(Obstacle::Busy)) => {
+                ("every worker that can run it is busy".into(), None, "any of those workers, by finishing a stage")
+            }
+            Some(Some(Obstacle::NoSandbox { repo })) => none_fits(
+                format!("those that fit have no sandbox, which repo {repo} does not allow"),
+                format!("add a worker with bubblewrap, or run `longshore repo set {repo} --allow-unsandboxed`"),
+            ),
+            Some(Some(Obstacle::NoLabel { label })) => {
+                none_fits(format!("it needs the label {label}"), format!("start a worker with `--label {label}`"))
+            }
+            Some(Some(Obstacle::NoAgent { kind })) => none_fits(
+                format!("it needs the agent program {kind}"),
+                format!("install {kind} on a worker's PATH and restart that worker"),
+            ),
+        };
+        Shortage { reason, hint, who }
+    }
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Busy => write!(f, "all its slots are busy"),
+            Self::NoSandbox { repo } => write!(f, "it has no sandbox, which repo {repo} does not allow"),
+            Self::NoLabel { label } => write!(f, "it lacks the label {label}"),
+            Self::NoAgent { kind } => write!(f, "it lacks the agent program {kind}"),
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Which ready stage goes to which worker, and why one is left without.
+
+mod assign;
+mod fit;
+
+pub use assign::{Candidate, Queue, assign};
+pub use fit::{Lane, Machine, Needs, Obstacle, Policy, Shortage};

@@ -1,0 +1,199 @@
+//! Admitting a request as a task.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde_json::Value;
+
+use crate::{
+    ids::{Commit, TaskNumber},
+    refusal::Refusal,
+    resource::{Agent, Document, Kind, Repo},
+    settings::{self, Credit, Settings},
+    task::{Target, budget},
+    text,
+    workflow::{Workflow, builtin},
+};
+
+pub const MAX_BRIEF_BYTES: usize = 1 << 20;
+pub const DEFAULT_AGENT: &str = "claude";
+const MAX_TITLE_BYTES: usize = 200;
+const MAX_SLUG_BYTES: usize = 40;
+const MAX_TAGS: usize = 50;
+/// Labels are part of an index key, which Postgres keeps under 2,700 bytes.
+const MAX_LABEL_BYTES: usize = 800;
+
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub submitter: String,
+    pub repo: Option<String>,
+    pub brief: String,
+    pub title: Option<String>,
+    pub workflow: Option<String>,
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    pub base_branch: Option<String>,
+    pub base_commit: Option<String>,
+    pub priority: i32,
+    pub tags: Vec<String>,
+    pub worker_labels: BTreeMap<String, String>,
+    pub max_retries: Option<u32>,
+    pub max_repairs: Option<u32>,
+    pub max_time: Option<Duration>,
+    pub author_name: Option<String>,
+    pub author_email: Option<String>,
+}
+
+/// The stored resources that a request may refer to.
+pub type Catalogue = [(Kind, String, Value)];
+
+/// All of a task but its id and number.
+#[derive(Clone, Debug)]
+pub struct Admitted {
+    pub submitter: String,
+    pub title: String,
+    pub brief: String,
+    pub priority: i32,
+    pub tags: Vec<String>,
+    pub settings: Settings,
+    base_branch: Option<String>,
+    base: Option<Commit>,
+}
+
+impl Admitted {
+    pub fn target(&self, number: TaskNumber) -> Target {
+        let slug = slug::slugify(&self.title);
+        let whole_words = slug.get(..=MAX_SLUG_BYTES).map(|cut| cut.rsplit_once('-').map_or(cut, |(words, _)| words));
+        let branch = format!("longshore/{}-{}", number.0, whole_words.unwrap_or(&slug));
+        Target {
+            base_branch: self.base_branch.clone(),
+            base: self.base.clone(),
+            ..Target::new(branch.trim_end_matches('-'))
+        }
+    }
+}
+
+pub fn admit(request: Request, catalogue: &Catalogue) -> Result<Admitted, Refusal> {
+    let brief = clean_brief(&request.brief)?;
+    let settings = resolve(&request, catalogue)?;
+    let base_branch = request.base_branch.or_else(|| settings.repo.base_branch.clone());
+    base_branch.as_deref().map(text::check_branch).transpose()?;
+    let given_title = request.title.map(|title| text::line(&title, MAX_TITLE_BYTES)).filter(|title| !title.is_empty());
+    Ok(Admitted {
+        submitter: request.submitter,
+        title: given_title.unwrap_or_else(|| first_line(&brief)),
+        brief,
+        priority: request.priority,
+        tags: clean_tags(request.tags)?,
+        settings,
+        base_branch,
+        base: request.base_commit.as_deref().map(Commit::parse).transpose()?,
+    })
+}
+
+fn resolve(request: &Request, catalogue: &Catalogue) -> Result<Settings, Refusal> {
+    let repo_name = request.repo.clone().map_or_else(|| only_repo(catalogue), Ok)?;
+    let repo: Repo = find(catalogue, &repo_name)?;
+    let agent_name = request.agent.as_deref().or(repo.agent.as_deref()).unwrap_or(DEFAULT_AGENT).to_owned();
+    let mut agent: Agent = find(catalogue, &agent_name)?;
+    agent.model = request.model.clone().or(agent.model);
+    agent.validate()?;
+    let workflow = workflow_with_limits(request)?;
+    let prompts = workflow.prompts().map(|name| Ok((name.to_owned(), find(catalogue, name)?)));
+    let prompts = prompts.collect::<Result<_, Refusal>>()?;
+    let time_limit = request.max_time.unwrap_or(settings::DEFAULT_TIME_LIMIT);
+    settings::check_time_limit("the time limit", time_limit)?;
+    check_labels(&request.worker_labels)?;
+    Ok(Settings {
+        repo_name,
+        repo,
+        agent_name,
+        agent,
+        workflow,
+        prompts,
+        worker_labels: request.worker_labels.clone(),
+        time_limit,
+        research: None,
+        credit: credit(request),
+    })
+}
+
+fn find<D: Document>(catalogue: &Catalogue, name: &str) -> Result<D, Refusal> {
+    match catalogue.iter().find(|(kind, stored, _)| *kind == D::KIND && stored == name) {
+        Some((.., document)) => D::from_json(document),
+        None => D::from_json(&D::KIND.builtin(name).ok_or_else(|| D::KIND.unknown(name))?),
+    }
+}
+
+fn only_repo(catalogue: &Catalogue) -> Result<String, Refusal> {
+    let mut repos = catalogue.iter().filter(|(kind, ..)| *kind == Kind::Repo);
+    match (repos.next(), repos.next()) {
+        (Some((_, name, _)), None) => Ok(name.clone()),
+        (None, _) => {
+            Err(Refusal::unknown("there is no repo yet").hint("add one with `longshore repo add NAME --url URL`"))
+        }
+        _ => Err(Refusal::invalid("the task names no repo, and there are several")
+            .hint("choose one with --repo; `longshore repo list` shows them")),
+    }
+}
+
+fn workflow_with_limits(request: &Request) -> Result<Workflow, Refusal> {
+    let mut workflow = builtin::offered(request.workflow.as_deref().unwrap_or(builtin::DEFAULT))?.clone();
+    for (name, limit) in [(budget::RETRIES, request.max_retries), (budget::REPAIRS, request.max_repairs)] {
+        workflow.budgets.extend(limit.map(|limit| (name.to_owned(), limit)));
+    }
+    Ok(workflow)
+}
+
+fn clean_brief(brief: &str) -> Result<String, Refusal> {
+    if brief.len() > MAX_BRIEF_BYTES {
+        return Err(Refusal::invalid(format!("the brief is {} bytes, and the limit is 1 MiB", brief.len()))
+            .hint("commit large material to the repo and name it in the brief"));
+    }
+    if brief.contains('\0') {
+        return Err(Refusal::invalid("the brief holds a NUL character, so it is not text").hint("save it as UTF-8"));
+    }
+    match text::normalise(brief).trim_start_matches('\n').trim_end() {
+        "" => Err(Refusal::invalid("the brief is empty").hint("say what to do with --brief or --brief-file")),
+        brief => Ok(brief.to_owned()),
+    }
+}
+
+fn first_line(brief: &str) -> String {
+    let line = brief.lines().find(|line| line.contains(char::is_alphanumeric)).unwrap_or(brief).trim();
+    let heading = line.trim_start_matches('#').strip_prefix(' ');
+    text::line(heading.unwrap_or(line), 72)
+}
+
+fn clean_tags(mut tags: Vec<String>) -> Result<Vec<String>, Refusal> {
+    tags.iter().try_for_each(|tag| text::check_value("tag", tag, 100))?;
+    tags.sort();
+    tags.dedup();
+    if tags.len() > MAX_TAGS {
+        return Err(Refusal::invalid(format!("a task may have at most {MAX_TAGS} tags")));
+    }
+    Ok(tags)
+}
+
+pub fn check_labels(labels: &BTreeMap<String, String>) -> Result<(), Refusal> {
+    for (name, value) in labels {
+        text::check_name("label name", name)?;
+        text::check_value("label value", value, 100)?;
+    }
+    if labels.iter().map(|(name, value)| name.len() + value.len() + 3).sum::<usize>() > MAX_LABEL_BYTES {
+        return Err(Refusal::invalid(format!("the labels are over {MAX_LABEL_BYTES} bytes together")));
+    }
+    Ok(())
+}
+
+fn credit(request: &Request) -> Credit {
+    let clean = |value: &Option<String>| {
+        Some(text::line(&value.as_deref()?.replace(['<', '>'], ""), 200)).filter(|value| !value.is_empty())
+    };
+    let submitter = &request.submitter;
+    let own_email =
+        || if submitter.contains('@') { submitter.clone() } else { format!("{submitter}@longshore.invalid") };
+    Credit {
+        name: clean(&request.author_name).unwrap_or_else(|| submitter.clone()),
+        email: clean(&request.author_email).unwrap_or_else(own_email),
+    }
+}

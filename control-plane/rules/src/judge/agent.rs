@@ -1,0 +1,112 @@
+//! Judging an agent by its diff and its report.
+
+use super::{Case, Judgement, report::Report};
+use crate::{
+    task::{AgentEvidence, Fault, FaultKind, Judge},
+    text,
+    workflow::{self, AgentAction, ReportKind, Verdict},
+};
+
+const MAX_SUMMARY_BYTES: usize = 8 << 10;
+
+pub(super) fn judge(case: &Case<'_>, action: &AgentAction, evidence: &AgentEvidence) -> Result<Judgement, Fault> {
+    let judged = Report::parse(evidence.report.as_deref()).and_then(|report| {
+        let summary = report.as_ref().and_then(|report| report.summary.as_deref()).unwrap_or(&evidence.final_message);
+        let summary = text::clip(summary, MAX_SUMMARY_BYTES);
+        let judgement = match (action.report, report) {
+            (ReportKind::Work | ReportKind::Plan, Some(report)) if report.status() == "blocked" => {
+                blocked(&report, &summary)
+            }
+            (ReportKind::Work, report) if action.writes => author(case, report.as_ref(), &summary),
+            (ReportKind::Work, report) => writer(report.as_ref(), &summary),
+            (ReportKind::Review, Some(report)) => reviewer(&report, &summary),
+            (ReportKind::Plan, Some(report)) => planner(case, report),
+            (_, None) => Err("the agent wrote no report".into()),
+        }?;
+        Ok(Judgement { summary: Some(summary).filter(|summary| !summary.is_empty()), ..judgement })
+    });
+    judged.map_err(|cause| {
+        Fault::new(FaultKind::AgentFailed, cause)
+            .hint(&format!("`longshore task logs {}` shows what it did", case.task.number))
+    })
+}
+
+/// An author's word counts only where the diff agrees with it.
+fn author(case: &Case<'_>, report: Option<&Report>, summary: &str) -> Result<Judgement, String> {
+    let has_changes = case.task.has_changes();
+    let done = || Judgement::new(Verdict::Done, "the agent finished its changes").stamp(Judge::Author, true);
+    match report.map(Report::status).as_deref() {
+        None if case.changed && has_changes => Ok(done()),
+        None => Err("the agent changed nothing and wrote no report".into()),
+        Some("done") if has_changes => Ok(done()),
+        Some("done") => Err("the agent reported done, but nothing differs from the base".into()),
+        Some("no_change") if !has_changes => {
+            Ok(Judgement::new(Verdict::NoChange, saying("nothing needs changing", summary)))
+        }
+        // It has nothing to add to work that was finished before.
+        Some("no_change") if case.task.passed(&Judge::Author) => Ok(done()),
+        Some("no_change") => {
+            Err("the agent reported no_change, but the tree differs from the base; it must report done or undo that"
+                .into())
+        }
+        Some("continue") if case.changed => Ok(Judgement::new(Verdict::Continue, "the agent has more to do")),
+        Some("continue") => Ok(Judgement::new(Verdict::Stalled, "the agent has more to do, but changed nothing")),
+        Some(other) => Err(unknown_status(other)),
+    }
+}
+
+/// An agent whose edits are not kept delivers words, so there must be some.
+fn writer(report: Option<&Report>, summary: &str) -> Result<Judgement, String> {
+    match report.map(Report::status).as_deref() {
+        Some("continue") => Ok(Judgement::new(Verdict::Continue, "the agent has more to do")),
+        _ if summary.is_empty() => Err("the agent delivered no text".into()),
+        None | Some("done") => Ok(Judgement::new(Verdict::Done, "the agent delivered its report")),
+        Some("no_change") => Ok(Judgement::new(Verdict::NoChange, saying("nothing needs changing", summary))),
+        Some(other) => Err(unknown_status(other)),
+    }
+}
+
+fn blocked(report: &Report, summary: &str) -> Result<Judgement, String> {
+    let question = report.question.as_deref().map(|question| text::clip(question, MAX_SUMMARY_BYTES));
+    match question.as_deref().filter(|question| !question.is_empty()).unwrap_or(summary) {
+        "" => Err("the agent reported blocked, but asked no question".into()),
+        question => Ok(Judgement::new(Verdict::Blocked, saying("the agent asks", question)).feedback(question)),
+    }
+}
+
+/// A reviewer without a valid verdict has not approved, and neither has one with a blocking finding.
+fn reviewer(report: &Report, summary: &str) -> Result<Judgement, String> {
+    let findings = report.findings.as_deref().unwrap_or_default();
+    let (verdict, reason) = match report.verdict().as_str() {
+        "approve" if !findings.iter().any(|finding| finding.blocking) => (Verdict::Approved, "the reviewer approved"),
+        "approve" | "reject" => (Verdict::Rejected, "the reviewer asked for changes"),
+        "irreparable" => (Verdict::Irreparable, "the reviewer found it beyond repair"),
+        other => return Err(format!("the report's verdict is {other:?}, and not approve, reject or irreparable")),
+    };
+    let listed: String = findings.iter().map(|finding| format!("\n- {}", finding.title)).collect();
+    let judgement =
+        Judgement::new(verdict, saying(reason, summary)).stamp(Judge::Reviewer, verdict == Verdict::Approved);
+    Ok(if verdict == Verdict::Approved { judgement } else { judgement.feedback(&format!("{summary}\n{listed}")) })
+}
+
+fn planner(case: &Case<'_>, report: Report) -> Result<Judgement, String> {
+    let status = report.status();
+    match report.stages.filter(|stages| !stages.is_empty()) {
+        Some(plan) => {
+            let reason = format!("the planner set out {}", text::count(plan.len(), "stage"));
+            let agenda =
+                workflow::agenda(plan, case.workflow).map_err(|refusal| format!("the plan is refused: {refusal}"))?;
+            Ok(Judgement { agenda: Some(agenda), ..Judgement::new(Verdict::Planned, reason) })
+        }
+        None if status == "done" => Ok(Judgement::new(Verdict::Done, "the planner has nothing more to add")),
+        None => Err("the report has no stages, and its status is not done".into()),
+    }
+}
+
+fn saying(lead: &str, words: &str) -> String {
+    if words.is_empty() { lead.to_owned() } else { format!("{lead}: {}", text::line(words, 300)) }
+}
+
+fn unknown_status(status: &str) -> String {
+    format!("the report's status is {status:?}, and not done, no_change, continue or blocked")
+}

@@ -1,0 +1,104 @@
+//! The template from which an agent's prompt is made.
+
+use std::io;
+
+use minijinja::{Environment, UndefinedBehavior, value::Serde};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Document, Kind};
+use crate::{refusal::Refusal, task::Exchange, text};
+
+/// Leaves room in a lease, one gRPC message of 4 MiB, for a repo and an agent of the largest size.
+const MAX_PROMPT_BYTES: usize = 2 << 20;
+
+/// Templates run inside the engine, so a loop in one must end soon.
+const FUEL: u64 = 100_000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Prompt {
+    pub text: String,
+}
+
+/// The variables of a template. They are values: nothing in them is read as a template.
+#[derive(Default, Serialize)]
+pub struct PromptInput<'a> {
+    pub task: String,
+    pub title: &'a str,
+    pub brief: &'a str,
+    pub repo: &'a str,
+    pub stage: &'a str,
+    /// What a plan asks of this stage.
+    pub instructions: Option<&'a str>,
+    pub checks: Vec<&'a str>,
+    /// Whether the worktree holds earlier attempts' commits.
+    pub has_work: bool,
+    pub summary: Option<&'a str>,
+    /// Why the work came back, such as the output of a failed check.
+    pub feedback: Option<&'a str>,
+    /// Why the last attempt at this stage failed.
+    pub failure: Option<&'a str>,
+    pub answers: &'a [Exchange],
+}
+
+impl Prompt {
+    pub fn render(&self, input: &PromptInput<'_>) -> Result<String, Refusal> {
+        let source = text::normalise(&self.text);
+        let mut output = Capped(Vec::new());
+        let environment = environment();
+        let template = environment.template_from_named_str("prompt", &source).map_err(invalid)?;
+        template.render_captured_to(Serde(input), &mut output).map_err(invalid)?;
+        Ok(String::from_utf8_lossy(&output.0).trim().to_owned() + "\n")
+    }
+}
+
+impl Document for Prompt {
+    const KIND: Kind = Kind::Prompt;
+
+    fn validate(&self) -> Result<(), Refusal> {
+        let sample = PromptInput { brief: "a brief", ..PromptInput::default() };
+        let known = json!(sample);
+        let environment = environment();
+        let used =
+            environment.template_from_named_str("prompt", &self.text).map_err(invalid)?.undeclared_variables(false);
+        let is_global = |name: &str| environment.globals().any(|(global, _)| global == name);
+        if let Some(name) = used.iter().filter(|name| known.get(name).is_none() && !is_global(name)).min() {
+            let names = known.as_object().into_iter().flat_map(|fields| fields.keys());
+            return Err(Refusal::invalid(format!("the prompt uses the unknown variable {name:?}"))
+                .hint(format!("the variables are {}", text::list(names))));
+        }
+        if !used.contains("brief") {
+            return Err(Refusal::invalid("the prompt leaves out the brief, so an agent would not know its task")
+                .hint("put {{ brief }} where the brief belongs; `longshore prompt get author` shows an example"));
+        }
+        self.render(&sample).map(drop)
+    }
+}
+
+fn environment() -> Environment<'static> {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_fuel(Some(FUEL));
+    environment
+}
+
+fn invalid(error: minijinja::Error) -> Refusal {
+    let cause = std::error::Error::source(&error).map(|cause| format!(": {cause}")).unwrap_or_default();
+    Refusal::invalid(format!("the prompt's template is invalid: {error}{cause}"))
+}
+
+struct Capped(Vec<u8>);
+
+impl io::Write for Capped {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.len() + bytes.len() > MAX_PROMPT_BYTES {
+            return Err(io::Error::other("the prompt is larger than 2 MiB"));
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

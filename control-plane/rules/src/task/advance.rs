@@ -1,0 +1,185 @@
+//! Moving the cursor: along an edge, into a stage, to a person or to an outcome.
+
+use super::{Best, Cursor, Effect, EventKind, Judge, Outcome, PullRequest, Stamp, Wait, budget, decide::Turn};
+use crate::{
+    ids::StageId,
+    judge::Judgement,
+    step, text,
+    workflow::{Action, Commands, Destination, Edge, Git, Reset, Stage, Verdict, WaitFor},
+};
+
+impl Turn<'_> {
+    /// Records a verdict and takes its edge.
+    pub fn follow(&mut self, stage: &Stage, mut judgement: Judgement) {
+        let Some((verdict, edge)) = stage.edge(judgement.verdict) else {
+            let reason = format!("stage {} has no edge for {}", stage.name, judgement.verdict);
+            return self.finish(&stage.name, Outcome::Failed, reason);
+        };
+        self.note(EventKind::Verdict, Some(&stage.name), format!("{verdict}: {}", judgement.reason));
+        self.record(verdict, &mut judgement);
+        self.task.refill(&edge.refill);
+        if let (Some(Reset::Best), Some(best)) = (edge.reset, &self.task.best) {
+            self.task.head = best.work.clone();
+            self.stamp(Judge::Author, true);
+        }
+
+        let reason = judgement.reason;
+        if edge.to == Destination::Person {
+            self.task.notes.question = judgement.feedback;
+            return self.ask(&stage.name, vec![], reason);
+        }
+        self.task.notes.feedback = judgement.feedback;
+        let exhausted = edge.exhausted.unwrap_or(Outcome::BudgetExhausted);
+        let next = match (&edge.to, self.destination(stage, edge)) {
+            (Destination::Finish(outcome), _) => return self.finish(&stage.name, *outcome, reason),
+            (_, None) => {
+                return self.finish(&stage.name, exhausted, format!("{reason}, and no stage can change the work"));
+            }
+            (_, Some(next)) => next,
+        };
+        if let Err(name) = self.task.spend(self.workflow, &edge.spend) {
+            let (name, limit) = (name.replace('_', " "), budget::limit(self.workflow, name));
+            let reason = format!("{reason}, and the limit on {name} ({limit}) is reached");
+            return self.give_up(&next, edge.spend.clone(), exhausted, reason);
+        }
+        self.task.reason = reason;
+        let next = judgement.agenda.map_or(next.clone(), |agenda| self.adopt(agenda, &next));
+        self.enter(&next);
+    }
+
+    fn record(&mut self, verdict: Verdict, judgement: &mut Judgement) {
+        for (judge, passed) in judgement.stamps.drain(..) {
+            self.stamp(judge, passed);
+        }
+        let task = &mut self.task;
+        task.hint = None;
+        task.notes.failure = None;
+        task.notes.summary = judgement.summary.take().or(task.notes.summary.take());
+        task.target.tip = judgement.tip.take().or(task.target.tip.take());
+        // A score that reaches the target is not the best until it is confirmed, and then the task is done.
+        if let (Verdict::Improved, Some(score)) = (verdict, judgement.score) {
+            task.best = Some(Best { work: task.head.clone(), score });
+        }
+    }
+
+    fn stamp(&mut self, judge: Judge, passed: bool) {
+        let Some(commit) = self.task.commit().cloned() else { return };
+        self.task.stamps.retain(|stamp| stamp.commit == commit && stamp.judge != judge);
+        self.task.stamps.push(Stamp { commit, judge, passed });
+    }
+
+    fn destination(&self, from: &Stage, edge: &Edge) -> Option<StageId> {
+        match &edge.to {
+            Destination::Stage(name) => Some(name.clone()),
+            Destination::Again => Some(from.name.clone()),
+            Destination::LastAuthor => {
+                let last = self.task.last_author.as_ref().and_then(|name| self.task.stage(self.workflow, name));
+                let first = || self.workflow.stages.iter().chain(&self.task.agenda).find(|stage| stage.action.writes());
+                // With no author at all, a planner can put one on its agenda.
+                let planner = || self.workflow.stages.iter().find(|stage| stage.on.contains_key(&Verdict::Planned));
+                last.filter(|stage| stage.action.writes())
+                    .or_else(first)
+                    .or_else(planner)
+                    .map(|stage| stage.name.clone())
+            }
+            Destination::Next | Destination::Person | Destination::Finish(_) => None,
+        }
+    }
+
+    /// Puts an agenda before `then`, and returns its first stage.
+    fn adopt(&mut self, mut agenda: Vec<Stage>, then: &StageId) -> StageId {
+        for edge in
+            agenda.iter_mut().flat_map(|stage| stage.on.values_mut()).filter(|edge| edge.to == Destination::Next)
+        {
+            edge.to = Destination::Stage(then.clone());
+        }
+        self.task.agenda = agenda;
+        self.task.agenda.first().map_or(then, |stage| &stage.name).clone()
+    }
+
+    pub fn enter(&mut self, name: &StageId) {
+        let stage = match self.stage(name) {
+            Ok(stage) => stage,
+            Err(refusal) => return self.conclude(Outcome::Failed, refusal.message),
+        };
+        self.task.hint = None;
+        match stage.action {
+            Action::Command(commands @ (Commands::Checks | Commands::Confirm))
+                if step::commands(self.facts.settings, commands).is_empty() =>
+            {
+                self.follow(&stage, Judgement::new(Verdict::Passed, "no checks are set up, so none ran"));
+            }
+            Action::Git(Git::Push) => self.enter_push(&stage),
+            Action::Agent(_) | Action::Command(_) | Action::Git(_) => self.task.cursor = Cursor::Ready(stage.name),
+            Action::Spawn(_) => {
+                self.effects.push(Effect::SpawnChildren);
+                self.task.cursor = Cursor::Waiting(stage.name, Wait::Verdict(WaitFor::Children));
+            }
+            Action::Wait(what) => {
+                self.task.cursor = Cursor::Waiting(stage.name.clone(), Wait::Verdict(what));
+                match what {
+                    WaitFor::Person => self.announce(EventKind::NeedsInput, Some(name), "it needs approval".into()),
+                    WaitFor::Children => {}
+                    WaitFor::PullRequest => {
+                        self.task.target.pull_request = PullRequest::Open;
+                        self.effects.push(Effect::ReconcilePullRequest);
+                    }
+                }
+            }
+        }
+    }
+
+    /// A push demands a pass from each of the repo's checks on that very commit, whatever the workflow says.
+    fn enter_push(&mut self, stage: &Stage) {
+        if !self.task.has_changes() && stage.on.contains_key(&Verdict::Empty) {
+            return self.follow(stage, Judgement::new(Verdict::Empty, "there is nothing to push"));
+        }
+        let checks = self.facts.settings.repo.checks.keys();
+        let unproven: Vec<_> = checks.filter(|name| !self.task.passed(&Judge::Check((*name).clone()))).collect();
+        let refusal = match &self.task.head {
+            _ if !self.task.target.writable => "its branch is not Longshore's to write".to_owned(),
+            Some(work) if !unproven.is_empty() => {
+                format!("{} has not passed {}", work.commit.short(), text::list(unproven))
+            }
+            _ => return self.task.cursor = Cursor::Ready(stage.name.clone()),
+        };
+        let resume = self.destination(stage, &Destination::LastAuthor.into()).unwrap_or_else(|| stage.name.clone());
+        self.finish(&resume, Outcome::Rejected, format!("the push was refused, because {refusal}"));
+    }
+
+    /// Waits for a person, and then goes to `stage`.
+    pub fn ask(&mut self, stage: &StageId, refill: Vec<String>, reason: String) {
+        self.task.cursor = Cursor::Waiting(stage.clone(), Wait::Answer { refill });
+        self.task.reason.clone_from(&reason);
+        self.announce(EventKind::NeedsInput, Some(stage), reason);
+    }
+
+    pub fn finish(&mut self, stage: &StageId, outcome: Outcome, reason: String) {
+        self.give_up(stage, vec![], outcome, reason);
+    }
+
+    /// Ends the task, unless that would abandon its open pull request: then a person may send it on at `resume`.
+    fn give_up(&mut self, resume: &StageId, refill: Vec<String>, outcome: Outcome, reason: String) {
+        let target = &self.task.target;
+        if target.writable && target.pull_request == PullRequest::Open {
+            self.ask(resume, refill, reason);
+        } else {
+            self.conclude(outcome, reason);
+        }
+    }
+
+    pub fn conclude(&mut self, outcome: Outcome, reason: String) {
+        self.task.cursor = Cursor::Finished(outcome);
+        self.task.notes.feedback = None;
+        self.announce(EventKind::Finished, None, format!("{outcome}: {reason}"));
+        self.task.reason = reason;
+        if self.task.target.pull_request == PullRequest::Open {
+            self.effects.push(Effect::ReconcilePullRequest);
+        }
+    }
+
+    fn announce(&mut self, kind: EventKind, stage: Option<&StageId>, message: String) {
+        self.note(kind, stage, message);
+        self.effects.extend(self.facts.settings.repo.webhook.as_ref().map(|_| Effect::Webhook));
+    }
+}

@@ -1,0 +1,183 @@
+//! The one entry to the machine.
+
+use std::time::Duration;
+
+use super::{
+    AttemptEnd, AttemptStart, Cursor, Decision, Event, EventKind, Exchange, Input, Judge, Lease, Notes, Outcome,
+    PullRequest, Target, Task, Usage, Wait,
+};
+use crate::{
+    ids::{StageId, TaskNumber},
+    judge::Judgement,
+    refusal::Refusal,
+    settings::Settings,
+    text,
+    workflow::{Action, Stage, Verdict, WaitFor, Workflow},
+};
+
+const MAX_ANSWER_BYTES: usize = 64 << 10;
+const ANSWERS_KEPT: usize = 8;
+
+/// What is true around a task.
+#[derive(Clone, Copy)]
+pub struct Facts<'a> {
+    pub settings: &'a Settings,
+    /// The first wait after an outage. It doubles with each one in a row.
+    pub retry_delay: Duration,
+}
+
+/// A decision in the making.
+pub(super) struct Turn<'a> {
+    pub workflow: &'a Workflow,
+    pub facts: Facts<'a>,
+    pub task: Task,
+    pub events: Vec<Event>,
+    pub started: Option<AttemptStart>,
+    pub ended: Option<AttemptEnd>,
+    pub effects: Vec<super::Effect>,
+}
+
+/// A new task, at its workflow's first stage. One whose pull request is open already starts by following that.
+pub fn start(number: TaskNumber, target: Target, workflow: &Workflow, facts: Facts<'_>) -> Decision {
+    let adopted = target.writable && target.pull_request == PullRequest::Open;
+    let follows = |stage: &&Stage| stage.action == Action::Wait(WaitFor::PullRequest);
+    let first = workflow.stages.iter().find(follows).filter(|_| adopted).unwrap_or(&workflow.stages[0]);
+    let task = Task {
+        number,
+        cursor: Cursor::Ready(first.name.clone()),
+        reason: String::new(),
+        hint: None,
+        target,
+        head: None,
+        best: None,
+        stamps: vec![],
+        spent: Default::default(),
+        attempts: Default::default(),
+        agenda: vec![],
+        last_author: None,
+        last_worker: None,
+        notes: Notes::default(),
+        usage: Usage::default(),
+    };
+    let mut turn = Turn::new(task, workflow, facts);
+    let Settings { repo_name, agent_name, .. } = facts.settings;
+    turn.note(
+        EventKind::Enqueued,
+        None,
+        format!("for {repo_name}, with agent {agent_name} and workflow {}", workflow.name),
+    );
+    turn.enter(&first.name);
+    turn.into_decision()
+}
+
+/// What should happen to `task` now that `input` has. A refusal changes nothing.
+pub fn decide(task: &Task, workflow: &Workflow, facts: Facts<'_>, input: Input) -> Result<Decision, Refusal> {
+    let mut turn = Turn::new(task.clone(), workflow, facts);
+    match (&task.cursor, input) {
+        // People do these at any time, so they are handled once for every state.
+        (Cursor::Finished(Outcome::Cancelled), Input::Cancel { .. }) => {}
+        (Cursor::Finished(outcome), _) => {
+            return Err(Refusal::wrong_state(format!("{} has already finished as {outcome}", task.number)));
+        }
+        (_, Input::Cancel { by }) => turn.end_now(Outcome::Cancelled, format!("{by} cancelled it")),
+        (_, Input::PullRequestMerged) => turn.end_now(Outcome::Merged, "its pull request was merged".into()),
+        (_, Input::PullRequestClosed) => turn.end_now(Outcome::ClosedUnmerged, "its pull request was closed".into()),
+
+        (Cursor::Ready(stage), Input::Lease(lease)) => turn.lease(stage, lease),
+        (Cursor::Ready(stage), Input::Unrunnable { cause }) => {
+            turn.finish(stage, Outcome::Failed, format!("stage {stage} cannot run: {}", text::line(&cause, 500)));
+        }
+        (Cursor::Leased(stage, current), Input::AttemptEnded(lease, report)) if lease == *current => {
+            turn.end_attempt(&turn.stage(stage)?, lease, *report);
+        }
+        (Cursor::Waiting(stage, Wait::Delay(_)), Input::DelayElapsed) => turn.enter(stage),
+        (Cursor::Waiting(stage, Wait::Answer { refill }), Input::Answer { text }) => {
+            turn.answer(stage, refill, &text)?;
+        }
+        (Cursor::Waiting(stage, Wait::Verdict(_)), Input::Verdict { verdict, note }) => {
+            turn.hear(&turn.stage(stage)?, verdict, &note)?;
+        }
+
+        (_, Input::AttemptEnded(..)) => return Err(Refusal::wrong_state("the attempt's lease is not the current one")),
+        (_, Input::Answer { .. }) => {
+            return Err(Refusal::wrong_state(format!(
+                "{} is not waiting for an answer: it is {}",
+                task.number,
+                task.state()
+            ))
+            .hint(format!("`longshore task explain {}` says what it is waiting for", task.number)));
+        }
+        _ => return Err(Refusal::wrong_state(format!("{} is {}", task.number, task.state()))),
+    }
+    Ok(turn.into_decision())
+}
+
+impl<'a> Turn<'a> {
+    fn new(task: Task, workflow: &'a Workflow, facts: Facts<'a>) -> Self {
+        Self { workflow, facts, task, events: vec![], started: None, ended: None, effects: vec![] }
+    }
+
+    fn into_decision(self) -> Decision {
+        let Self { task, events, started, ended, effects, .. } = self;
+        Decision { task, events, started, ended, effects }
+    }
+
+    pub fn stage(&self, name: &StageId) -> Result<Stage, Refusal> {
+        let stage = self.task.stage(self.workflow, name).cloned();
+        stage.ok_or_else(|| Refusal::wrong_state(format!("the workflow has no stage {name}")))
+    }
+
+    pub fn note(&mut self, kind: EventKind, stage: Option<&StageId>, message: String) {
+        self.events.push(Event { kind, stage: stage.cloned(), message });
+    }
+
+    fn lease(&mut self, stage: &StageId, lease: Lease) {
+        let count = self.task.attempts.entry(stage.clone()).or_default();
+        *count += 1;
+        let (number, index) = (*count, self.task.attempts.values().sum());
+        self.note(EventKind::AttemptStarted, Some(stage), format!("attempt {index} on worker {}", lease.worker));
+        self.task.last_worker = Some(lease.worker.clone());
+        self.task.cursor = Cursor::Leased(stage.clone(), lease.clone());
+        self.started = Some(AttemptStart { lease, stage: stage.clone(), number, index });
+    }
+
+    /// Finishes whatever the task is doing, and takes back any lease.
+    fn end_now(&mut self, outcome: Outcome, reason: String) {
+        self.ended = self.task.cursor.lease().map(|lease| AttemptEnd {
+            lease: lease.clone(),
+            result: "cancelled".into(),
+            detail: reason.clone(),
+            usage: Usage::default(),
+            revoked: true,
+        });
+        self.task.hint = None;
+        self.conclude(outcome, reason);
+    }
+
+    fn answer(&mut self, stage: &StageId, refill: &[String], answer: &str) -> Result<(), Refusal> {
+        if answer.trim().is_empty() || answer.len() > MAX_ANSWER_BYTES {
+            return Err(Refusal::invalid("an answer must hold some text, and at most 64 KiB"));
+        }
+        let answer = text::clip(answer, MAX_ANSWER_BYTES);
+        self.note(EventKind::Answered, Some(stage), answer.clone());
+        let notes = &mut self.task.notes;
+        let question = notes.question.take().unwrap_or_else(|| self.task.reason.clone());
+        notes.answers.push(Exchange { question, answer });
+        notes.answers.drain(..notes.answers.len().saturating_sub(ANSWERS_KEPT));
+        self.task.refill(refill);
+        self.enter(stage);
+        Ok(())
+    }
+
+    fn hear(&mut self, stage: &Stage, verdict: Verdict, note: &str) -> Result<(), Refusal> {
+        if !stage.action.verdicts().contains(&verdict) {
+            return Err(Refusal::wrong_state(format!("stage {} is not waiting for {verdict}", stage.name)));
+        }
+        let mut judgement = Judgement::new(verdict, text::line(note, 500)).feedback(note);
+        if let Verdict::Approved | Verdict::Rejected = verdict {
+            judgement = judgement.stamp(Judge::Person, verdict == Verdict::Approved);
+        }
+        self.follow(stage, judgement);
+        Ok(())
+    }
+}

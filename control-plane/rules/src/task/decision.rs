@@ -1,0 +1,66 @@
+//! What should happen. The engine commits all of a decision or none of it, and only then acts.
+
+use serde::Serialize;
+
+use super::{Lease, Task, Usage};
+use crate::ids::StageId;
+
+#[derive(Clone, Debug)]
+pub struct Decision {
+    pub task: Task,
+    pub events: Vec<Event>,
+    pub started: Option<AttemptStart>,
+    pub ended: Option<AttemptEnd>,
+    pub effects: Vec<Effect>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub kind: EventKind,
+    pub stage: Option<StageId>,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EventKind {
+    Enqueued,
+    AttemptStarted,
+    AttemptFailed,
+    Verdict,
+    Delayed,
+    NeedsInput,
+    Answered,
+    Finished,
+}
+
+#[derive(Clone, Debug)]
+pub struct AttemptStart {
+    pub lease: Lease,
+    pub stage: StageId,
+    /// 1, 2, … within the stage.
+    pub number: u32,
+    /// 1, 2, … within the task.
+    pub index: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct AttemptEnd {
+    pub lease: Lease,
+    /// A verdict, or the kind of a fault.
+    pub result: String,
+    pub detail: String,
+    pub usage: Usage,
+    /// The worker did not end it, so it must be told to stop.
+    pub revoked: bool,
+}
+
+/// A side effect that is owed to the outside world, through the outbox.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    /// Tell the repo's webhook that the task has finished or needs input.
+    Webhook,
+    ReconcilePullRequest,
+    SpawnChildren,
+}

@@ -1,0 +1,122 @@
+//! Attempts that end without a verdict, and what each kind of fault costs.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::{Cursor, EventKind, Outcome, Wait, budget, decide::Turn};
+use crate::{ids::StageId, text};
+
+/// The longest backoff, in multiples of the first.
+const LONGEST_BACKOFF: u32 = 300;
+/// The least wait on a usage limit whose reset is not known, in multiples of the first backoff.
+const UNKNOWN_RESET: u32 = 1800;
+const LONGEST_WAIT: Duration = Duration::from_secs(8 * 24 * 3600);
+
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub message: String,
+    pub hint: Option<String>,
+    pub retry_after: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FaultKind {
+    /// A remote that has never answered, so its URL is in doubt.
+    RemoteUnreachable,
+    /// A remote that has answered before.
+    RemoteDown,
+    BaseMissing,
+    SetupFailed,
+    ProgramMissing,
+    AgentFailed,
+    BadCredentials,
+    NoCredit,
+    RateLimit,
+    UsageLimit,
+    ModelUnavailable,
+    TimedOut,
+    Interrupted,
+    LeaseLost,
+    WorkerFault,
+    PushRefused,
+}
+
+impl Fault {
+    pub fn new(kind: FaultKind, message: impl AsRef<str>) -> Self {
+        Self { kind, message: text::clip(message.as_ref(), 2048), hint: None, retry_after: None }
+    }
+
+    #[must_use]
+    pub fn hint(self, hint: &str) -> Self {
+        Self { hint: Some(text::line(hint, 1024)).filter(|hint| !hint.is_empty()), ..self }
+    }
+}
+
+impl Turn<'_> {
+    pub fn recover(&mut self, stage: &StageId, fault: Fault) {
+        use FaultKind::*;
+        self.note(EventKind::AttemptFailed, Some(stage), fault.message.clone());
+        self.task.hint.clone_from(&fault.hint);
+        let reason = text::line(&fault.message, 2048);
+        match fault.kind {
+            // Another try would end the same way.
+            BaseMissing | ProgramMissing => self.finish(stage, Outcome::Failed, reason),
+            TimedOut => self.finish(stage, Outcome::BudgetExhausted, reason),
+            // A person can put these right, and the work is good.
+            BadCredentials | NoCredit | PushRefused => self.ask(stage, vec![], reason),
+            AgentFailed | SetupFailed | RemoteUnreachable => self.retry(stage, &fault, reason),
+            Interrupted | LeaseLost => self.wait_out(stage, budget::INTERRUPTIONS, None, reason),
+            WorkerFault | RemoteDown | RateLimit | UsageLimit | ModelUnavailable => {
+                let least =
+                    if fault.kind == UsageLimit { self.facts.retry_delay * UNKNOWN_RESET } else { Duration::ZERO };
+                let delay = fault.retry_after.unwrap_or(least).min(LONGEST_WAIT).max(self.backoff(budget::OUTAGES));
+                self.wait_out(stage, budget::OUTAGES, Some(delay), reason);
+            }
+        }
+    }
+
+    /// A fault that may be the task's own spends a retry.
+    fn retry(&mut self, stage: &StageId, fault: &Fault, reason: String) {
+        let delay = (fault.kind == FaultKind::RemoteUnreachable).then(|| self.backoff(budget::RETRIES));
+        if self.task.spend(self.workflow, &[budget::RETRIES]).is_ok() {
+            if fault.kind == FaultKind::AgentFailed {
+                self.task.notes.failure = Some(fault.message.clone());
+            }
+            return self.try_again(stage, delay, reason);
+        }
+        let tries = text::count(self.task.spent(budget::RETRIES) as usize + 1, "attempt");
+        let red: Vec<_> = self.task.checks().filter(|(_, passed)| !passed).map(|(name, _)| name).collect();
+        if red.is_empty() {
+            self.finish(stage, Outcome::Failed, format!("gave up after {tries}: {reason}"));
+        } else {
+            let reason = format!("{} still failed after {tries} to repair it: {reason}", text::list(red));
+            self.finish(stage, Outcome::CheckFailed, reason);
+        }
+    }
+
+    /// A fault of the infrastructure spends a budget of its own, and never ends the task.
+    fn wait_out(&mut self, stage: &StageId, budget: &str, delay: Option<Duration>, reason: String) {
+        match self.task.spend(self.workflow, &[budget]) {
+            Ok(()) => self.try_again(stage, delay, reason),
+            Err(_) => self.ask(
+                stage,
+                vec![],
+                format!("{} {budget} in a row; the last: {reason}", self.task.spent(budget) + 1),
+            ),
+        }
+    }
+
+    fn try_again(&mut self, stage: &StageId, delay: Option<Duration>, reason: String) {
+        self.task.reason = reason;
+        let Some(delay) = delay else { return self.enter(stage) };
+        self.note(EventKind::Delayed, Some(stage), format!("trying again in {}", humantime::format_duration(delay)));
+        self.task.cursor = Cursor::Waiting(stage.clone(), Wait::Delay(delay));
+    }
+
+    fn backoff(&self, budget: &str) -> Duration {
+        self.facts.retry_delay * 2u32.saturating_pow(self.task.spent(budget)).min(LONGEST_BACKOFF)
+    }
+}

@@ -1,0 +1,113 @@
+//! What people are told of a task: its state, why, what it waits for and who can end the wait.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::{Cursor, Task, Wait};
+use crate::{
+    dispatch::{Machine, Needs, Policy, Shortage},
+    settings::Settings,
+    text,
+    workflow::WaitFor,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Waiting,
+    Queued,
+    Running,
+    NeedsInput,
+    PrOpen,
+    Finished,
+}
+
+#[derive(Clone, Debug)]
+pub struct Standing {
+    pub reason: String,
+    pub hint: Option<String>,
+    /// Set for every unfinished task.
+    pub waiting_on: Option<WaitingOn>,
+}
+
+#[derive(Clone, Debug)]
+pub struct WaitingOn {
+    pub kind: &'static str,
+    pub what: String,
+    pub who: String,
+}
+
+impl Task {
+    pub fn state(&self) -> State {
+        match &self.cursor {
+            Cursor::Ready(_) => State::Queued,
+            Cursor::Leased(..) => State::Running,
+            Cursor::Waiting(_, Wait::Delay(_) | Wait::Verdict(WaitFor::Children)) => State::Waiting,
+            Cursor::Waiting(_, Wait::Answer { .. } | Wait::Verdict(WaitFor::Person)) => State::NeedsInput,
+            Cursor::Waiting(_, Wait::Verdict(WaitFor::PullRequest)) => State::PrOpen,
+            Cursor::Finished(_) => State::Finished,
+        }
+    }
+
+    /// The connected workers and the policy matter only to a queued task.
+    pub fn standing(&self, settings: &Settings, machines: &[Machine], policy: &Policy) -> Standing {
+        let (number, stored) = (self.number, self.reason.clone());
+        let waits = |reason: String, hint: Option<String>, kind, what: &str, who: &str| Standing {
+            reason,
+            hint,
+            waiting_on: Some(WaitingOn { kind, what: what.into(), who: who.into() }),
+        };
+        match &self.cursor {
+            Cursor::Ready(stage) => {
+                let Shortage { reason, hint, who } = Needs::of(self, settings).shortage(machines, policy);
+                waits(reason, hint, "worker", &format!("a worker for stage {stage}"), who)
+            }
+            Cursor::Leased(stage, lease) => {
+                let who = format!("worker {}, or a member with `longshore task cancel {number}`", lease.worker);
+                let reason = format!("stage {stage} is running on worker {}", lease.worker);
+                waits(reason, None, "attempt", &format!("the end of stage {stage}"), &who)
+            }
+            Cursor::Waiting(stage, Wait::Delay(delay)) => {
+                let what =
+                    format!("a pause of {} before stage {stage} is tried again", humantime::format_duration(*delay));
+                waits(stored, self.hint.clone(), "time", &what, "Longshore, when the pause is over")
+            }
+            Cursor::Waiting(_, Wait::Answer { .. }) => {
+                let command = format!("`longshore answer {number} TEXT`");
+                let hint = match &self.hint {
+                    Some(hint) => format!("{hint}; then {command} sends the task on"),
+                    None => format!("reply with {command}"),
+                };
+                let what = self.notes.question.as_deref().unwrap_or("word that the cause is dealt with");
+                waits(stored, Some(hint), "person", what, &format!("any member, with {command}"))
+            }
+            Cursor::Waiting(stage, Wait::Verdict(WaitFor::Person)) => {
+                waits(format!("stage {stage} needs a person's approval"), None, "person", "an approval", "any member")
+            }
+            Cursor::Waiting(_, Wait::Verdict(WaitFor::Children)) => waits(
+                "its child tasks are not done".into(),
+                None,
+                "children",
+                "its child tasks",
+                "those tasks, by finishing",
+            ),
+            Cursor::Waiting(_, Wait::Verdict(WaitFor::PullRequest)) => {
+                let who = "whoever may merge or close it";
+                waits("its pull request is open".into(), None, "pull_request", "CI, reviews and the merge", who)
+            }
+            Cursor::Finished(outcome) => {
+                let fetch = format!("its work is kept: `longshore task checkout {number}`");
+                let kept = (!outcome.is_success() && self.has_changes()).then_some(fetch);
+                let hints: Vec<_> = self.hint.iter().cloned().chain(kept).collect();
+                Standing { reason: stored, hint: (!hints.is_empty()).then(|| hints.join("; ")), waiting_on: None }
+            }
+        }
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&text::variant_name(self))
+    }
+}

@@ -1,0 +1,155 @@
+//! The five things that a stage can do, and the verdicts that each yields.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Agent(AgentAction),
+    Command(Commands),
+    Git(Git),
+    Spawn(Spawn),
+    Wait(WaitFor),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AgentAction {
+    pub prompt: String,
+    pub report: ReportKind,
+    /// Whether its edits are kept.
+    #[serde(default)]
+    pub writes: bool,
+    /// Whether a person drives it.
+    #[serde(default)]
+    pub terminal: bool,
+    #[serde(default)]
+    pub instructions: Option<String>,
+}
+
+/// What an agent's report is read as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReportKind {
+    Work,
+    Review,
+    Plan,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Commands {
+    Checks,
+    Measure,
+    Confirm,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Git {
+    Sync,
+    Push,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Spawn {
+    Children,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WaitFor {
+    Person,
+    Children,
+    PullRequest,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Done,
+    NoChange,
+    Continue,
+    /// `continue`, from a turn that changed nothing.
+    Stalled,
+    Blocked,
+    Approved,
+    Rejected,
+    Irreparable,
+    Planned,
+    Passed,
+    Failed,
+    Improved,
+    NotImproved,
+    /// `improved`, as far as the target.
+    TargetReached,
+    Synced,
+    Conflict,
+    Pushed,
+    /// `pushed`, to a repo whose forge takes pull requests.
+    Proposed,
+    /// There is nothing to push. A stage without this edge pushes the base, which starts a branch.
+    Empty,
+    Spawned,
+    CiFailed,
+    ChangesRequested,
+    Behind,
+}
+
+impl Action {
+    pub fn agent(&self) -> Option<&AgentAction> {
+        match self {
+            Self::Agent(agent) => Some(agent),
+            _ => None,
+        }
+    }
+
+    pub fn writes(&self) -> bool {
+        self.agent().is_some_and(|agent| agent.writes)
+    }
+
+    pub fn verdicts(&self) -> &'static [Verdict] {
+        use Verdict::*;
+        match self {
+            Self::Agent(agent) => match agent.report {
+                ReportKind::Work => &[Done, NoChange, Continue, Stalled, Blocked],
+                ReportKind::Review => &[Approved, Rejected, Irreparable],
+                ReportKind::Plan => &[Planned, Done, Blocked],
+            },
+            Self::Command(Commands::Checks | Commands::Confirm) | Self::Wait(WaitFor::Children) => &[Passed, Failed],
+            Self::Command(Commands::Measure) => &[Improved, NotImproved, TargetReached],
+            Self::Git(Git::Sync) => &[Synced, Conflict],
+            Self::Git(Git::Push) => &[Pushed, Proposed, Empty],
+            Self::Spawn(_) => &[Spawned],
+            Self::Wait(WaitFor::Person) => &[Approved, Rejected],
+            Self::Wait(WaitFor::PullRequest) => &[CiFailed, ChangesRequested, Behind],
+        }
+    }
+}
+
+impl Verdict {
+    /// What it counts as at a stage that has no edge for it.
+    pub fn coarser(self) -> Option<Self> {
+        match self {
+            Self::Stalled => Some(Self::Continue),
+            Self::TargetReached => Some(Self::Improved),
+            Self::Proposed => Some(Self::Pushed),
+            _ => None,
+        }
+    }
+
+    pub(super) fn needs_an_edge(self) -> bool {
+        self.coarser().is_none() && self != Self::Empty
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&text::variant_name(self))
+    }
+}

@@ -1,0 +1,54 @@
+//! A workflow is a state machine with one cursor: stages, each with one action, joined by verdicts.
+
+mod action;
+pub mod builtin;
+mod document;
+mod edge;
+mod validate;
+
+use std::collections::BTreeMap;
+
+pub use action::{Action, AgentAction, Commands, Git, ReportKind, Spawn, Verdict, WaitFor};
+pub use document::{PlannedStage, agenda};
+pub use edge::{Destination, Edge, Reset};
+use serde::{Deserialize, Serialize};
+
+use crate::ids::StageId;
+
+pub const MAX_STAGES: usize = 200;
+
+/// A workflow that [`Workflow::parse`] admitted, with its presets expanded. It starts at its first stage.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Workflow {
+    pub name: String,
+    pub budgets: BTreeMap<String, u32>,
+    pub stages: Vec<Stage>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stage {
+    pub name: StageId,
+    pub action: Action,
+    pub on: BTreeMap<Verdict, Edge>,
+}
+
+impl Workflow {
+    pub fn stage(&self, name: &StageId) -> Option<&Stage> {
+        self.stages.iter().find(|stage| stage.name == *name)
+    }
+
+    /// The names of the prompts that its agents use.
+    pub fn prompts(&self) -> impl Iterator<Item = &str> {
+        self.stages.iter().filter_map(|stage| Some(stage.action.agent()?.prompt.as_str()))
+    }
+}
+
+impl Stage {
+    /// The edge for `verdict`, or for the coarser verdict that stands in for it, with the one that applied.
+    pub fn edge(&self, verdict: Verdict) -> Option<(Verdict, &Edge)> {
+        [Some(verdict), verdict.coarser()]
+            .into_iter()
+            .flatten()
+            .find_map(|verdict| Some((verdict, self.on.get(&verdict)?)))
+    }
+}
