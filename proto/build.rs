@@ -15,7 +15,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), embedded.encode_to_vec())?;
 
     let mut config = tonic_prost_build::Config::new();
-    config.enable_type_names().bytes(["."]);
+    // Ordered maps give a request one encoding, which its idempotency fingerprint depends on.
+    config.enable_type_names().bytes(["."]).btree_map(["."]);
     tonic_prost_build::configure().build_transport(false).compile_fds_with_config(descriptors, config)?;
     Ok(())
 }

@@ -1,1 +1,17 @@
-//! Longshore's gRPC control plane on Postgres.
+//! Longshore's gRPC control plane. Postgres holds all truth; this process holds none that it cannot lose.
+
+mod api;
+mod engine;
+mod error;
+mod identity;
+mod loops;
+mod options;
+mod serve;
+mod setup;
+mod signals;
+mod store;
+
+pub use options::{DEFAULT_PORT, InitOptions, MigrateOptions, RunOptions};
+pub use serve::run;
+pub use setup::{init, migrate};
+pub use store::migrations::Migrated;

@@ -1,7 +1,8 @@
 //! Connections to the control plane.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
+use rustls::crypto::CryptoProvider;
 use tonic::{
     service::interceptor::InterceptedService,
     transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity},
@@ -15,10 +16,14 @@ pub type Connection = InterceptedService<Channel, Propagate>;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const KEEPALIVE: Duration = Duration::from_secs(10);
 
-/// Makes ring the TLS provider of this process. Calling it again does nothing.
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds without CMake or a second C library")]
+pub fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+/// Makes [`provider`] the one that libraries in this process use. Calling it again does nothing.
 pub fn install_provider() {
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = Arc::unwrap_or_clone(provider()).install_default();
 }
 
 /// Connects to the first of `servers` that answers, trusting `authority` (in PEM) alone.

@@ -1,0 +1,118 @@
+//! Listing and fetching artifacts.
+
+use std::collections::BTreeSet;
+
+use longshore_proto::v1::{
+    Artifact, ArtifactKind, ArtifactPart, GetArtifactRequest, GetLeaseBundleRequest, ListArtifactsRequest,
+    ListArtifactsResponse, Principal, UploadArtifactRequest, artifact_service_server::ArtifactService,
+};
+use longshore_rules::text;
+use longshore_runtime::{digest::sha256, problem::Problem};
+use tonic::{Request, Streaming};
+
+use super::{Answer, Api, Feed, claimed_lease, lease_is_over, upload};
+use crate::{
+    error::Result,
+    identity::Access,
+    store::{self, artifact::kind_name, task::Record},
+};
+
+#[tonic::async_trait]
+impl ArtifactService for Api {
+    type GetArtifactStream = Feed<ArtifactPart>;
+    type GetLeaseBundleStream = Feed<ArtifactPart>;
+
+    async fn list_artifacts(&self, request: Request<ListArtifactsRequest>) -> Answer<ListArtifactsResponse> {
+        self.call(Access::Read, request, |_, request| async move {
+            let record = self.find(&request.task).await?;
+            let mut artifacts = store::artifact::list(&self.store.get().await?, record.id).await?;
+            artifacts.splice(..0, brief(self, &record).await?.artifact);
+            Ok(ListArtifactsResponse { artifacts })
+        })
+        .await
+    }
+
+    async fn get_artifact(&self, request: Request<GetArtifactRequest>) -> Answer<Feed<ArtifactPart>> {
+        self.call(Access::Read, request, |_, request| async move {
+            get(self, self.find(&request.task).await?, request).await
+        })
+        .await
+    }
+
+    async fn upload_artifact(&self, request: Request<Streaming<UploadArtifactRequest>>) -> Answer<Artifact> {
+        self.call(Access::Worker, request, |caller, messages| upload::receive(self, caller, messages)).await
+    }
+
+    async fn get_lease_bundle(&self, request: Request<GetLeaseBundleRequest>) -> Answer<Feed<ArtifactPart>> {
+        self.call(Access::Worker, request, |caller, request| lease_bundle(self, caller, request)).await
+    }
+}
+
+async fn lease_bundle(api: &Api, caller: Principal, request: GetLeaseBundleRequest) -> Result<Feed<ArtifactPart>> {
+    let lease = claimed_lease(&caller.name, &request.attempt_id)?;
+    let db = api.store.get().await?;
+    let (task, _) = store::lease::current(&db, &lease).await?.ok_or_else(lease_is_over)?;
+    let record = store::task::get(&db, task).await?;
+    drop(db);
+    get(api, record, GetArtifactRequest { kind: ArtifactKind::Bundle.into(), ..GetArtifactRequest::default() }).await
+}
+
+async fn get(api: &Api, record: Record, request: GetArtifactRequest) -> Result<Feed<ArtifactPart>> {
+    if request.kind() == ArtifactKind::Brief {
+        let whole = brief(api, &record).await?;
+        return Ok(api.feed(|_, sink| async move {
+            sink.send(whole).await;
+            Ok(())
+        }));
+    }
+    let artifact = choose(&record, store::artifact::list(&api.store.get().await?, record.id).await?, &request)?;
+    Ok(api.feed(|api, sink| async move {
+        let sha256 = artifact.sha256.clone();
+        let mut artifact = Some(artifact);
+        for position in 0.. {
+            let part = store::blob::part(&api.store.get().await?, &sha256, position).await?;
+            let Some(data) = part else { break };
+            sink.send(ArtifactPart { artifact: artifact.take(), data }).await;
+        }
+        Ok(())
+    }))
+}
+
+fn choose(record: &Record, mut artifacts: Vec<Artifact>, request: &GetArtifactRequest) -> Result<Artifact> {
+    let (number, kind, head) = (record.machine.number, request.kind(), record.machine.head.as_ref());
+    artifacts.retain(|artifact| {
+        let wanted = match (request.attempt, kind) {
+            (Some(_), _) => artifact.attempt == request.attempt,
+            // The latest upload may be of a result that was refused.
+            (None, ArtifactKind::Bundle) => head.is_some_and(|work| work.bundle == artifact.sha256),
+            (None, ArtifactKind::Diff) => head.is_some_and(|work| work.diff == artifact.sha256),
+            (None, _) => true,
+        };
+        wanted && artifact.kind() == kind && (request.name.is_empty() || artifact.name == request.name)
+    });
+    let hint = format!("`longshore artifact list {number}` shows what it has");
+    let names: BTreeSet<_> = artifacts.iter().map(|artifact| &artifact.name).collect();
+    if names.len() > 1 {
+        return Err(Problem::invalid(format!("{number} has {}; name one", text::count(names.len(), "file")))
+            .hint(hint)
+            .into());
+    }
+    artifacts.pop().ok_or_else(|| {
+        let named = if request.name.is_empty() { String::new() } else { format!(" named {:?}", request.name) };
+        let from = request.attempt.map(|index| format!(" from attempt {index}")).unwrap_or_default();
+        Problem::not_found(format!("{number} has no {}{named}{from}", kind_name(kind))).hint(hint).into()
+    })
+}
+
+async fn brief(api: &Api, record: &Record) -> Result<ArtifactPart> {
+    let text =
+        store::brief::load(&api.store.get().await?, &[record.id]).await?.remove(&record.id).unwrap_or_default() + "\n";
+    let artifact = Artifact {
+        kind: ArtifactKind::Brief.into(),
+        size: text.len() as u64,
+        sha256: sha256(text.as_bytes()),
+        created_at: Some(store::wire_time(record.created_at)),
+        ..Artifact::default()
+    };
+    Ok(ArtifactPart { artifact: Some(artifact), data: text.into() })
+}

@@ -1,0 +1,49 @@
+//! Seeing what is owed, and reviving a dead letter.
+
+use longshore_proto::v1::{
+    ListOutboxResponse, OutboxItem, Principal, RetryOutboxItemRequest, outbox_service_server::OutboxService,
+};
+use longshore_runtime::problem::Problem;
+use tonic::Request;
+
+use super::{Answer, Api};
+use crate::{
+    error::Result,
+    identity::Access,
+    store::{
+        outbox,
+        request::{self, Key},
+    },
+};
+
+#[tonic::async_trait]
+impl OutboxService for Api {
+    async fn list_outbox(&self, request: Request<()>) -> Answer<ListOutboxResponse> {
+        self.call(Access::Read, request, |_, ()| async {
+            Ok(ListOutboxResponse { items: outbox::undelivered(&self.store.get().await?, None).await? })
+        })
+        .await
+    }
+
+    async fn retry_outbox_item(&self, request: Request<RetryOutboxItemRequest>) -> Answer<OutboxItem> {
+        self.call(Access::Admin, request, |caller, request| retry(self, caller, request)).await
+    }
+}
+
+async fn retry(api: &Api, caller: Principal, request: RetryOutboxItemRequest) -> Result<OutboxItem> {
+    let key = Key::new(&caller.name, &request.idempotency_key, "retry_outbox_item", &request)?;
+    let mut client = api.store.get().await?;
+    let db = client.transaction().await?;
+    let item = request::once(&db, key, async {
+        outbox::revive(&db, request.id).await?;
+        let missing = Problem::not_found(format!("the outbox has no undelivered item {}", request.id));
+        Ok(outbox::undelivered(&db, Some(request.id))
+            .await?
+            .pop()
+            .ok_or(missing.hint("`longshore outbox list` shows them"))?)
+    });
+    let item = item.await?;
+    db.commit().await?;
+    api.signals.outbox.notify_one();
+    Ok(item)
+}

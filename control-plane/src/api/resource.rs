@@ -1,0 +1,161 @@
+//! The verbs that all kinds of resource share.
+
+use longshore_proto::v1::{
+    GetResourceRequest, Json, ListResourcesRequest, ListResourcesResponse, Principal, RemoveResourceRequest, Resource,
+    WriteResourceRequest, resource_service_server::ResourceService,
+};
+use longshore_rules::{
+    resource::{Document, Kind, Repo},
+    text,
+};
+use longshore_runtime::problem::Problem;
+use serde_json::Value;
+use tonic::Request;
+
+use super::{Answer, Api, storable};
+use crate::{
+    error::Result,
+    identity::Access,
+    store::{
+        Db,
+        request::{self, Key},
+        resource::{self, Stored},
+    },
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Verb {
+    Add,
+    Set,
+    Remove,
+}
+
+#[tonic::async_trait]
+impl ResourceService for Api {
+    async fn list_resources(&self, request: Request<ListResourcesRequest>) -> Answer<ListResourcesResponse> {
+        self.call(Access::Read, request, |_, request| async move {
+            let kind = request.kind.parse()?;
+            let all = with_builtins(&self.store.get().await?, kind, None).await?;
+            Ok(ListResourcesResponse { resources: all.into_iter().map(|stored| wire(kind, stored)).collect() })
+        })
+        .await
+    }
+
+    async fn get_resource(&self, request: Request<GetResourceRequest>) -> Answer<Resource> {
+        self.call(Access::Read, request, |_, request| async move {
+            let kind = request.kind.parse()?;
+            Ok(wire(kind, existing(&self.store.get().await?, kind, &request.name).await?))
+        })
+        .await
+    }
+
+    async fn add_resource(&self, request: Request<WriteResourceRequest>) -> Answer<Resource> {
+        self.call(Access::Admin, request, |caller, request| write(self, caller, Verb::Add, request)).await
+    }
+
+    async fn set_resource(&self, request: Request<WriteResourceRequest>) -> Answer<Resource> {
+        self.call(Access::Admin, request, |caller, request| write(self, caller, Verb::Set, request)).await
+    }
+
+    async fn remove_resource(&self, request: Request<RemoveResourceRequest>) -> Answer<Resource> {
+        self.call(Access::Admin, request, |caller, RemoveResourceRequest { idempotency_key, kind, name }| {
+            write(self, caller, Verb::Remove, WriteResourceRequest { idempotency_key, kind, name, document: None })
+        })
+        .await
+    }
+}
+
+async fn write(api: &Api, caller: Principal, verb: Verb, request: WriteResourceRequest) -> Result<Resource> {
+    let key = Key::new(&caller.name, &request.idempotency_key, ["add", "set", "remove"][verb as usize], &request)?;
+    let (kind, name): (Kind, _) = (request.kind.parse()?, &request.name);
+    let mut client = api.store.get().await?;
+    let db = client.transaction().await?;
+    let written = request::once(&db, key, async {
+        resource::lock(&db).await?;
+        let stored = match verb {
+            Verb::Remove => remove(&db, kind, name, &caller.name).await?,
+            Verb::Add | Verb::Set => {
+                put(&db, kind, name, verb, request.document.unwrap_or_default(), &caller.name).await?
+            }
+        };
+        Ok(wire(kind, stored))
+    });
+    let written = written.await?;
+    db.commit().await?;
+    drop(client);
+    api.roster.forget().await;
+    api.engine.reconsider().await;
+    Ok(written)
+}
+
+async fn put(db: &impl Db, kind: Kind, name: &str, verb: Verb, given: Json, by: &str) -> Result<Stored> {
+    let given: Value = serde_json::from_str(&given.text)
+        .map_err(|error| Problem::invalid(format!("the {kind} is not JSON: {error}")))?;
+    let (mut document, before) = match (verb, with_builtins(db, kind, Some(name)).await?.pop()) {
+        // A built-in that nobody has changed gives way to one that is added.
+        (Verb::Add, Some(stored)) if stored.revision > 0 => {
+            let hint = format!("change it with `longshore {kind} set {name}`");
+            return Err(Problem::wrong_state(format!("there is already a {kind} named {name}")).hint(hint).into());
+        }
+        (Verb::Add, _) => (Value::Null, None),
+        (_, Some(stored)) => (stored.document.clone(), Some(stored)),
+        (_, None) => return Err(kind.unknown(name).into()),
+    };
+    json_patch::merge(&mut document, &given);
+    let document = kind.admit(name, &document)?;
+    if let Some(unchanged) = before.filter(|before| before.document == document) {
+        return Ok(unchanged);
+    }
+    if let Some(agent) =
+        (kind == Kind::Repo).then(|| Repo::from_json(&document)).transpose()?.and_then(|repo| repo.agent)
+    {
+        existing(db, Kind::Agent, &agent).await?;
+    }
+    resource::write(db, kind, name, Some(&document), by).await?;
+    existing(db, kind, name).await
+}
+
+/// Removing a changed built-in brings the original back.
+async fn remove(db: &impl Db, kind: Kind, name: &str, by: &str) -> Result<Stored> {
+    let stored = existing(db, kind, name).await?;
+    if stored.revision == 0 {
+        return Err(Problem::wrong_state(format!("the {kind} {name} is built in, and cannot be removed")).into());
+    }
+    if kind == Kind::Agent && kind.builtin(name).is_none() {
+        let repos = resource::repos_using_agent(db, name).await?;
+        if !repos.is_empty() {
+            return Err(Problem::wrong_state(format!("the agent {name} is the default of {}", text::list(repos)))
+                .hint("choose another with `longshore repo set NAME --agent AGENT` first")
+                .into());
+        }
+    }
+    resource::write(db, kind, name, None, by).await?;
+    Ok(stored)
+}
+
+async fn existing(db: &impl Db, kind: Kind, name: &str) -> Result<Stored> {
+    Ok(with_builtins(db, kind, Some(name)).await?.pop().ok_or_else(|| kind.unknown(name))?)
+}
+
+/// By name.
+async fn with_builtins(db: &impl Db, kind: Kind, only: Option<&str>) -> Result<Vec<Stored>> {
+    let mut all = resource::list(db, kind, only.map(|name| storable("the name", name)).transpose()?).await?;
+    for (name, document) in kind.builtins() {
+        if only.is_none_or(|only| only == name) && all.iter().all(|stored| stored.name != name) {
+            all.push(Stored { name: name.into(), revision: 0, document, updated_by: None, updated_at: None });
+        }
+    }
+    all.sort_by(|one, other| one.name.cmp(&other.name));
+    Ok(all)
+}
+
+fn wire(kind: Kind, Stored { name, revision, document, updated_by, updated_at }: Stored) -> Resource {
+    Resource {
+        kind: kind.to_string(),
+        name,
+        revision,
+        document: Some(Json { text: document.to_string() }),
+        updated_by,
+        updated_at,
+    }
+}

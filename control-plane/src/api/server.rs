@@ -1,0 +1,86 @@
+//! The gRPC server: its services, health, reflection and HTTP/2 settings.
+
+use std::{convert::Infallible, time::Duration};
+
+use futures::Stream;
+use longshore_proto::v1::{
+    artifact_service_server::ArtifactServiceServer, identity_service_server::IdentityServiceServer,
+    lease_service_server::LeaseServiceServer, log_service_server::LogServiceServer,
+    outbox_service_server::OutboxServiceServer, resource_service_server::ResourceServiceServer,
+    status_service_server::StatusServiceServer, task_service_server::TaskServiceServer,
+    worker_service_server::WorkerServiceServer,
+};
+use longshore_runtime::telemetry;
+use tonic::{service::interceptor::InterceptedService, transport::Server};
+use tonic_health::{ServingStatus, server::HealthReporter};
+use tracing::Span;
+
+use super::Api;
+use crate::{
+    error::{Error, Result},
+    identity::{listener::Connection, require_certificate},
+    signals::POLL,
+    store,
+};
+
+const KEEPALIVE: Duration = Duration::from_secs(20);
+const STREAM_WINDOW: u32 = 1 << 20;
+/// Several streams wide, so that one upload that waits on Postgres does not stall the others on its connection.
+const CONNECTION_WINDOW: u32 = 16 * STREAM_WINDOW;
+
+pub async fn serve(
+    api: Api,
+    incoming: impl Stream<Item = Result<Connection, Infallible>>,
+    shutdown: impl Future<Output = ()>,
+) -> Result<()> {
+    let (reporter, health) = tonic_health::server::health_reporter();
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(longshore_proto::DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+    };
+    let unbuilt = |error| Error::internal("cannot set up reflection", error);
+    let server = Server::builder()
+        .http2_keepalive_interval(Some(KEEPALIVE))
+        .initial_stream_window_size(STREAM_WINDOW)
+        .initial_connection_window_size(CONNECTION_WINDOW)
+        .trace_fn(span)
+        .add_service(InterceptedService::new(health, require_certificate))
+        .add_service(InterceptedService::new(reflection().build_v1().map_err(unbuilt)?, require_certificate))
+        .add_service(InterceptedService::new(reflection().build_v1alpha().map_err(unbuilt)?, require_certificate))
+        .add_service(ArtifactServiceServer::new(api.clone()))
+        .add_service(IdentityServiceServer::new(api.clone()).max_decoding_message_size(64 << 10))
+        .add_service(LeaseServiceServer::new(api.clone()))
+        .add_service(LogServiceServer::new(api.clone()))
+        .add_service(OutboxServiceServer::new(api.clone()))
+        .add_service(ResourceServiceServer::new(api.clone()))
+        .add_service(StatusServiceServer::new(api.clone()))
+        .add_service(TaskServiceServer::new(api.clone()))
+        .add_service(WorkerServiceServer::new(api.clone()))
+        .serve_with_incoming_shutdown(incoming, shutdown);
+    tokio::select! {
+        served = server => served.map_err(|error| Error::internal("the server failed", error)),
+        never = report_health(&api, reporter) => match never {},
+    }
+}
+
+/// The server is healthy while Postgres answers it.
+async fn report_health(api: &Api, reporter: HealthReporter) -> Infallible {
+    let mut reported = ServingStatus::Serving;
+    loop {
+        tokio::time::sleep(POLL).await;
+        let probe = tokio::time::timeout(5 * POLL, async { store::now(&api.store.get().await?).await });
+        let status = if let Ok(Ok(_)) = probe.await { ServingStatus::Serving } else { ServingStatus::NotServing };
+        if std::mem::replace(&mut reported, status) != status {
+            reporter.set_service_status("", status).await;
+        }
+    }
+}
+
+fn span(request: &http::Request<()>) -> Span {
+    let method = request.uri().path().trim_start_matches('/');
+    let span = tracing::info_span!("rpc", otel.name = method, otel.kind = "server", rpc.system = "grpc");
+    let parent = request.headers().get(telemetry::TRACEPARENT).and_then(|value| value.to_str().ok());
+    telemetry::continue_trace(&span, parent.unwrap_or_default());
+    span
+}

@@ -1,0 +1,49 @@
+//! The deployment and its workers at a glance.
+
+use longshore_proto::v1::{
+    DeploymentStatus, ListWorkersResponse, status_service_server::StatusService, worker_service_server::WorkerService,
+};
+use longshore_rules::task::State;
+use tonic::Request;
+
+use super::{Answer, Api};
+use crate::{error::Result, identity::Access, store};
+
+#[tonic::async_trait]
+impl StatusService for Api {
+    async fn get_status(&self, request: Request<()>) -> Answer<DeploymentStatus> {
+        self.call(Access::Read, request, |_, ()| status(self)).await
+    }
+}
+
+#[tonic::async_trait]
+impl WorkerService for Api {
+    async fn list_workers(&self, request: Request<()>) -> Answer<ListWorkersResponse> {
+        self.call(Access::Read, request, |_, ()| async {
+            Ok(ListWorkersResponse { workers: store::worker::list(&self.store.get().await?, self.lease_time).await? })
+        })
+        .await
+    }
+}
+
+async fn status(api: &Api) -> Result<DeploymentStatus> {
+    let db = api.store.get().await?;
+    let (mut tasks, mut workers, (outbox_pending, outbox_dead)) = tokio::try_join!(
+        store::task::count_unfinished(&db),
+        store::worker::list(&db, api.lease_time),
+        store::outbox::count(&db)
+    )?;
+    for state in [State::Waiting, State::Queued, State::Running, State::NeedsInput, State::PrOpen] {
+        tasks.entry(state.to_string()).or_default();
+    }
+    workers.retain(|worker| worker.connected);
+    Ok(DeploymentStatus {
+        version: env!("CARGO_PKG_VERSION").into(),
+        tasks,
+        workers: workers.len() as u32,
+        slots: workers.iter().map(|worker| worker.slots).sum(),
+        busy_slots: workers.iter().map(|worker| worker.tasks.len() as u32).sum(),
+        outbox_pending,
+        outbox_dead,
+    })
+}

@@ -1,0 +1,109 @@
+//! Filling free slots, in the same transaction as whatever made a task ready or a slot free.
+
+use std::collections::HashMap;
+
+use longshore_proto::v1::ArtifactKind;
+use longshore_rules::{
+    dispatch::{self, Candidate, Machine, Policy, Queue},
+    ids::{AttemptId, TaskId},
+    step::{Brief, Step},
+    task::{Input, Lease},
+};
+use uuid::Uuid;
+
+use super::{SYSTEM, batch::Batch, grant};
+use crate::{
+    error::Result,
+    store::{self, Db, blob::Blob},
+};
+
+/// Bounds a transaction. Where more slots are free, another follows at once.
+const MOST_LEASES: usize = 256;
+
+/// What dispatch did not get to.
+#[derive(Clone, Copy)]
+pub struct Left {
+    /// Ready tasks may remain.
+    pub backlog: bool,
+    /// And slots may be free for them.
+    pub again: bool,
+}
+
+/// The heads of the lanes in Postgres, deep enough to fill `free` slots from any one.
+pub async fn heads(db: &impl Db, free: usize) -> Result<Vec<Queue>> {
+    if free == 0 { Ok(vec![]) } else { store::queue::heads(db, free.min(MOST_LEASES)).await }
+}
+
+pub async fn fill(
+    db: &impl Db,
+    batch: &mut Batch<'_>,
+    mut queues: Vec<Queue>,
+    mut machines: Vec<Machine>,
+) -> Result<Left> {
+    let stored = !queues.is_empty();
+    // A head that this batch has changed may have hidden the task behind it.
+    let superseded = queues.iter().flat_map(|queue| &queue.candidates).any(|head| batch.record(head.task).is_some());
+    merge(&mut queues, batch);
+    let needs_policy = !queues.is_empty() && machines.iter().any(|machine| !machine.sandboxed);
+    let contested = queues.iter().any(|queue| queue.lane.submitter != queues[0].lane.submitter);
+    let (policy, running) = tokio::try_join!(
+        async { if needs_policy { store::resource::policy(db).await } else { Ok(Policy::default()) } },
+        async { if contested { store::lease::count_by_submitter(db).await } else { Ok(HashMap::new()) } },
+    )?;
+    let mut assigned = dispatch::assign(queues, &mut machines, &policy, running);
+    assigned.truncate(MOST_LEASES);
+
+    let tasks = || assigned.iter().map(|(task, _)| *task);
+    let unlocked: Vec<_> = tasks().filter(|task| batch.record(*task).is_none()).collect();
+    let older: Vec<_> = tasks().filter(|task| batch.brief(*task).is_none()).collect();
+    let (locked, briefs) = tokio::try_join!(store::task::lock_ready(db, &unlocked), store::brief::load(db, &older))?;
+    batch.adopt(locked);
+    let mut leased = 0;
+    for (task, machine) in &assigned {
+        let brief = batch.brief(*task).or(briefs.get(task).map(String::as_str)).unwrap_or_default();
+        leased += usize::from(lease(batch, *task, brief, &machines[*machine].name)?);
+    }
+    Ok(Left {
+        backlog: stored || batch.ready().next().is_some(),
+        again: leased < assigned.len() || assigned.len() == MOST_LEASES || superseded,
+    })
+}
+
+/// What the batch knows of a task is newer than what was read from its lane.
+fn merge(queues: &mut Vec<Queue>, batch: &Batch<'_>) {
+    for queue in queues.iter_mut() {
+        queue.candidates.retain(|candidate| batch.record(candidate.task).is_none());
+    }
+    for record in batch.ready() {
+        let Some(lane) = record.lane() else { continue };
+        let machine = &record.machine;
+        let candidate = Candidate {
+            task: record.id,
+            number: machine.number,
+            priority: record.priority,
+            last_worker: machine.last_worker.clone(),
+        };
+        match queues.iter_mut().find(|queue| queue.lane == lane) {
+            Some(queue) => queue.candidates.push(candidate),
+            None => queues.push(Queue { lane, candidates: vec![candidate] }),
+        }
+    }
+}
+
+/// False if the task was not to be had, or cannot run.
+fn lease(batch: &mut Batch<'_>, task: TaskId, brief: &str, worker: &str) -> Result<bool> {
+    let Some(record) = batch.record(task) else { return Ok(false) };
+    let step = match Step::resolve(&record.machine, &record.settings, Brief { title: &record.title, text: brief }) {
+        Ok(step) => step,
+        Err(refusal) => return batch.apply(task, SYSTEM, Input::Unrunnable { cause: refusal.message }).map(|_| false),
+    };
+    let lease = Lease { attempt: AttemptId(Uuid::new_v4()), worker: worker.to_owned() };
+    batch.apply(task, SYSTEM, Input::Lease(lease.clone()))?;
+    if let Step::Agent { prompt, .. } = &step {
+        batch.attach(task, ArtifactKind::Prompt, Some(Blob::whole(prompt.as_bytes())?));
+    }
+    if let Some(message) = batch.record(task).map(|record| grant::message(record, &lease, step)) {
+        batch.grant(lease, message);
+    }
+    Ok(true)
+}

@@ -1,0 +1,65 @@
+//! A lease as the worker receives it.
+
+use longshore_proto::v1::{self as wire, lease};
+use longshore_rules::{ids::Commit, settings::Settings, step::Step, task::Lease};
+
+use crate::store::task::Record;
+
+/// `record` already holds the lease.
+pub fn message(record: &Record, lease: &Lease, step: Step) -> wire::Lease {
+    let (task, settings) = (&record.machine, &record.settings);
+    let stage = task.cursor.stage();
+    wire::Lease {
+        attempt_id: lease.attempt.0.to_string(),
+        task_id: record.id.0.to_string(),
+        task_number: task.number.0,
+        stage: stage.map(ToString::to_string).unwrap_or_default(),
+        attempt_number: stage.and_then(|stage| task.attempts.get(stage)).copied().unwrap_or(1),
+        traceparent: record.traceparent.clone().unwrap_or_default(),
+        time_limit: step.time_limit(settings).try_into().ok(),
+        source: Some(wire::Source {
+            repo: settings.repo_name.clone(),
+            url: settings.repo.url.clone(),
+            base_branch: task.target.base_branch.clone().unwrap_or_default(),
+            base_commit: id(task.target.base.as_ref()),
+            head_commit: id(task.head.as_ref().map(|work| &work.commit)),
+            bundle_sha256: task.head.as_ref().map(|work| work.bundle.clone()).unwrap_or_default(),
+            setup: settings.repo.setup.clone().unwrap_or_default(),
+            cache_keys: settings.repo.cache_keys.clone(),
+            env: settings.repo.env.clone(),
+        }),
+        step: Some(wire_step(step, settings, &record.title)),
+    }
+}
+
+fn wire_step(step: Step, settings: &Settings, title: &str) -> lease::Step {
+    match step {
+        Step::Agent { prompt, writes } => lease::Step::Agent(wire::AgentStep {
+            kind: settings.agent.kind.as_str().into(),
+            prompt,
+            writes,
+            command: settings.agent.command.clone().unwrap_or_default(),
+            model: settings.agent.model.clone().unwrap_or_default(),
+            base_url: settings.agent.base_url.clone().unwrap_or_default(),
+            commit_subject: title.into(),
+            author_name: settings.credit.name.clone(),
+            author_email: settings.credit.email.clone(),
+        }),
+        Step::Commands(commands) => {
+            let commands = commands.into_iter();
+            let commands = commands.map(|it| wire::Command {
+                name: it.name,
+                command: it.command,
+                timeout: it.timeout.try_into().ok(),
+            });
+            lease::Step::Command(wire::CommandStep { commands: commands.collect() })
+        }
+        Step::Push { branch, expected_tip } => {
+            lease::Step::Push(wire::PushStep { branch, expected_tip: id(expected_tip.as_ref()) })
+        }
+    }
+}
+
+fn id(commit: Option<&Commit>) -> String {
+    commit.map(Commit::as_str).unwrap_or_default().to_owned()
+}

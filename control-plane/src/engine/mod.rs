@@ -1,0 +1,161 @@
+//! The only writer of task state.
+//!
+//! Callers send jobs. The writer takes all that are waiting, folds them through the rules, fills free slots, and
+//! commits the lot in one transaction. Only then does it answer callers and send leases. So an idle engine
+//! commits at once, and a busy one shares each commit among all that arrived during the last.
+
+mod batch;
+mod dispatch;
+mod fleet;
+mod grant;
+mod metrics;
+mod writer;
+
+use std::{sync::Arc, time::Duration};
+
+pub use fleet::{Link, Outbound, stop};
+use longshore_rules::{
+    enqueue::Admitted,
+    ids::TaskId,
+    task::{AttemptReport, Fault, FaultKind, Input, Lease},
+};
+use longshore_runtime::problem::Kind;
+use tokio::sync::{mpsc, oneshot};
+use uuid::Uuid;
+
+use crate::{
+    error::{Error, Result},
+    signals::Signals,
+    store::{Store, request::Key, settings::Frozen, task::Record},
+};
+
+/// The actor of events that no person or worker caused.
+pub const SYSTEM: &str = "longshore";
+
+/// Callers wait for room beyond this many.
+const MAILBOX: usize = 1024;
+
+/// A caller hears within this time, even from an engine that a frozen Postgres holds up.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+pub struct Engine(mpsc::Sender<Message>);
+
+pub enum Job {
+    Create {
+        admitted: Box<Admitted>,
+        settings: Arc<Frozen>,
+        traceparent: Option<String>,
+    },
+    Change {
+        task: TaskId,
+        actor: String,
+        input: Input,
+    },
+    /// The worker's own word, which also frees its slot.
+    Report {
+        lease: Lease,
+        report: Box<AttemptReport>,
+    },
+    /// The lease is taken from a worker that has not been heard from.
+    Revoke {
+        lease: Lease,
+        cause: String,
+    },
+}
+
+struct Submission {
+    job: Job,
+    key: Option<Key>,
+    reply: oneshot::Sender<Result<Arc<Record>>>,
+}
+
+enum Message {
+    Job(Submission),
+    Join(Link),
+    /// Ends a worker's session, whichever it is, and says when no lease can go to it any more.
+    Evict {
+        worker: String,
+        done: oneshot::Sender<()>,
+    },
+    Leave {
+        worker: String,
+        session: Uuid,
+    },
+    Drain {
+        worker: String,
+        session: Uuid,
+    },
+    /// Something changed that may let a queued task run.
+    Reconsider,
+}
+
+impl Engine {
+    /// The handle, and the writer, which runs until every handle is dropped.
+    pub fn new(store: Store, signals: Arc<Signals>, retry_delay: Duration) -> (Self, impl Future<Output = ()>) {
+        let (sender, mailbox) = mpsc::channel(MAILBOX);
+        (Self(sender), writer::Writer::new(store, signals, retry_delay).run(mailbox))
+    }
+
+    /// The task once the job is committed. A job whose key was used before is not done again.
+    pub async fn submit(&self, job: Job, key: Option<Key>) -> Result<Arc<Record>> {
+        let (reply, answer) = oneshot::channel();
+        self.ask(Message::Job(Submission { job, key, reply }), answer).await?
+    }
+
+    /// For the system's own jobs, which may find that the task has moved on. False if it has.
+    pub async fn offer(&self, job: Job) -> Result<bool> {
+        match self.submit(job, None).await {
+            Ok(_) => Ok(true),
+            Err(error) if error.0.kind == Kind::WrongState => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub async fn evict(&self, worker: String) -> Result<()> {
+        let (done, answer) = oneshot::channel();
+        self.ask(Message::Evict { worker, done }, answer).await
+    }
+
+    pub async fn join(&self, link: Link) {
+        self.tell(Message::Join(link)).await;
+    }
+
+    pub async fn leave(&self, worker: String, session: Uuid) {
+        self.tell(Message::Leave { worker, session }).await;
+    }
+
+    pub async fn drain(&self, worker: String, session: Uuid) {
+        self.tell(Message::Drain { worker, session }).await;
+    }
+
+    pub async fn reconsider(&self) {
+        self.tell(Message::Reconsider).await;
+    }
+
+    /// Fails only when the writer is gone, and the process with it.
+    async fn tell(&self, message: Message) {
+        let _ = self.0.send(message).await;
+    }
+
+    async fn ask<T>(&self, message: Message, answer: oneshot::Receiver<T>) -> Result<T> {
+        let exchange = async {
+            self.tell(message).await;
+            answer.await.map_err(|_| Error::stopping())
+        };
+        tokio::time::timeout(PATIENCE, exchange).await.map_err(|_| Error::not_ready("Postgres is not keeping up"))?
+    }
+}
+
+impl Job {
+    fn lease(&self) -> Option<&Lease> {
+        match self {
+            Self::Report { lease, .. } | Self::Revoke { lease, .. } => Some(lease),
+            Self::Create { .. } | Self::Change { .. } => None,
+        }
+    }
+}
+
+fn lost(cause: &str) -> Box<AttemptReport> {
+    Box::new(Fault::new(FaultKind::LeaseLost, cause).into())
+}

@@ -1,0 +1,153 @@
+//! The engine's loop: gather, commit, act.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use longshore_runtime::problem::Problem;
+use tokio::{
+    sync::mpsc,
+    time::{Instant, MissedTickBehavior},
+};
+
+use super::{
+    Job, Message, Submission,
+    batch::{Batch, Committed},
+    dispatch,
+    fleet::Fleet,
+    metrics::Metrics,
+};
+use crate::{
+    error::Result,
+    signals::{POLL, Signals},
+    store::Store,
+};
+
+/// Bounds a transaction, which may hold this many briefs of 1 MiB.
+const MOST_JOBS: usize = 256;
+
+pub struct Writer {
+    store: Store,
+    signals: Arc<Signals>,
+    retry_delay: Duration,
+    fleet: Fleet,
+    /// Whether Postgres may hold ready tasks. While it does not, dispatch need not ask.
+    backlog: bool,
+    /// Whether dispatch is worth a transaction of its own.
+    reconsider: bool,
+    metrics: Metrics,
+}
+
+impl Writer {
+    pub fn new(store: Store, signals: Arc<Signals>, retry_delay: Duration) -> Self {
+        Self {
+            store,
+            signals,
+            retry_delay,
+            fleet: Fleet::default(),
+            backlog: true,
+            reconsider: false,
+            metrics: Metrics::new(),
+        }
+    }
+
+    pub async fn run(mut self, mut mailbox: mpsc::Receiver<Message>) {
+        let mut poll = tokio::time::interval(POLL);
+        poll.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut messages = Vec::new();
+        loop {
+            tokio::select! {
+                biased;
+                // Tasks that another replica made ready are found this way.
+                _ = poll.tick() => messages.push(Message::Reconsider),
+                count = mailbox.recv_many(&mut messages, MOST_JOBS) => if count == 0 { return },
+                () = std::future::ready(()), if self.reconsider => {}
+            }
+            let submissions: Vec<_> = messages.drain(..).filter_map(|message| self.receive(message)).collect();
+            let worth_it = std::mem::take(&mut self.reconsider) && self.fleet.free_slots() > 0;
+            if worth_it || !submissions.is_empty() {
+                self.flush(submissions).await;
+            }
+        }
+    }
+
+    fn receive(&mut self, message: Message) -> Option<Submission> {
+        match message {
+            Message::Job(submission) => {
+                // Freed now, so that the same transaction can fill it. If that fails, the session ends anyway.
+                if let Job::Report { lease, .. } = &submission.job {
+                    self.fleet.release(lease);
+                }
+                return Some(submission);
+            }
+            Message::Join(link) => {
+                self.fleet.join(link);
+                (self.backlog, self.reconsider) = (true, true);
+            }
+            Message::Evict { worker, done } => {
+                self.fleet.evict(&worker);
+                let _ = done.send(());
+            }
+            Message::Leave { worker, session } => self.fleet.leave(&worker, session),
+            Message::Drain { worker, session } => self.fleet.drain(&worker, session),
+            Message::Reconsider => (self.backlog, self.reconsider) = (true, true),
+        }
+        None
+    }
+
+    async fn flush(&mut self, submissions: Vec<Submission>) {
+        let error = match self.commit(&submissions, true).await {
+            Ok(committed) => return self.act(committed, submissions),
+            Err(error) => error,
+        };
+        tracing::warn!("a transaction of the engine failed: {error}");
+        self.backlog = true;
+        self.reconsider = !error.is_transient() && !submissions.is_empty();
+        // One bad item fails alone.
+        for submission in submissions {
+            let alone = [submission];
+            match if error.is_transient() { Err(error.clone()) } else { self.commit(&alone, false).await } {
+                Ok(committed) => self.act(committed, alone),
+                Err(error) => alone.into_iter().for_each(|it| drop(it.reply.send(Err(error.clone())))),
+            }
+        }
+    }
+
+    async fn commit(&self, submissions: &[Submission], and_dispatch: bool) -> Result<Committed> {
+        let began = Instant::now();
+        let mut client = self.store.get().await?;
+        let db = client.transaction().await?;
+        let free = if and_dispatch { self.fleet.free_slots() } else { 0 };
+        let heads = dispatch::heads(&db, if self.backlog { free } else { 0 });
+        let (mut batch, heads) = tokio::try_join!(Batch::fold(&db, submissions, self.retry_delay), heads)?;
+        let left = match free {
+            0 => dispatch::Left { backlog: self.backlog || batch.ready().next().is_some(), again: false },
+            _ => dispatch::fill(&db, &mut batch, heads, self.fleet.machines()).await?,
+        };
+        let committed = batch.write(&db, left).await?;
+        db.commit().await?;
+        self.metrics.committed(&committed, began.elapsed());
+        Ok(committed)
+    }
+
+    fn act(&mut self, committed: Committed, submissions: impl IntoIterator<Item = Submission>) {
+        let Committed { records, answers, ended, grants, has_effects, left } = committed;
+        (self.backlog, self.reconsider) = (left.backlog, self.reconsider || left.again);
+        for end in ended.iter().filter(|end| end.revoked) {
+            self.fleet.stop(&end.lease, &end.detail);
+        }
+        for (lease, message) in grants {
+            self.fleet.grant(&lease, message);
+        }
+        let records: HashMap<_, _> = records.into_iter().map(|(record, _)| (record.id, Arc::new(record))).collect();
+        for (submission, answer) in submissions.into_iter().zip(answers) {
+            let newer = || Problem::wrong_state("the task was last written by a newer version of Longshore").into();
+            let _ = submission.reply.send(answer.and_then(|task| records.get(&task).cloned().ok_or_else(newer)));
+        }
+        for task in records.into_keys() {
+            self.signals.tasks.signal(task);
+            self.signals.logs.signal(task);
+        }
+        if has_effects {
+            self.signals.outbox.notify_one();
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The one place where failures become what callers see.
+
+use deadpool_postgres::PoolError;
+use longshore_rules::refusal::{Ground, Refusal};
+use longshore_runtime::problem::{Kind, Problem};
+use tonic::Status;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(#[from] pub Problem);
+
+impl Error {
+    pub fn not_ready(message: impl Into<String>) -> Self {
+        Self(Problem::new(Kind::NotReady, message).hint("try again shortly"))
+    }
+
+    pub fn stopping() -> Self {
+        Self::not_ready("the server is shutting down")
+    }
+
+    /// A fault of the server's own, and not of the request.
+    pub fn internal(what: &str, cause: impl Into<anyhow::Error>) -> Self {
+        Self(Problem::failed(format!("{what}: {:#}", cause.into())))
+    }
+
+    pub fn is_transient(&self) -> bool {
+        self.0.kind.is_transient()
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(Refusal { ground, message, hint }: Refusal) -> Self {
+        let kind = match ground {
+            Ground::Invalid => Kind::InvalidInput,
+            Ground::Unknown => Kind::NotFound,
+            Ground::WrongState => Kind::WrongState,
+        };
+        Self(Problem { kind, message, hint })
+    }
+}
+
+impl From<tokio_postgres::Error> for Error {
+    fn from(error: tokio_postgres::Error) -> Self {
+        // The classes for lost connections, deadlocks, a lack of resources, and shutdowns.
+        let transient = match error.code() {
+            Some(state) => matches!(state.code().get(..2), Some("08" | "40" | "53" | "57")),
+            None => error.is_closed() || std::error::Error::source(&error).is_some_and(|it| it.is::<std::io::Error>()),
+        };
+        // The detail of a database error can quote a row, and so a brief.
+        let cause = match error.as_db_error() {
+            Some(refusal) => refusal.message().to_owned(),
+            None => format!("{:#}", anyhow::Error::from(error)),
+        };
+        if transient {
+            Self::not_ready(format!("Postgres is unavailable: {cause}"))
+        } else {
+            Self(Problem::failed(format!("Postgres refused: {cause}")))
+        }
+    }
+}
+
+impl From<PoolError> for Error {
+    fn from(error: PoolError) -> Self {
+        match error {
+            PoolError::Backend(error) => Self::not_ready(Self::from(error).0.message),
+            _ => Self::not_ready("Postgres did not answer in time"),
+        }
+    }
+}
+
+impl From<Error> for Status {
+    fn from(Error(problem): Error) -> Self {
+        if problem.kind == Kind::Failed {
+            tracing::error!("{problem}");
+        }
+        problem.into()
+    }
+}

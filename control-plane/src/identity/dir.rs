@@ -1,0 +1,109 @@
+//! A server's folder: the authority, and the addresses that go into certificates and tokens.
+
+use std::{fs, net::Ipv6Addr, path::Path, sync::Arc};
+
+use anyhow::Context;
+use longshore_runtime::{files, problem::Problem, tls};
+use rcgen::KeyPair;
+use rustls::{
+    RootCertStore, ServerConfig,
+    pki_types::{PrivateKeyDer, ServerName},
+    server::WebPkiClientVerifier,
+};
+use serde::{Deserialize, Serialize};
+
+use super::authority::Authority;
+use crate::{
+    DEFAULT_PORT,
+    error::{Error, Result},
+};
+
+const AUTHORITY: &str = "authority.pem";
+const ADDRESSES: &str = "addresses.json";
+const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
+
+pub struct ServerDir {
+    pub(super) authority: Authority,
+    addresses: Addresses,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Addresses {
+    hosts: Vec<String>,
+    port: u16,
+}
+
+impl ServerDir {
+    /// Keeps an authority that is there, and the hosts or the port where none is given.
+    pub fn init(path: &Path, hosts: Vec<String>, port: Option<u16>) -> Result<Self> {
+        if let Some(host) = hosts.iter().find(|host| ServerName::try_from(host.as_str()).is_err()) {
+            return Err(Problem::invalid(format!("{host:?} is not a host name or an IP address"))
+                .hint("give it without a scheme, and the port with --port")
+                .into());
+        }
+        let write = || -> anyhow::Result<()> {
+            if !path.join(AUTHORITY).try_exists()? {
+                files::write_private(&path.join(AUTHORITY), Authority::generate()?.as_bytes())?;
+            }
+            let before =
+                read_addresses(path).unwrap_or(Addresses { hosts: vec![LOOPBACK[0].into()], port: DEFAULT_PORT });
+            let hosts = if hosts.is_empty() { before.hosts } else { hosts };
+            let addresses = Addresses { hosts, port: port.unwrap_or(before.port) };
+            Ok(files::write_private(&path.join(ADDRESSES), &serde_json::to_vec_pretty(&addresses)?)?)
+        };
+        write().map_err(|error| Error::internal(&format!("cannot write to {}", path.display()), error))?;
+        Self::open(path)
+    }
+
+    pub fn open(path: &Path) -> Result<Self> {
+        let read = || -> anyhow::Result<Self> {
+            let authority =
+                Authority::from_pem(&fs::read(path.join(AUTHORITY)).context(AUTHORITY)?).context(AUTHORITY)?;
+            Ok(Self { authority, addresses: read_addresses(path).context(ADDRESSES)? })
+        };
+        read().map_err(|error| {
+            Problem::invalid(format!("{} is not a server's folder: {error:#}", path.display()))
+                .hint("run `longshore server init` with this --dir first")
+                .into()
+        })
+    }
+
+    pub fn port(&self) -> u16 {
+        self.addresses.port
+    }
+
+    pub(super) fn urls(&self) -> Vec<String> {
+        let url = |host: &String| match host.parse::<Ipv6Addr>() {
+            Ok(_) => format!("https://[{host}]:{}", self.port()),
+            Err(_) => format!("https://{host}:{}", self.port()),
+        };
+        self.addresses.hosts.iter().map(url).collect()
+    }
+
+    /// With a certificate made for this run. A client may come without one of its own, but only to enrol.
+    pub fn tls_config(&self) -> Result<ServerConfig> {
+        let build = || -> anyhow::Result<ServerConfig> {
+            let key = KeyPair::generate()?;
+            let hosts = self.addresses.hosts.iter().cloned().chain(LOOPBACK.map(String::from)).collect();
+            let chain = vec![self.authority.certify_server(hosts, &key)?.der().clone()];
+            let mut roots = RootCertStore::empty();
+            roots.add(self.authority.certificate.clone())?;
+            let verifier = WebPkiClientVerifier::builder_with_provider(Arc::new(roots), tls::provider())
+                .allow_unauthenticated()
+                .build()?;
+            let mut config = ServerConfig::builder_with_provider(tls::provider())
+                .with_protocol_versions(&[&rustls::version::TLS13])?
+                .with_client_cert_verifier(verifier)
+                .with_single_cert(chain, PrivateKeyDer::Pkcs8(key.serialize_der().into()))?;
+            config.alpn_protocols = vec![b"h2".to_vec()];
+            // Most clients are one short process, which never resumes a session.
+            config.send_tls13_tickets = 0;
+            Ok(config)
+        };
+        build().map_err(|error| Error::internal("cannot set up TLS", error))
+    }
+}
+
+fn read_addresses(path: &Path) -> anyhow::Result<Addresses> {
+    Ok(serde_json::from_slice(&fs::read(path.join(ADDRESSES))?)?)
+}

@@ -1,0 +1,78 @@
+//! Background work. Each loop is an idempotent reconciler on a timer, so recovery is the everyday path.
+
+mod outbox;
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use futures::future::try_join_all;
+use longshore_rules::task::Input;
+
+use crate::{
+    engine::{Engine, Job, SYSTEM},
+    error::Result,
+    signals::{POLL, Signals},
+    store::{self, Store},
+};
+
+/// The most that the lease clock advances in one tick, however long ago the last one was.
+const LONGEST_TICK: Duration = Duration::from_secs(2);
+const DUE_AT_ONCE: i64 = 500;
+
+pub struct Loops {
+    pub store: Store,
+    pub engine: Engine,
+    pub signals: Arc<Signals>,
+    pub lease_time: Duration,
+    pub retry_delay: Duration,
+}
+
+impl Loops {
+    pub async fn run(self) -> Infallible {
+        tokio::select! {
+            never = every((self.lease_time / 6).min(POLL), "expiring leases", || self.expire_leases()) => never,
+            never = every(self.retry_poll(), "waking delayed tasks", || self.wake_delayed()) => never,
+            never = every(Duration::from_secs(3600), "sweeping uploads", || self.sweep_uploads()) => never,
+            never = outbox::deliver(&self) => never,
+        }
+    }
+
+    /// How often to look for what is due again.
+    fn retry_poll(&self) -> Duration {
+        (self.retry_delay / 2).clamp(Duration::from_millis(20), POLL)
+    }
+
+    async fn expire_leases(&self) -> Result<()> {
+        let most = LONGEST_TICK.min(self.lease_time / 3);
+        let expired = store::lease::tick(&self.store.get().await?, most, self.lease_time).await?;
+        let revocations = expired.into_iter().map(|lease| {
+            tracing::warn!(worker = lease.worker, "a lease ran out");
+            let cause =
+                format!("worker {} fell silent for {}", lease.worker, humantime::format_duration(self.lease_time));
+            self.engine.offer(Job::Revoke { lease, cause })
+        });
+        try_join_all(revocations).await.map(drop)
+    }
+
+    async fn wake_delayed(&self) -> Result<()> {
+        let due = store::task::due(&self.store.get().await?, DUE_AT_ONCE).await?;
+        let wake = |task| self.engine.offer(Job::Change { task, actor: SYSTEM.into(), input: Input::DelayElapsed });
+        try_join_all(due.into_iter().map(wake)).await.map(drop)
+    }
+
+    async fn sweep_uploads(&self) -> Result<()> {
+        store::blob::sweep_parts(&self.store.get().await?).await
+    }
+}
+
+/// Says when a run of failures begins, and not of each one in it.
+async fn every<F: Future<Output = Result<()>>>(period: Duration, what: &str, pass: impl Fn() -> F) -> Infallible {
+    let mut failing = false;
+    loop {
+        let result = pass().await;
+        if let (Err(error), false) = (&result, failing) {
+            tracing::warn!("{what} failed: {error}");
+        }
+        failing = result.is_err();
+        tokio::time::sleep(period).await;
+    }
+}

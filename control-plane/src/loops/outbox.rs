@@ -1,0 +1,76 @@
+//! Delivering the outbox: at least once, with backoff, and a dead letter in the end.
+
+use std::{convert::Infallible, time::Duration};
+
+use futures::{StreamExt, stream::FuturesUnordered};
+use longshore_rules::{task::Effect, text};
+use longshore_runtime::telemetry;
+use reqwest::{Client, redirect::Policy};
+use tokio::sync::OnceCell;
+use tracing::Instrument;
+
+use super::Loops;
+use crate::{
+    error::Result,
+    store::{
+        self,
+        outbox::{Claimed, Settlement},
+    },
+};
+
+const IN_FLIGHT: usize = 32;
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// Long enough for a try and its settlement. After a crash, the item is due again this much later.
+const CLAIM: Duration = Duration::from_secs(30);
+/// With the default delay, the last try is about an hour after the first.
+const TRIES: u32 = 13;
+
+/// A slow receiver takes up one place in flight, and holds up no other item.
+pub async fn deliver(loops: &Loops) -> Infallible {
+    let client = OnceCell::new();
+    let mut in_flight = FuturesUnordered::new();
+    loop {
+        let claim = async {
+            store::outbox::claim(&loops.store.get().await?, Effect::Webhook, IN_FLIGHT - in_flight.len(), CLAIM).await
+        };
+        match claim.await {
+            Ok(items) => in_flight.extend(items.into_iter().map(|item| try_once(loops, &client, item))),
+            Err(error) => tracing::debug!("cannot claim from the outbox: {error}"),
+        }
+        tokio::select! {
+            Some(settled) = in_flight.next() => if let Err(error) = settled {
+                tracing::warn!("cannot record a delivery: {error}");
+            },
+            () = loops.signals.outbox.notified() => {}
+            () = tokio::time::sleep(loops.retry_poll()) => {}
+        }
+    }
+}
+
+async fn try_once(loops: &Loops, client: &OnceCell<Client>, item: Claimed) -> Result<()> {
+    let record = store::task::get(&loops.store.get().await?, item.task).await?;
+    let span = tracing::info_span!("outbox.deliver", task = record.machine.number.0, tries = item.tries);
+    telemetry::continue_trace(&span, record.traceparent.as_deref().unwrap_or_default());
+    let url = record.settings.repo.webhook.as_deref().unwrap_or_default();
+    let settlement =
+        match post(client, url, &item).instrument(span).await.map_err(|error| text::line(&format!("{error:#}"), 500)) {
+            Ok(()) => Settlement::Delivered,
+            Err(error) if item.tries >= TRIES => {
+                tracing::error!(task = record.machine.number.0, "gave up on a webhook: {error}");
+                Settlement::Dead { error }
+            }
+            Err(error) => Settlement::Retry { error, after: loops.retry_delay * 2u32.pow(item.tries - 1) },
+        };
+    store::outbox::settle(&loops.store.get().await?, &item, settlement).await
+}
+
+async fn post(client: &OnceCell<Client>, url: &str, item: &Claimed) -> anyhow::Result<()> {
+    // Made on first use, since it loads the system's certificates.
+    let client =
+        client.get_or_try_init(async || Client::builder().timeout(TIMEOUT).redirect(Policy::none()).build()).await?;
+    let request = client.post(url).header("idempotency-key", &item.key).json(&item.payload);
+    // A webhook's URL is often its secret.
+    let status = request.send().await.map_err(reqwest::Error::without_url)?.status();
+    anyhow::ensure!(status.is_success(), "the receiver answered {status}");
+    Ok(())
+}

@@ -1,0 +1,70 @@
+//! The flags of `longshore server`.
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use clap::Args;
+
+pub const DEFAULT_PORT: u16 = 7443;
+
+#[derive(Args, Clone)]
+pub struct InitOptions {
+    /// Postgres 15 or later, as a URL or a libpq string
+    #[arg(long, env = "LONGSHORE_SERVER_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    pub database_url: String,
+    /// The folder for the certificate authority
+    #[arg(long, env = "LONGSHORE_SERVER_DIR")]
+    pub dir: PathBuf,
+    /// A name or address by which others reach the server [default: localhost]
+    #[arg(long = "host", env = "LONGSHORE_SERVER_HOST", value_delimiter = ',', value_name = "NAME")]
+    pub hosts: Vec<String>,
+    /// The port at which others reach it [default: 7443]
+    #[arg(long, env = "LONGSHORE_SERVER_PORT", value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    pub port: Option<u16>,
+    /// The name of the admin whom the token is for
+    #[arg(long, env = "LONGSHORE_SERVER_ADMIN", default_value = "admin", value_name = "NAME")]
+    pub admin: String,
+}
+
+#[derive(Args, Clone)]
+pub struct MigrateOptions {
+    /// Postgres 15 or later, as a URL or a libpq string
+    #[arg(long, env = "LONGSHORE_SERVER_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    pub database_url: String,
+    /// Change nothing, and fail if a migration is pending
+    #[arg(long)]
+    pub check: bool,
+}
+
+#[derive(Args, Clone)]
+pub struct RunOptions {
+    /// Postgres 15 or later, as a URL or a libpq string
+    #[arg(long, env = "LONGSHORE_SERVER_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    pub database_url: String,
+    /// The folder that `server init` filled
+    #[arg(long, env = "LONGSHORE_SERVER_DIR")]
+    pub dir: PathBuf,
+    /// The address to listen on [default: 0.0.0.0 and the port given to `server init`]
+    #[arg(long, env = "LONGSHORE_SERVER_LISTEN", value_name = "ADDR")]
+    pub listen: Option<SocketAddr>,
+    /// How long a silent worker keeps its leases
+    #[arg(long, env = "LONGSHORE_SERVER_LEASE_TIME", default_value = "30s", value_name = "D", value_parser = lease_time)]
+    pub lease_time: Duration,
+    /// The first wait after an outage of a remote, a model or a webhook; it doubles each time
+    #[arg(long, env = "LONGSHORE_SERVER_RETRY_DELAY", default_value = "1s", value_name = "D", value_parser = retry_delay)]
+    pub retry_delay: Duration,
+}
+
+fn lease_time(text: &str) -> Result<Duration, String> {
+    duration_from(Duration::from_secs(1), text)
+}
+
+fn retry_delay(text: &str) -> Result<Duration, String> {
+    duration_from(Duration::from_millis(1), text)
+}
+
+fn duration_from(least: Duration, text: &str) -> Result<Duration, String> {
+    match humantime::parse_duration(text).map_err(|error| error.to_string())? {
+        duration if (least..=Duration::from_secs(3600)).contains(&duration) => Ok(duration),
+        _ => Err(format!("it must be between {} and 1h", humantime::format_duration(least))),
+    }
+}

@@ -1,0 +1,72 @@
+//! `server run`: starts the parts, and stops them in order.
+
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
+
+use longshore_runtime::{problem::Problem, shutdown::CancellationToken};
+use tokio::net::TcpListener;
+use tokio_util::task::TaskTracker;
+
+use crate::{
+    RunOptions,
+    api::{self, Api},
+    engine::Engine,
+    error::{Error, Result},
+    identity::{ServerDir, listener},
+    loops::Loops,
+    setup::unwrapped,
+    signals::Signals,
+    store::{Store, migrations},
+};
+
+const CONNECTIONS: usize = 16;
+
+/// A vanished peer can hold a graceful shutdown up for ever.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
+
+/// Serves until `shutdown` is cancelled. Pending migrations are applied first.
+pub async fn run(options: RunOptions, shutdown: CancellationToken) -> anyhow::Result<()> {
+    unwrapped(serve(options, shutdown).await)
+}
+
+async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
+    let RunOptions { database_url, lease_time, retry_delay, .. } = options;
+    let dir = ServerDir::open(&options.dir)?;
+    let store = Store::connect(&database_url, CONNECTIONS).await?;
+    migrations::apply(&store).await?;
+    let address = options.listen.unwrap_or(SocketAddr::from((Ipv4Addr::UNSPECIFIED, dir.port())));
+    let socket = TcpListener::bind(address).await.map_err(|error| {
+        Problem::failed(format!("cannot listen on {address}: {error}")).hint("choose another address with --listen")
+    })?;
+    let incoming = listener::accept(socket, dir.tls_config()?);
+
+    // The engine has a connection of its own, so that readers cannot starve it.
+    let signals = Arc::new(Signals::default());
+    let (engine, writer) = Engine::new(Store::connect(&database_url, 1).await?, signals.clone(), retry_delay);
+    let mut writer = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(writer));
+    let loops =
+        Loops { store: store.clone(), engine: engine.clone(), signals: signals.clone(), lease_time, retry_delay };
+    let streams = TaskTracker::new();
+    let api = Api::new(store, engine, dir, signals, lease_time, streams.clone(), shutdown.clone());
+
+    tracing::info!("listening on {address}");
+    let server = async {
+        api::serve(api, incoming, shutdown.cancelled()).await?;
+        streams.close();
+        streams.wait().await;
+        Ok(())
+    };
+    let deadline = async {
+        shutdown.cancelled().await;
+        tokio::time::sleep(SHUTDOWN_GRACE).await;
+    };
+    tokio::select! {
+        served = server => served,
+        () = deadline => Ok(()),
+        never = loops.run() => match never {},
+        Err(panic) = &mut writer => Err(Error::internal("the engine stopped", panic)),
+    }
+}

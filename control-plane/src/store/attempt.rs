@@ -1,0 +1,90 @@
+//! Attempts. Starting one makes its lease, and ending it takes the lease away.
+
+use longshore_proto::v1 as wire;
+use longshore_rules::{
+    ids::{AttemptId, TaskId},
+    task::{AttemptEnd, AttemptStart, Usage},
+};
+use tokio_postgres::{Row, types::Json};
+
+use super::{Db, column, time, unsigned};
+use crate::error::Result;
+
+pub struct Started {
+    pub task: TaskId,
+    pub submitter: String,
+    pub agent: Option<String>,
+    pub start: AttemptStart,
+}
+
+pub async fn start(db: &impl Db, all: &[Started]) -> Result<()> {
+    if all.is_empty() {
+        return Ok(());
+    }
+    let sql = "WITH new AS (
+                   SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::int[], $4::text[], $5::int[], $6::text[], $7::text[], $8::text[])
+                   AS new (id, task_id, index, stage, number, worker, agent, submitter)),
+               leased AS (
+                   INSERT INTO leases (attempt_id, task_id, worker, submitter, renewed_ms)
+                   SELECT id, task_id, worker, submitter, (SELECT ms FROM lease_clock) FROM new)
+               INSERT INTO attempts (id, task_id, index, stage, number, worker, agent)
+               SELECT id, task_id, index, stage, number, worker, agent FROM new";
+    let params: super::Params<'_> = &[
+        &column(all, |it| it.start.lease.attempt.0),
+        &column(all, |it| it.task.0),
+        &column(all, |it| it.start.index.cast_signed()),
+        &column(all, |it| &it.start.stage.0),
+        &column(all, |it| it.start.number.cast_signed()),
+        &column(all, |it| &it.start.lease.worker),
+        &column(all, |it| &it.agent),
+        &column(all, |it| &it.submitter),
+    ];
+    db.run(sql, params).await.map(drop)
+}
+
+pub async fn end(db: &impl Db, all: &[AttemptEnd]) -> Result<()> {
+    if all.is_empty() {
+        return Ok(());
+    }
+    let sql = "WITH released AS (DELETE FROM leases WHERE attempt_id = ANY($1))
+               UPDATE attempts SET ended_at = now(), result = ended.result, detail = ended.detail, usage = ended.usage
+               FROM unnest($1::uuid[], $2::text[], $3::text[], $4::jsonb[]) AS ended (id, result, detail, usage)
+               WHERE attempts.id = ended.id";
+    let params: super::Params<'_> = &[
+        &column(all, |end| end.lease.attempt.0),
+        &column(all, |end| &end.result),
+        &column(all, |end| &end.detail),
+        &column(all, |end| (end.usage != Usage::default()).then_some(Json(end.usage))),
+    ];
+    db.run(sql, params).await.map(drop)
+}
+
+/// In order, from the one with the index `from`.
+pub async fn list(db: &impl Db, task: TaskId, from: u32) -> Result<Vec<(AttemptId, wire::Attempt)>> {
+    let sql = "SELECT id, index, stage, number, worker, agent, started_at, ended_at, result, detail, usage
+               FROM attempts WHERE task_id = $1 AND index >= $2::bigint ORDER BY index";
+    Ok(db.rows(sql, &[&task.0, &i64::from(from)]).await?.iter().map(attempt).collect())
+}
+
+pub fn wire_usage(usage: Usage) -> wire::Usage {
+    let Usage { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd } = usage;
+    wire::Usage { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd }
+}
+
+fn attempt(row: &Row) -> (AttemptId, wire::Attempt) {
+    let id = AttemptId(row.get("id"));
+    let attempt = wire::Attempt {
+        id: id.0.to_string(),
+        stage: row.get("stage"),
+        number: unsigned(row, "number"),
+        index: unsigned(row, "index"),
+        worker: row.get("worker"),
+        agent: row.get("agent"),
+        result: row.get("result"),
+        detail: row.get("detail"),
+        usage: Some(wire_usage(row.get::<_, Option<Json<Usage>>>("usage").map(|usage| usage.0).unwrap_or_default())),
+        started_at: time(row, "started_at"),
+        ended_at: time(row, "ended_at"),
+    };
+    (id, attempt)
+}

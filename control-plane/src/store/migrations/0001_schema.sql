@@ -1,0 +1,208 @@
+CREATE TABLE principals (
+    name text PRIMARY KEY,
+    role text NOT NULL CHECK (role IN ('viewer', 'member', 'admin', 'worker')),
+    created_at timestamptz NOT NULL DEFAULT now()
+);
+
+CREATE TABLE tokens (
+    id uuid PRIMARY KEY,
+    secret_sha256 text NOT NULL UNIQUE,
+    name text NOT NULL,
+    role text NOT NULL CHECK (role IN ('viewer', 'member', 'admin', 'worker')),
+    uses integer NOT NULL,
+    used integer NOT NULL DEFAULT 0 CHECK (used <= uses),
+    expires_at timestamptz NOT NULL
+);
+
+-- Each use of a token, so that a repeated enrolment is not another.
+CREATE TABLE enrolments (
+    token_id uuid REFERENCES tokens,
+    key_sha256 text,
+    principal text NOT NULL REFERENCES principals,
+    PRIMARY KEY (token_id, key_sha256)
+);
+
+CREATE TABLE workers (
+    name text PRIMARY KEY REFERENCES principals,
+    -- Of its live stream, or null.
+    session uuid,
+    slots integer NOT NULL,
+    agents text[] NOT NULL,
+    labels jsonb NOT NULL,
+    sandboxed boolean NOT NULL,
+    version text NOT NULL,
+    last_seen_at timestamptz NOT NULL
+) WITH (fillfactor = 50);
+
+-- Documents are json and not jsonb, which would lose the order of a repo's checks.
+CREATE TABLE resource_revisions (
+    kind text,
+    name text,
+    revision bigint,
+    -- Null records a removal.
+    document json,
+    updated_by text NOT NULL,
+    updated_at timestamptz NOT NULL DEFAULT now(),
+    current boolean NOT NULL,
+    PRIMARY KEY (kind, name, revision),
+    CHECK (document IS NOT NULL OR NOT current)
+);
+CREATE UNIQUE INDEX resources_current ON resource_revisions (kind, name) WHERE current;
+CREATE VIEW resources AS
+    SELECT kind, name, revision, document, updated_by, updated_at FROM resource_revisions WHERE current;
+
+CREATE TABLE settings (
+    sha256 text PRIMARY KEY,
+    document json NOT NULL
+);
+
+CREATE SEQUENCE task_numbers;
+
+CREATE TABLE tasks (
+    id uuid PRIMARY KEY,
+    number bigint NOT NULL UNIQUE,
+    repo text NOT NULL,
+    submitter text NOT NULL,
+    title text NOT NULL,
+    priority integer NOT NULL,
+    tags text[] NOT NULL,
+    settings text NOT NULL REFERENCES settings,
+    traceparent text,
+    created_at timestamptz NOT NULL,
+    -- The rules' own state. The columns after it are derived from it, for indexes.
+    machine_version smallint NOT NULL,
+    machine jsonb NOT NULL,
+    state text NOT NULL,
+    outcome text,
+    lane text COLLATE "C",
+    wake_at timestamptz,
+    finished_at timestamptz,
+    events integer NOT NULL,
+    CHECK ((state = 'finished') = (outcome IS NOT NULL)),
+    CHECK ((state = 'finished') = (finished_at IS NOT NULL)),
+    CHECK ((state = 'queued') = (lane IS NOT NULL)),
+    CHECK (state = 'waiting' OR wake_at IS NULL)
+);
+CREATE INDEX tasks_ready ON tasks (lane, priority DESC, number) WHERE lane IS NOT NULL;
+CREATE INDEX tasks_delayed ON tasks (wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX tasks_unfinished ON tasks (state, number) WHERE state <> 'finished';
+CREATE INDEX tasks_by_repo ON tasks (repo, number);
+
+-- Apart from the task, whose row is rewritten at every step.
+CREATE TABLE briefs (
+    task_id uuid PRIMARY KEY REFERENCES tasks,
+    text text NOT NULL
+);
+
+-- Idempotency keys, with the task that a request was about or else its encoded response.
+CREATE TABLE requests (
+    principal text COLLATE "C",
+    key text COLLATE "C",
+    fingerprint text NOT NULL,
+    task_id uuid,
+    response bytea,
+    created_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (principal, key)
+);
+
+CREATE TABLE attempts (
+    id uuid PRIMARY KEY,
+    task_id uuid NOT NULL REFERENCES tasks,
+    index integer NOT NULL,
+    stage text NOT NULL,
+    number integer NOT NULL,
+    worker text NOT NULL,
+    agent text,
+    started_at timestamptz NOT NULL DEFAULT now(),
+    ended_at timestamptz,
+    result text,
+    detail text,
+    usage jsonb,
+    UNIQUE (task_id, index),
+    CHECK ((ended_at IS NULL) = (result IS NULL))
+) WITH (fillfactor = 70);
+
+-- Advances only while a control plane can write, so that an outage ages no lease.
+CREATE TABLE lease_clock (
+    single boolean PRIMARY KEY DEFAULT true CHECK (single),
+    ms bigint NOT NULL,
+    ticked_at timestamptz NOT NULL
+);
+INSERT INTO lease_clock (ms, ticked_at) VALUES (0, now());
+
+-- Narrow, with spare room and no index on `renewed_ms`, so that a heartbeat is a heap-only update.
+CREATE TABLE leases (
+    attempt_id uuid PRIMARY KEY,
+    -- A task has at most one live attempt.
+    task_id uuid NOT NULL UNIQUE,
+    worker text NOT NULL,
+    submitter text NOT NULL,
+    renewed_ms bigint NOT NULL
+) WITH (fillfactor = 50, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
+
+CREATE TABLE events (
+    task_id uuid REFERENCES tasks,
+    sequence integer,
+    at timestamptz NOT NULL DEFAULT now(),
+    actor text NOT NULL,
+    kind text NOT NULL,
+    stage text,
+    message text NOT NULL,
+    PRIMARY KEY (task_id, sequence)
+);
+
+-- Bytes in zstd parts. The first is here, so that a small blob is one row.
+CREATE TABLE blobs (
+    sha256 text COLLATE "C" PRIMARY KEY,
+    size bigint NOT NULL,
+    first_part bytea NOT NULL,
+    upload_id uuid
+);
+CREATE INDEX blobs_by_upload ON blobs (upload_id) WHERE upload_id IS NOT NULL;
+ALTER TABLE blobs ALTER first_part SET STORAGE EXTERNAL;
+
+CREATE TABLE blob_parts (
+    upload_id uuid,
+    position integer,
+    data bytea NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (upload_id, position)
+);
+ALTER TABLE blob_parts ALTER data SET STORAGE EXTERNAL;
+
+CREATE TABLE artifacts (
+    task_id uuid REFERENCES tasks,
+    attempt integer,
+    kind text,
+    name text,
+    sha256 text COLLATE "C" NOT NULL REFERENCES blobs,
+    created_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (task_id, attempt, kind, name)
+);
+
+CREATE TABLE log_chunks (
+    attempt_id uuid REFERENCES attempts,
+    raw boolean,
+    start bigint,
+    -- In zstd.
+    data bytea NOT NULL,
+    PRIMARY KEY (attempt_id, raw, start)
+);
+ALTER TABLE log_chunks ALTER data SET STORAGE EXTERNAL;
+
+CREATE TABLE outbox (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    -- Sent with every try, so that the receiver can tell a repeat.
+    key text NOT NULL UNIQUE,
+    kind text NOT NULL,
+    task_id uuid NOT NULL REFERENCES tasks,
+    payload jsonb NOT NULL,
+    state text NOT NULL DEFAULT 'pending' CHECK (state IN ('pending', 'delivered', 'dead')),
+    tries integer NOT NULL DEFAULT 0,
+    -- The next try, or the end of the current claim.
+    due_at timestamptz NOT NULL DEFAULT now(),
+    claim uuid,
+    last_error text,
+    created_at timestamptz NOT NULL DEFAULT now()
+);
+CREATE INDEX outbox_undelivered ON outbox (state, due_at) WHERE state <> 'delivered';

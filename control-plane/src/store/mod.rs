@@ -1,0 +1,110 @@
+//! Every query, one file an entity.
+
+pub mod artifact;
+pub mod attempt;
+pub mod blob;
+pub mod brief;
+pub mod event;
+pub mod lease;
+pub mod log;
+pub mod migrations;
+pub mod outbox;
+pub mod principal;
+pub mod queue;
+pub mod request;
+pub mod resource;
+pub mod settings;
+pub mod task;
+pub mod token;
+pub mod worker;
+
+use std::time::Duration;
+
+use deadpool_postgres::{GenericClient, Manager, Object, Pool, Runtime};
+use jiff::Timestamp;
+use longshore_runtime::problem::{Kind, Problem};
+use tokio_postgres::{Config, NoTls, Row, types::ToSql};
+
+use crate::error::{Error, Result};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Store(Pool);
+
+impl Store {
+    /// Fails at once where Postgres cannot be reached or will not do.
+    pub async fn connect(url: &str, connections: usize) -> Result<Self> {
+        let mut config: Config = url.parse().map_err(|error| {
+            Problem::invalid(format!("the database URL is invalid: {:#}", anyhow::Error::from(error)))
+                .hint("write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE")
+        })?;
+        config.application_name("longshore").keepalives_idle(TIMEOUT).tcp_user_timeout(3 * TIMEOUT);
+        let pool = Pool::builder(Manager::new(config, NoTls)).max_size(connections).runtime(Runtime::Tokio1);
+        let pool = pool.create_timeout(Some(TIMEOUT)).wait_timeout(Some(TIMEOUT)).build();
+        let store = Self(pool.map_err(|error| Error::internal("cannot make a connection pool", error))?);
+        let client = store.get().await.map_err(|error| {
+            Problem::new(Kind::CannotConnect, error.0.message)
+                .hint("check --database-url, and that Postgres is running")
+        })?;
+        let sql = "SELECT current_setting('server_version_num')::int / 10000, current_setting('server_encoding')";
+        let row = client.one(sql, &[]).await?;
+        match (row.get::<_, i32>(0), row.get(1)) {
+            (15.., "UTF8") => Ok(store),
+            (major, encoding) => Err(Problem::invalid(format!("the database is Postgres {major} in {encoding}"))
+                .hint("use Postgres 15 or later, and a database made with ENCODING 'UTF8'")
+                .into()),
+        }
+    }
+
+    pub async fn get(&self) -> Result<Object> {
+        Ok(self.0.get().await?)
+    }
+}
+
+type Params<'a> = &'a [&'a (dyn ToSql + Sync)];
+
+/// A connection or a transaction. Each statement is prepared once a connection.
+pub trait Db: GenericClient {
+    fn rows(&self, sql: &str, params: Params<'_>) -> impl Future<Output = Result<Vec<Row>>> + Send {
+        async move { Ok(self.query(&self.prepare_cached(sql).await?, params).await?) }
+    }
+
+    fn one(&self, sql: &str, params: Params<'_>) -> impl Future<Output = Result<Row>> + Send {
+        async move { Ok(self.query_one(&self.prepare_cached(sql).await?, params).await?) }
+    }
+
+    fn maybe(&self, sql: &str, params: Params<'_>) -> impl Future<Output = Result<Option<Row>>> + Send {
+        async move { Ok(self.query_opt(&self.prepare_cached(sql).await?, params).await?) }
+    }
+
+    /// Returns how many rows it changed.
+    fn run(&self, sql: &str, params: Params<'_>) -> impl Future<Output = Result<u64>> + Send {
+        async move { Ok(self.execute(&self.prepare_cached(sql).await?, params).await?) }
+    }
+}
+
+impl<C: GenericClient> Db for C {}
+
+/// The start of the transaction, by the database's clock.
+pub async fn now(db: &impl Db) -> Result<Timestamp> {
+    Ok(db.one("SELECT now()", &[]).await?.get(0))
+}
+
+/// One field of each item, as an array for `unnest`.
+fn column<'a, T, U>(items: &'a [T], field: impl FnMut(&'a T) -> U) -> Vec<U> {
+    items.iter().map(field).collect()
+}
+
+/// A count that a column's type or constraint keeps from being negative.
+fn unsigned(row: &Row, name: &str) -> u32 {
+    row.get::<_, i32>(name).unsigned_abs()
+}
+
+pub fn wire_time(time: Timestamp) -> prost_types::Timestamp {
+    prost_types::Timestamp { seconds: time.as_second(), nanos: time.subsec_nanosecond() }
+}
+
+fn time(row: &Row, name: &str) -> Option<prost_types::Timestamp> {
+    row.get::<_, Option<Timestamp>>(name).map(wire_time)
+}

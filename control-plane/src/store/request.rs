@@ -1,0 +1,112 @@
+//! Idempotency keys: a repeated request is answered, and not done again.
+
+use longshore_rules::{
+    ids::{TaskId, TaskNumber},
+    text,
+};
+use longshore_runtime::{digest::sha256, problem::Problem};
+use prost::{Message, Name};
+
+use super::{Db, column};
+use crate::error::{Error, Result};
+
+#[derive(Clone, Debug)]
+pub struct Key {
+    pub principal: String,
+    pub key: String,
+    fingerprint: String,
+}
+
+/// What a key was first used for.
+#[derive(Clone)]
+pub struct Earlier {
+    fingerprint: String,
+    task: Option<TaskId>,
+}
+
+impl Key {
+    /// `None` for a request without a key. `verb` tells apart the calls that share a message type.
+    pub fn new(principal: &str, key: &str, verb: &str, request: &impl Name) -> Result<Option<Self>> {
+        if key.is_empty() {
+            return Ok(None);
+        }
+        text::check_value("idempotency key", key, 256)?;
+        let fingerprint = sha256(&[verb.as_bytes(), &request.encode_to_vec()].concat());
+        Ok(Some(Self { principal: principal.into(), key: key.into(), fingerprint }))
+    }
+
+    pub fn used_for(&self, task: TaskId) -> Earlier {
+        Earlier { fingerprint: self.fingerprint.clone(), task: Some(task) }
+    }
+
+    /// The task of the earlier request, if this is that request again.
+    pub fn repeats(&self, earlier: &Earlier) -> Result<TaskId> {
+        earlier.task.filter(|_| earlier.fingerprint == self.fingerprint).ok_or_else(|| self.reused())
+    }
+
+    fn reused(&self) -> Error {
+        let message = format!("the idempotency key {:?} was already used for a different request", self.key);
+        Problem::wrong_state(message).hint("use a new key for a new request").into()
+    }
+}
+
+/// For each request: its key's earlier use, or else a task number if it wants one. A repeat thus leaves no gap.
+pub async fn look_up(
+    db: &impl Db,
+    requests: &[(Option<&Key>, bool)],
+) -> Result<Vec<(Option<Earlier>, Option<TaskNumber>)>> {
+    if requests.iter().all(|(key, wants_number)| key.is_none() && !wants_number) {
+        return Ok(vec![(None, None); requests.len()]);
+    }
+    let sql = "SELECT fingerprint, task_id, CASE WHEN fingerprint IS NULL AND wants_number THEN nextval('task_numbers') END
+               FROM unnest($1::text[], $2::text[], $3::bool[]) WITH ORDINALITY AS asked (principal, key, wants_number, position)
+               LEFT JOIN LATERAL (SELECT fingerprint, task_id FROM requests
+                                  WHERE principal = asked.principal AND key = asked.key LIMIT 1) earlier ON true
+               ORDER BY position";
+    let principals = column(requests, |(key, _)| key.map(|key| &key.principal));
+    let keys = column(requests, |(key, _)| key.map(|key| &key.key));
+    let rows = db.rows(sql, &[&principals, &keys, &column(requests, |(_, wants_number)| wants_number)]).await?;
+    let found = |row: &tokio_postgres::Row| {
+        let task = row.get::<_, Option<_>>(1).map(TaskId);
+        let earlier = row.get::<_, Option<_>>(0).map(|fingerprint| Earlier { fingerprint, task });
+        (earlier, row.get::<_, Option<_>>(2).map(TaskNumber))
+    };
+    Ok(rows.iter().map(found).collect())
+}
+
+/// Fails if another replica has just taken one of the keys, and the second try then finds it.
+pub async fn insert(db: &impl Db, used: &[(&Key, TaskId)]) -> Result<()> {
+    if !used.is_empty() {
+        let sql = "INSERT INTO requests (principal, key, fingerprint, task_id)
+                   SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::uuid[]) ORDER BY 1, 2";
+        let params: super::Params<'_> = &[
+            &column(used, |(key, _)| &key.principal),
+            &column(used, |(key, _)| &key.key),
+            &column(used, |(key, _)| &key.fingerprint),
+            &column(used, |(_, task)| task.0),
+        ];
+        db.run(sql, params).await?;
+    }
+    Ok(())
+}
+
+/// For writes outside the engine. `work` must use the transaction `db`, and runs only if the key is new.
+pub async fn once<R: Message + Default>(
+    db: &impl Db,
+    key: Option<Key>,
+    work: impl Future<Output = Result<R>>,
+) -> Result<R> {
+    let Some(key) = key else { return work.await };
+    let Key { principal, key: name, fingerprint } = &key;
+    let claim = "INSERT INTO requests (principal, key, fingerprint) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+    if db.run(claim, &[principal, name, fingerprint]).await? == 0 {
+        let sql = "SELECT response FROM requests WHERE principal = $1 AND key = $2 AND fingerprint = $3";
+        let row = db.maybe(sql, &[principal, name, fingerprint]).await?.ok_or_else(|| key.reused())?;
+        return R::decode(row.get::<_, &[u8]>(0))
+            .map_err(|error| Error::internal("cannot read an earlier response", error));
+    }
+    let response = work.await?;
+    let sql = "UPDATE requests SET response = $3 WHERE principal = $1 AND key = $2";
+    db.run(sql, &[principal, name, &response.encode_to_vec()]).await?;
+    Ok(response)
+}

@@ -1,0 +1,77 @@
+//! Resources of every kind, with all their revisions.
+
+use longshore_rules::{dispatch::Policy, resource::Kind};
+use serde_json::Value;
+use tokio_postgres::Row;
+
+use super::{Db, time};
+use crate::error::Result;
+
+pub struct Stored {
+    pub name: String,
+    pub revision: i64,
+    pub document: Value,
+    pub updated_by: Option<String>,
+    pub updated_at: Option<prost_types::Timestamp>,
+}
+
+/// All of a kind, or the one of that name.
+pub async fn list(db: &impl Db, kind: Kind, name: Option<&str>) -> Result<Vec<Stored>> {
+    let sql = "SELECT name, revision, document, updated_by, updated_at FROM resources
+               WHERE kind = $1 AND ($2::text IS NULL OR name = $2)";
+    Ok(db.rows(sql, &[&kind.as_str(), &name]).await?.iter().map(stored).collect())
+}
+
+/// Makes writers of resources take turns until the transaction ends, so that a reference stays good once checked.
+pub async fn lock(db: &impl Db) -> Result<()> {
+    db.run("SELECT pg_advisory_xact_lock(hashtext('longshore resources'))", &[]).await.map(drop)
+}
+
+/// Adds a revision. Without a document it is a removal.
+pub async fn write(db: &impl Db, kind: Kind, name: &str, document: Option<&Value>, by: &str) -> Result<()> {
+    let kind = kind.as_str();
+    db.run("UPDATE resource_revisions SET current = false WHERE kind = $1 AND name = $2 AND current", &[&kind, &name])
+        .await?;
+    let sql = "INSERT INTO resource_revisions (kind, name, revision, document, updated_by, current)
+               SELECT $1, $2, coalesce(max(revision), 0) + 1, $3::json, $4, $3::json IS NOT NULL
+               FROM resource_revisions WHERE kind = $1 AND name = $2";
+    db.run(sql, &[&kind, &name, &document, &by]).await.map(drop)
+}
+
+/// What enqueueing may need: the named repo or else any two, the named agent or else that repo's or `default_agent`,
+/// and the prompts.
+pub async fn catalogue(
+    db: &impl Db,
+    repo: Option<&str>,
+    agent: Option<&str>,
+    default_agent: &str,
+) -> Result<Vec<(Kind, String, Value)>> {
+    let sql = "WITH repos AS (SELECT kind, name, document FROM resources
+                              WHERE kind = 'repo' AND ($1::text IS NULL OR name = $1) LIMIT 2)
+               SELECT * FROM repos
+               UNION ALL SELECT kind, name, document FROM resources
+               WHERE kind = 'agent' AND name = coalesce($2, (SELECT document->>'agent' FROM repos LIMIT 1), $3)
+               UNION ALL SELECT kind, name, document FROM resources WHERE kind = 'prompt'";
+    let rows = db.rows(sql, &[&repo, &agent, &default_agent]).await?;
+    rows.iter().map(|row| Ok((row.get::<_, &str>(0).parse()?, row.get(1), row.get(2)))).collect()
+}
+
+pub async fn repos_using_agent(db: &impl Db, agent: &str) -> Result<Vec<String>> {
+    let sql = "SELECT name FROM resources WHERE kind = 'repo' AND document->>'agent' = $1 ORDER BY name";
+    Ok(db.rows(sql, &[&agent]).await?.iter().map(|row| row.get(0)).collect())
+}
+
+pub async fn policy(db: &impl Db) -> Result<Policy> {
+    let sql = "SELECT name FROM resources WHERE kind = 'repo' AND document->>'allow_unsandboxed' = 'true'";
+    Ok(Policy { unsandboxed_repos: db.rows(sql, &[]).await?.iter().map(|row| row.get(0)).collect() })
+}
+
+fn stored(row: &Row) -> Stored {
+    Stored {
+        name: row.get("name"),
+        revision: row.get("revision"),
+        document: row.get("document"),
+        updated_by: row.get("updated_by"),
+        updated_at: time(row, "updated_at"),
+    }
+}

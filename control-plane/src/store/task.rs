@@ -1,0 +1,242 @@
+//! Tasks. Only the engine calls what writes here.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use jiff::Timestamp;
+use longshore_rules::{
+    dispatch::Lane,
+    ids::{AttemptId, TaskId, TaskRef},
+    task::{Cursor, Task, Wait},
+};
+use longshore_runtime::problem::Problem;
+use tokio_postgres::{Row, types::Json};
+
+use super::{Db, column, queue, settings, settings::Frozen};
+use crate::error::{Error, Result};
+
+/// The shape of `machine` that this build writes. It leaves a task in a later one alone.
+pub(super) const MACHINE_VERSION: i16 = 1;
+
+macro_rules! select_tasks {
+    ($rest:literal) => {
+        concat!(
+            "SELECT id, submitter, title, priority, tags, settings, traceparent, created_at, finished_at, events, machine
+             FROM tasks ",
+            $rest
+        )
+    };
+}
+
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub id: TaskId,
+    pub submitter: String,
+    pub title: String,
+    pub priority: i32,
+    pub tags: Vec<String>,
+    pub settings: Arc<Frozen>,
+    pub traceparent: Option<String>,
+    pub created_at: Timestamp,
+    pub finished_at: Option<Timestamp>,
+    /// How many events it has.
+    pub events: i32,
+    pub machine: Task,
+}
+
+#[derive(Default)]
+pub struct Filter<'a> {
+    pub states: Vec<String>,
+    pub outcomes: Vec<String>,
+    pub repo: Option<&'a str>,
+    pub tag: Option<&'a str>,
+    pub submitter: Option<&'a str>,
+    pub since_seconds: Option<f64>,
+    pub search: Option<&'a str>,
+    pub before: Option<i64>,
+    pub limit: i64,
+}
+
+impl Record {
+    pub fn lane(&self) -> Option<Lane> {
+        Lane::of(&self.machine, &self.settings, &self.submitter)
+    }
+
+    fn delay_seconds(&self) -> Option<f64> {
+        match &self.machine.cursor {
+            Cursor::Waiting(_, Wait::Delay(delay)) => Some(delay.as_secs_f64()),
+            _ => None,
+        }
+    }
+}
+
+/// The task that a person means by `text`.
+pub async fn find(db: &impl Db, text: &str) -> Result<Record> {
+    let TaskRef { number, ids } = TaskRef::parse(text)?;
+    let (low, high) = ids.unzip();
+    let sql = select_tasks!(
+        "WHERE id = ANY(ARRAY(SELECT id FROM tasks WHERE number = $1
+                              UNION ALL (SELECT id FROM tasks WHERE id BETWEEN $2 AND $3 ORDER BY id LIMIT 2)))"
+    );
+    let mut found = records(db, db.rows(sql, &[&number.map(|number| number.0), &low, &high]).await?).await?;
+    match (found.pop(), found.pop()) {
+        (Some(record), None) => Ok(record),
+        (None, _) => {
+            Err(Problem::not_found(format!("there is no task {text}")).hint("`longshore task list` shows them").into())
+        }
+        _ => Err(Problem::invalid(format!("{text} could mean several tasks"))
+            .hint("give more of the id, or ls-NUMBER")
+            .into()),
+    }
+}
+
+pub async fn get(db: &impl Db, id: TaskId) -> Result<Record> {
+    record(db, &db.one(select_tasks!("WHERE id = $1"), &[&id.0]).await?).await
+}
+
+pub async fn list(db: &impl Db, filter: &Filter<'_>) -> Result<Vec<Record>> {
+    let sql = select_tasks!(
+        "WHERE (cardinality($1::text[]) = 0 OR state = ANY($1))
+           AND (cardinality($1) = 0 OR 'finished' = ANY($1) OR state <> 'finished')
+           AND (cardinality($2::text[]) = 0 OR outcome = ANY($2))
+           AND ($3::text IS NULL OR repo = $3)
+           AND ($4::text IS NULL OR $4 = ANY(tags))
+           AND ($5::text IS NULL OR submitter = $5)
+           AND ($6::float8 IS NULL OR created_at >= now() - make_interval(secs => $6))
+           AND ($7::text IS NULL OR strpos(lower(title), lower($7)) > 0
+                OR (SELECT strpos(lower(text), lower($7)) > 0 FROM briefs WHERE task_id = id))
+           AND ($8::bigint IS NULL OR number < $8)
+         ORDER BY number DESC LIMIT $9"
+    );
+    let Filter { states, outcomes, repo, tag, submitter, since_seconds, search, before, limit } = filter;
+    // Not prepared once for all: only a plan made for these values drops the unused filters and finds the right index.
+    records(db, db.query(sql, &[states, outcomes, repo, tag, submitter, since_seconds, search, before, limit]).await?)
+        .await
+}
+
+/// Locks these tasks and those that hold these attempts' leases, in id order.
+pub async fn lock(db: &impl Db, tasks: &[TaskId], attempts: &[AttemptId]) -> Result<Vec<Record>> {
+    if tasks.is_empty() && attempts.is_empty() {
+        return Ok(vec![]);
+    }
+    let sql = select_tasks!(
+        "WHERE id = ANY($1 || ARRAY(SELECT task_id FROM leases WHERE attempt_id = ANY($2))) AND machine_version <= $3
+         ORDER BY id FOR NO KEY UPDATE"
+    );
+    let (tasks, attempts) = (column(tasks, |id| id.0), column(attempts, |id| id.0));
+    records(db, db.rows(sql, &[&tasks, &attempts, &MACHINE_VERSION]).await?).await
+}
+
+/// Locks those that are still ready and that nobody else holds. It never waits, so its order is free.
+pub async fn lock_ready(db: &impl Db, tasks: &[TaskId]) -> Result<Vec<Record>> {
+    if tasks.is_empty() {
+        return Ok(vec![]);
+    }
+    // The lane is tested in a way that its index cannot serve, which a planner with old statistics would scan whole.
+    let sql = select_tasks!("WHERE id = ANY($1) AND length(lane) > 0 FOR NO KEY UPDATE SKIP LOCKED");
+    records(db, db.rows(sql, &[&column(tasks, |id| id.0)]).await?).await
+}
+
+pub async fn insert(db: &impl Db, new: &[&Record]) -> Result<()> {
+    if new.is_empty() {
+        return Ok(());
+    }
+    settings::insert(db, &column(new, |record| &*record.settings)).await?;
+    let sql = "INSERT INTO tasks (machine_version, id, machine, state, outcome, lane, wake_at, finished_at, events,
+                                  number, repo, submitter, title, priority, tags, settings, traceparent, created_at)
+               SELECT $1, id, machine, state, outcome, lane, now() + make_interval(secs => delay), finished_at, events,
+                      number, repo, submitter, title, priority, ARRAY(SELECT jsonb_array_elements_text(tags)),
+                      settings, traceparent, now()
+               FROM unnest($2::uuid[], $3::jsonb[], $4::text[], $5::text[], $6::text[], $7::float8[], $8::timestamptz[],
+                           $9::int[], $10::bigint[], $11::text[], $12::text[], $13::text[], $14::int[], $15::jsonb[],
+                           $16::text[], $17::text[])
+                    AS new (id, machine, state, outcome, lane, delay, finished_at, events,
+                            number, repo, submitter, title, priority, tags, settings, traceparent)";
+    let fixed: super::Params<'_> = &[
+        &column(new, |record| record.machine.number.0),
+        &column(new, |record| &record.settings.repo_name),
+        &column(new, |record| &record.submitter),
+        &column(new, |record| &record.title),
+        &column(new, |record| record.priority),
+        &column(new, |record| Json(&record.tags)),
+        &column(new, |record| &record.settings.sha256),
+        &column(new, |record| &record.traceparent),
+    ];
+    write(db, sql, new, fixed).await
+}
+
+pub async fn update(db: &impl Db, changed: &[&Record]) -> Result<()> {
+    if changed.is_empty() {
+        return Ok(());
+    }
+    let sql = "UPDATE tasks SET machine_version = $1, machine = new.machine, state = new.state, outcome = new.outcome,
+                   lane = new.lane, wake_at = now() + make_interval(secs => new.delay), finished_at = new.finished_at,
+                   events = new.events
+               FROM unnest($2::uuid[], $3::jsonb[], $4::text[], $5::text[], $6::text[], $7::float8[], $8::timestamptz[],
+                           $9::int[]) AS new (id, machine, state, outcome, lane, delay, finished_at, events)
+               WHERE tasks.id = new.id";
+    write(db, sql, changed, &[]).await
+}
+
+/// Runs `sql` with the machine and what derives from it as its first nine parameters.
+async fn write(db: &impl Db, sql: &str, records: &[&Record], more: super::Params<'_>) -> Result<()> {
+    let changing: super::Params<'_> = &[
+        &MACHINE_VERSION,
+        &column(records, |record| record.id.0),
+        &column(records, |record| Json(&record.machine)),
+        &column(records, |record| record.machine.state().to_string()),
+        &column(records, |record| record.machine.cursor.outcome().map(|outcome| outcome.to_string())),
+        &column(records, |record| record.lane().as_ref().map(queue::lane_key)),
+        &column(records, |record| record.delay_seconds()),
+        &column(records, |record| record.finished_at),
+        &column(records, |record| record.events),
+    ];
+    db.run(sql, &[changing, more].concat()).await.map(drop)
+}
+
+/// Tasks whose delay is over, oldest first.
+pub async fn due(db: &impl Db, limit: i64) -> Result<Vec<TaskId>> {
+    let sql = "SELECT id FROM tasks WHERE wake_at <= now() AND machine_version <= $1 ORDER BY wake_at LIMIT $2";
+    Ok(db.rows(sql, &[&MACHINE_VERSION, &limit]).await?.iter().map(|row| TaskId(row.get(0))).collect())
+}
+
+pub async fn count_unfinished(db: &impl Db) -> Result<BTreeMap<String, u64>> {
+    let rows = db.rows("SELECT state, count(*) FROM tasks WHERE state <> 'finished' GROUP BY state", &[]).await?;
+    Ok(rows.iter().map(|row| (row.get(0), row.get::<_, i64>(1).unsigned_abs())).collect())
+}
+
+/// Whether work has ever been done on a checkout from the URL that this attempt's task uses.
+pub async fn remote_has_answered(db: &impl Db, attempt: AttemptId) -> Result<bool> {
+    let sql =
+        "SELECT FROM attempts JOIN tasks own ON own.id = task_id JOIN settings wanted ON wanted.sha256 = own.settings
+               WHERE attempts.id = $1 AND EXISTS (
+                   SELECT FROM tasks JOIN settings ON sha256 = tasks.settings
+                   WHERE tasks.repo = own.repo AND document#>>'{repo,url}' = wanted.document#>>'{repo,url}'
+                     AND tasks.machine->>'head' IS NOT NULL)";
+    Ok(db.maybe(sql, &[&attempt.0]).await?.is_some())
+}
+
+async fn records(db: &impl Db, rows: Vec<Row>) -> Result<Vec<Record>> {
+    let mut records = Vec::with_capacity(rows.len());
+    for row in &rows {
+        records.push(record(db, row).await?);
+    }
+    Ok(records)
+}
+
+async fn record(db: &impl Db, row: &Row) -> Result<Record> {
+    let machine =
+        row.try_get::<_, Json<Task>>("machine").map_err(|error| Error::internal("cannot read a task", error))?;
+    Ok(Record {
+        id: TaskId(row.get("id")),
+        submitter: row.get("submitter"),
+        title: row.get("title"),
+        priority: row.get("priority"),
+        tags: row.get("tags"),
+        settings: settings::get(db, row.get("settings")).await?,
+        traceparent: row.get("traceparent"),
+        created_at: row.get("created_at"),
+        finished_at: row.get("finished_at"),
+        events: row.get("events"),
+        machine: machine.0,
+    })
+}
