@@ -1,3 +1,25 @@
-//! Real deployments and scripted servers for Longshore's tests.
+//! Real deployments and scripted servers for Longshore's tests and benchmarks.
+//!
+//! Everything here panics with the cause when it cannot do what it is asked, and ends what it started when dropped.
+#![allow(clippy::unwrap_used)]
 
+mod cli;
+mod collector;
+mod fleet;
 pub mod model;
+mod postgres;
+mod process;
+mod remote;
+mod simulated;
+mod wait;
+mod webhook;
+
+pub use cli::{Cli, Output, binary};
+pub use collector::{Collector, Span};
+pub use fleet::{Fleet, FleetBuilder, Gate, WorkerBuilder};
+pub use postgres::Postgres;
+pub use process::{Process, is_root, own_address};
+pub use remote::{Remote, git};
+pub use simulated::SimulatedWorker;
+pub use wait::{eventually, within_patience};
+pub use webhook::Webhook;

@@ -1,0 +1,138 @@
+//! A Postgres cluster of a test's own, which it may crash.
+
+use std::{
+    env,
+    fs::{self, File, Permissions},
+    os::unix::{
+        fs::{PermissionsExt, chown},
+        process::CommandExt,
+    },
+    path::{Path, PathBuf},
+    process::Command,
+    sync::LazyLock,
+};
+
+use rustix::process::Signal;
+use tempfile::TempDir;
+use tokio_postgres::{Client, NoTls};
+
+use crate::{Process, eventually, is_root};
+
+/// Postgres refuses to run as root.
+const NOBODY: u32 = 65534;
+
+/// `LONGSHORE_TEST_POSTGRES`, or else the folder of the `initdb` on PATH, or else Debian's newest.
+static PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| {
+    let on_path = || Some(which::which("initdb").ok()?.canonicalize().ok()?.parent()?.to_owned());
+    let debian = || fs::read_dir("/usr/lib/postgresql").ok()?.flatten().map(|entry| entry.path().join("bin")).max();
+    let given = env::var_os("LONGSHORE_TEST_POSTGRES").map(PathBuf::from);
+    given.or_else(on_path).or_else(debian).expect("Postgres is not installed; scripts/test installs it")
+});
+
+/// A fresh cluster, kept beside the test binaries, since copying it is ten times faster than `initdb`.
+static TEMPLATE: LazyLock<PathBuf> = LazyLock::new(|| {
+    let version = run(Command::new(PROGRAMS.join("postgres")).arg("--version"));
+    let version: String = version.chars().filter(|c| c.is_ascii_digit()).collect();
+    let template = env::current_exe().unwrap().with_file_name(format!("postgres-template-{version}"));
+    let lock = File::create(template.with_extension("lock")).unwrap();
+    lock.lock().unwrap();
+    if !template.exists() {
+        let scratch = scratch();
+        let (data, staged) = (scratch.path().join("data"), template.with_extension("staged"));
+        let flags = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C.UTF-8", "--no-sync", "-D"];
+        run(program("initdb", scratch.path()).args(flags).arg(&data));
+        let _ = fs::remove_dir_all(&staged);
+        run(Command::new("cp").arg("-a").args([&data, &staged]));
+        fs::rename(staged, &template).unwrap();
+    }
+    template
+});
+
+pub struct Postgres {
+    process: Process,
+    dir: TempDir,
+    durable: bool,
+}
+
+impl Postgres {
+    /// Only a durable one has `fsync` on.
+    pub async fn start(durable: bool) -> Self {
+        let dir = scratch();
+        run(Command::new("cp").arg("-a").arg(&*TEMPLATE).arg(dir.path().join("data")));
+        let mut postgres = Self { process: spawn(dir.path(), durable), dir, durable };
+        postgres.ready().await;
+        postgres
+    }
+
+    pub fn url(&self) -> String {
+        format!("host={} user=postgres dbname=postgres", self.dir.path().display())
+    }
+
+    pub async fn client(&self) -> Client {
+        self.connect().await.unwrap()
+    }
+
+    /// Stops it without a checkpoint, so that it must recover from its log.
+    pub fn crash(&mut self) {
+        self.process.end_with(Signal::QUIT);
+    }
+
+    pub async fn restart(&mut self) {
+        self.process = spawn(self.dir.path(), self.durable);
+        self.ready().await;
+    }
+
+    async fn ready(&mut self) {
+        eventually("Postgres to start", async || {
+            self.process.assert_running();
+            self.connect().await
+        })
+        .await;
+    }
+
+    async fn connect(&self) -> Option<Client> {
+        let (client, connection) = tokio_postgres::connect(&self.url(), NoTls).await.ok()?;
+        tokio::spawn(connection);
+        Some(client)
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        // Unlike SIGKILL, this takes its children and its shared memory with it.
+        self.crash();
+    }
+}
+
+fn spawn(dir: &Path, durable: bool) -> Process {
+    let mut command = program("postgres", dir);
+    command.arg("-D").arg(dir.join("data")).arg("-k").arg(dir).args(["-h", ""]);
+    if !durable {
+        command.args(["-c", "fsync=off", "-c", "shared_buffers=32MB"]);
+    }
+    Process::spawn(&mut command, &dir.join("postgres.log"))
+}
+
+fn scratch() -> TempDir {
+    let dir = TempDir::with_prefix("longshore-pg-").unwrap();
+    fs::set_permissions(dir.path(), Permissions::from_mode(0o711)).unwrap();
+    if is_root() {
+        chown(dir.path(), Some(NOBODY), Some(NOBODY)).unwrap();
+    }
+    dir
+}
+
+fn program(name: &str, dir: &Path) -> Command {
+    let mut command = Command::new(PROGRAMS.join(name));
+    command.env_clear().current_dir(dir);
+    if is_root() {
+        command.uid(NOBODY).gid(NOBODY);
+    }
+    command
+}
+
+fn run(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
