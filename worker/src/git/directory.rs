@@ -73,7 +73,7 @@ impl Borrower {
     }
 }
 
-/// Makes a directory whose ids are as long as `like`. Its HEAD is written last, and so says that it is whole.
+/// Makes a directory whose ids are as long as `like`.
 pub(super) fn create_bare(directory: &Path, like: &Commit) -> io::Result<()> {
     create(directory, like, "[core]\nbare = true\n", "refs/heads/unborn")
 }

@@ -12,7 +12,13 @@ use longshore_runtime::digest::sha256;
 use tokio::{sync::Mutex, time::Instant};
 
 use super::{Branch, Commit, Git, Remote, directory, paths, remote::Listing};
-use crate::{disk::blocking, fault::Fault};
+use crate::{
+    disk::{self, blocking},
+    fault::Fault,
+};
+
+/// Where fetches put their refs.
+const BASES: &str = "refs/bases";
 
 const MAX_REMEMBERED_BASES: usize = 64;
 
@@ -119,7 +125,7 @@ impl Mirror {
 
     async fn fetch(&self, wanted: &str) -> Result<Commit, Fault> {
         // A hashed name cannot clash as `a` and `a/b` would, after one has replaced the other.
-        let local = format!("refs/bases/{}", &sha256(wanted.as_bytes())[..24]);
+        let local = format!("{BASES}/{}", &sha256(wanted.as_bytes())[..24]);
         self.remote.fetch(&self.directory, wanted, &local).await?;
         let fetched = self.git("rev-parse")?.args(["--verify", &format!("{local}^{{commit}}")]).line().await?;
         Ok(Commit::parse(&fetched)?)
@@ -167,7 +173,9 @@ impl Mirror {
 
 /// Makes the directory, or removes the locks that a killed git left in it.
 fn make_ready(directory: &Path, like: &Commit) -> io::Result<()> {
-    if !fs::metadata(directory.join("HEAD")).is_ok_and(|head| head.len() > 0) {
+    // Until a fetch has worked, the directory may be half made, or made for ids of the wrong length.
+    if !fs::read_dir(directory.join(BASES)).is_ok_and(|mut refs| refs.next().is_some()) {
+        disk::remove(directory)?;
         return directory::create_bare(directory, like);
     }
     let mut folders = vec![directory.to_owned()];

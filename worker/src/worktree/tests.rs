@@ -160,6 +160,14 @@ async fn a_look_at_the_remote_serves_only_tasks_that_came_before_it() {
 }
 
 #[tokio::test]
+async fn a_base_that_cannot_exist_does_not_spoil_a_new_mirror() {
+    let rig = Rig::new().await;
+    let mirror = Mirror::new(&rig.folder.path().join("mirrors"), rig.folder.path().join("remote").to_str().unwrap());
+    assert!(mirror.pinned(&Commit::parse(&"a".repeat(64)).unwrap(), None, Instant::now()).await.is_err());
+    assert_eq!(mirror.tip(None, Instant::now()).await.unwrap().1.commit, rig.commits[6]);
+}
+
+#[tokio::test]
 async fn files_that_nobody_touched_are_not_written_again() {
     let rig = Rig::new().await;
     let mut slot = Slot::new(rig.folder.path());
