@@ -1,0 +1,111 @@
+//! A worker's start, its outages and its end.
+
+use std::fs;
+
+use longshore_harness::{Fleet, Process, eventually};
+use rustix::process::Signal;
+
+use crate::delivery::attempts;
+
+async fn said(process: &Process, text: &str) {
+    eventually(text, async || process.output().contains(text).then_some(())).await;
+}
+
+#[tokio::test]
+async fn a_worker_that_cannot_start_names_the_cause() {
+    let (fleet, other) = (Fleet::start().await, Fleet::start().workers(0).await);
+    let (used, new) = (fleet.worker_dir("w1"), fleet.worker_dir("new"));
+    let refused = async |dir: &std::path::Path, flags: &[&str], code, cause| {
+        let args = [&["worker", "run", "--dir", dir.to_str().unwrap()], flags].concat();
+        assert!(fleet.cli.refused(&args, code, cause).await["hint"].is_string());
+    };
+    refused(&used, &[], 6, "another worker is using").await;
+    refused(&new, &[], 5, "holds no worker certificate").await;
+    refused(&new, &["--join", "nonsense"], 2, "not a Longshore token").await;
+    refused(&new, &["--mount", "/no/such/folder"], 2, "cannot mount /no/such/folder").await;
+    refused(&used.join("credentials.json"), &[], 2, "as the worker's folder").await;
+
+    fs::copy(used.join("credentials.json"), new.join("credentials.json")).unwrap();
+    refused(&new, &["--join", &other.token("worker", "w1").await], 2, "another deployment").await;
+    let mut stored: serde_json::Value =
+        serde_json::from_slice(&fs::read(new.join("credentials.json")).unwrap()).unwrap();
+    let foreign = other.credentials("worker", "foreign").await;
+    (stored["certificate"], stored["key"]) = (foreign.certificate.into(), foreign.key.into());
+    fs::write(new.join("credentials.json"), stored.to_string()).unwrap();
+    refused(&new, &[], 5, "refused this certificate").await;
+}
+
+#[tokio::test]
+async fn a_worker_waits_for_its_server_and_restarts_with_its_used_token() {
+    let mut fleet = Fleet::start().workers(0).await;
+    let (mut command, log) = (fleet.worker("w1").command().await, fleet.dir().join("w1.log"));
+    fleet.server.kill();
+    let mut worker = Process::spawn(&mut command, &log);
+    said(&worker, "cannot join yet").await;
+    fleet.restart_server().await;
+    fleet.delivered(&fleet.enqueue("touch first").await).await;
+    assert!(worker.terminate().await.success());
+
+    fleet.workers.push(Process::spawn(&mut command, &log));
+    fleet.delivered(&fleet.enqueue("touch second").await).await;
+}
+
+#[tokio::test]
+async fn an_agent_that_ends_while_the_server_is_down_loses_neither_log_nor_work() {
+    let mut fleet = Fleet::start().await;
+    let (gate, lock) = (fleet.gate("down"), fleet.dir().join("gates/running"));
+    let running = fs::File::create(&lock).unwrap();
+    let script = format!("exec 9< {}; flock 9; echo before; {}; seq 300000; touch edit", lock.display(), gate.wait());
+    let number = fleet.enqueue(&script).await;
+    fleet.logged(&number, "before").await;
+
+    fleet.server.kill();
+    gate.open();
+    eventually("the agent's end", async || running.try_lock().ok()).await;
+    fleet.restart_server().await;
+
+    assert_eq!(attempts(&fleet.finished(&number, "delivered").await)[0], "author: done");
+    let expected: String = (1..=300_000).map(|line| format!("{line}\n")).collect();
+    assert!(fleet.logs(&number).await.contains(&format!("before\n{expected}")));
+}
+
+#[tokio::test]
+async fn a_worker_redials_a_server_that_stops_answering_and_its_agent_runs_on() {
+    let mut fleet = Fleet::start().server_args(&["--lease-time", "6s"]).await;
+    let gate = fleet.gate("back");
+    let number = fleet.enqueue(&format!("echo is working; {}; touch edit", gate.wait())).await;
+    fleet.logged(&number, "is working").await;
+
+    fleet.server.signal(Signal::STOP);
+    said(&fleet.workers[0], "does not answer heartbeats").await;
+    fleet.server.signal(Signal::CONT);
+    gate.open();
+    assert_eq!(attempts(&fleet.finished(&number, "delivered").await)[0], "author: done");
+}
+
+#[tokio::test]
+async fn a_worker_that_is_stopped_hands_its_agents_edits_to_the_next() {
+    let mut fleet = Fleet::start().await;
+    let script = "if [ -e half ]; then touch whole; else touch half; echo is working; sleep 600; fi";
+    let number = fleet.enqueue_with(script, &["--max-retries", "0"]).await;
+    fleet.logged(&number, "is working").await;
+    fleet.worker("w2").join().await;
+
+    assert!(fleet.workers[0].terminate().await.success());
+
+    let task = fleet.finished(&number, "delivered").await;
+    assert_eq!(attempts(&task)[..2], ["author: interrupted", "author: done"]);
+    assert_eq!(fleet.remote.files(task["branch"].as_str().unwrap()), ["README.md", "half", "whole"]);
+}
+
+#[tokio::test]
+async fn of_two_processes_with_one_certificate_the_older_exits() {
+    let mut fleet = Fleet::start().await;
+    fs::create_dir(fleet.worker_dir("twin")).unwrap();
+    fs::copy(fleet.worker_dir("w1").join("credentials.json"), fleet.worker_dir("twin").join("credentials.json"))
+        .unwrap();
+    let _twin = Process::spawn(&mut fleet.worker("twin").command().await, &fleet.dir().join("twin.log"));
+
+    assert_eq!(fleet.workers[0].wait().await.code(), Some(6));
+    fleet.delivered(&fleet.enqueue("touch edit").await).await;
+}
