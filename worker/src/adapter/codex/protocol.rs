@@ -140,6 +140,8 @@ impl Codex {
             }
             code => match text(code) {
                 "unauthorized" => FailureKind::BadCredentials,
+                // Codex tries this only after a 401, and it can't succeed without the refresh token.
+                "other" if words.starts_with("Failed to refresh token") => FailureKind::BadCredentials,
                 // Only the words tell an empty account from a plan's limit, and a broken stream from other errors.
                 "usageLimitExceeded" if words.starts_with("Quota exceeded") => FailureKind::NoCredit,
                 "other" if words.starts_with("stream disconnected") => FailureKind::ModelUnavailable,

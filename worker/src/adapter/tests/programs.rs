@@ -200,3 +200,16 @@ async fn an_expired_codex_login_is_renewed_in_the_persons_own_file() {
     let failure = trial.bench.prepare(&trial.step).err().unwrap();
     assert_eq!(failure.kind(), FailureKind::ModelUnavailable, "{failure:?}");
 }
+
+#[tokio::test]
+#[ignore = "needs the real agent programs: scripts/test --all"]
+async fn a_revoked_codex_login_is_bad_credentials_whatever_its_renewal_says() {
+    for path in [login::RENEWAL_PATH, "/not-found"] {
+        let trial = Trial::without_key("codex", [Reply::Refuse(Refusal::BadKey)]).await;
+        login::codex(&trial.bench.path("person/.codex"));
+        let mut invocation = trial.bench.prepare(&trial.step).unwrap();
+        let renewal = format!("{}{path}", trial.model.url());
+        invocation.env.push(("CODEX_REFRESH_TOKEN_URL_OVERRIDE".to_owned(), renewal.into()));
+        trial.bench.run_until(invocation, |_| false).await.failure(FailureKind::BadCredentials);
+    }
+}
