@@ -5,6 +5,7 @@ use std::{
     env,
     ffi::{OsStr, OsString},
     fs,
+    os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -23,6 +24,8 @@ pub fn binary() -> PathBuf {
 pub struct Cli {
     env: BTreeMap<OsString, OsString>,
     dir: PathBuf,
+    /// Another account, and a copy of the binary that it can reach.
+    account: Option<(u32, PathBuf)>,
 }
 
 #[derive(Debug)]
@@ -39,7 +42,7 @@ impl Cli {
     /// so no agent program that this machine's user has installed is found.
     pub fn new(home: &Path) -> Self {
         fs::create_dir_all(home).unwrap();
-        let cli = Self { env: BTreeMap::new(), dir: home.into() };
+        let cli = Self { env: BTreeMap::new(), dir: home.into(), account: None };
         cli.env("HOME", home).env("LONGSHORE_HOME", home.join("longshore")).env("PATH", "/usr/bin:/bin")
     }
 
@@ -54,8 +57,16 @@ impl Cli {
         Self { dir: dir.into(), ..self }
     }
 
+    #[must_use]
+    pub(crate) fn with_account(self, id: u32, program: PathBuf) -> Self {
+        Self { account: Some((id, program)), ..self }
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(binary());
+        let mut command = Command::new(self.account.as_ref().map_or_else(binary, |(_, program)| program.clone()));
+        if let Some((id, _)) = self.account {
+            command.uid(id).gid(id);
+        }
         command.args(args).env_clear().envs(&self.env).current_dir(&self.dir);
         command
     }

@@ -22,7 +22,7 @@ use crate::{Process, eventually, is_root};
 const NOBODY: u32 = 65534;
 
 /// `LONGSHORE_TEST_POSTGRES`, or else the folder of the `initdb` on PATH, or else Debian's newest.
-static PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| {
+pub(crate) static PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| {
     let on_path = || Some(which::which("initdb").ok()?.canonicalize().ok()?.parent()?.to_owned());
     let debian = || fs::read_dir("/usr/lib/postgresql").ok()?.flatten().map(|entry| entry.path().join("bin")).max();
     let given = env::var_os("LONGSHORE_TEST_POSTGRES").map(PathBuf::from);

@@ -6,14 +6,12 @@ pub mod table;
 pub mod task;
 pub mod text;
 
-use std::{
-    io::{self, Write},
-    sync::atomic::{AtomicBool, Ordering},
-};
+use std::io::{self, Write};
 
 use anstyle::Style;
 use longshore_runtime::problem::{Kind, Problem};
 pub use progress::Progress;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde_json::{Value, json};
 use text::{BAD, FAINT, NOTICE, STRONG, lines, paint};
 
@@ -27,22 +25,23 @@ pub enum Format {
 
 pub struct Output {
     format: Format,
-    /// The reader of stdout has gone. That is no error, and the exit code still tells how the command went.
-    closed: AtomicBool,
 }
 
 impl Output {
     pub fn new(format: Format) -> Self {
-        Self { format, closed: AtomicBool::new(false) }
+        Self { format }
     }
 
     pub fn is_json(&self) -> bool {
         self.format == Format::Json
     }
 
-    /// A stream that nobody reads should end.
+    /// Whether the reader of stdout has gone, and a stream should end.
     pub fn is_closed(&self) -> bool {
-        self.closed.load(Ordering::Relaxed)
+        let stdout = io::stdout();
+        let mut watched = [PollFd::new(&stdout, PollFlags::OUT)];
+        poll(&mut watched, Some(&Timespec::default())).is_ok()
+            && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
     }
 
     /// Prints a message of the protocol.
@@ -79,10 +78,10 @@ impl Output {
     pub fn bytes(&self, bytes: &[u8]) -> Result<()> {
         let mut stdout = io::stdout().lock();
         match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.closed.store(true, Ordering::Relaxed),
-            written => written.map_err(|error| Problem::failed(format!("cannot write the output: {error}")))?,
+            // The reader has had enough, and the exit code still tells how the command went.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => written.map_err(|error| Problem::failed(format!("cannot write the output: {error}"))),
         }
-        Ok(())
     }
 
     /// Tells a person what is going on, on stderr. Scripts are not told.

@@ -42,10 +42,14 @@ impl Document {
         }
     }
 
-    /// Marks `setup` or `env.CI` for removal. What follows the first dot is one name, which may hold dots itself.
+    pub fn has(&self, field: &str) -> bool {
+        let (top, entry) = split(field);
+        !entry.map_or(self.get(&top), |entry| &self.get(&top)[entry]).is_null()
+    }
+
+    /// Marks a field for removal.
     pub fn unset(&mut self, field: &str) -> Result<()> {
-        let (top, entry) = field.split_once('.').map_or((field, None), |(top, entry)| (top, Some(entry)));
-        let top = top.replace('-', "_");
+        let (top, entry) = split(field);
         let taken = match (self.0.get(&top), entry) {
             (None, _) => false,
             // The whole field goes already.
@@ -74,6 +78,12 @@ impl Document {
         }
         walk(String::new(), &self.0)
     }
+}
+
+/// Reads `setup` or `env.CI`. What follows the first dot is one name, which may hold dots itself.
+fn split(field: &str) -> (String, Option<&str>) {
+    let (top, entry) = field.split_once('.').map_or((field, None), |(top, entry)| (top, Some(entry)));
+    (top.replace('-', "_"), entry)
 }
 
 impl fmt::Display for Document {

@@ -84,12 +84,7 @@ impl<K: Kind> Verb<K> {
                     table(["NAME", "REVISION", K::GIST], resources.iter().map(row))
                 });
             }
-            Self::Get { name } => {
-                let request = GetResourceRequest { kind, name };
-                let resource =
-                    session.connect().await?.call(rpc!(ResourceServiceClient::get_resource, request)).await?;
-                return output.show(&resource, details);
-            }
+            Self::Get { name } => return output.show(&get::<K>(&session.connect().await?, &name).await?, details),
             Self::Add { name, flags } => {
                 let document = flags.document()?;
                 ("Added", add::<K>(&session.connect().await?, name, &document).await?)
@@ -101,13 +96,21 @@ impl<K: Kind> Verb<K> {
                     return Err(Problem::invalid("no change was given")
                         .hint(format!("`longshore {kind} set --help` lists what can be set")));
                 }
-                ("Changed", set::<K>(&session.connect().await?, name, &patch).await?)
+                let link = session.connect().await?;
+                if !unset.is_empty() {
+                    // A merge patch passes over what is not there, so a misspelt field would seem removed.
+                    let present = Document::of(&get::<K>(&link, &name).await?);
+                    if let Some(field) = unset.iter().find(|field| !present.has(field)) {
+                        return Err(Problem::not_found(format!("the {kind} {name} has no {field}"))
+                            .hint(format!("`longshore {kind} get {name}` shows what it has")));
+                    }
+                }
+                ("Changed", set::<K>(&link, name, &patch).await?)
             }
             Self::Remove { name } => {
                 let link = session.connect().await?;
                 // Nobody is asked about something that does not exist.
-                let request = GetResourceRequest { kind: kind.clone(), name: name.clone() };
-                link.call(rpc!(ResourceServiceClient::get_resource, request)).await?;
+                get::<K>(&link, &name).await?;
                 session.confirm(&format!("remove the {kind} {name}"))?;
                 let request = RemoveResourceRequest { idempotency_key: link::idempotency_key(), kind, name };
                 ("Removed", link.call(rpc!(ResourceServiceClient::remove_resource, request)).await?)
@@ -121,6 +124,11 @@ impl<K: Kind> Verb<K> {
 async fn list<K: Kind>(link: &Link) -> Result<Vec<Resource>> {
     let request = ListResourcesRequest { kind: K::NAME.to_owned() };
     Ok(link.call(rpc!(ResourceServiceClient::list_resources, request)).await?.resources)
+}
+
+async fn get<K: Kind>(link: &Link, name: &str) -> Result<Resource> {
+    let request = GetResourceRequest { kind: K::NAME.to_owned(), name: name.to_owned() };
+    link.call(rpc!(ResourceServiceClient::get_resource, request)).await
 }
 
 pub async fn add<K: Kind>(link: &Link, name: String, document: &Document) -> Result<Resource> {

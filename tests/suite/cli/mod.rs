@@ -1,0 +1,8 @@
+//! The command line's contract.
+
+mod briefs;
+mod checkout;
+mod conventions;
+mod output;
+mod reference;
+mod waiting;
