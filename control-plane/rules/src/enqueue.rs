@@ -152,10 +152,12 @@ fn clean_brief(brief: &str) -> Result<String, Refusal> {
     if brief.contains('\0') {
         return Err(Refusal::invalid("the brief holds a NUL character, so it is not text").hint("save it as UTF-8"));
     }
-    match text::normalise(brief).trim_start_matches('\n').trim_end() {
-        "" => Err(Refusal::invalid("the brief is empty").hint("say what to do with --brief or --brief-file")),
-        brief => Ok(brief.to_owned()),
+    let text = text::normalise(brief);
+    let lines: Vec<_> = text.trim_end().lines().skip_while(|line| line.trim().is_empty()).collect();
+    if lines.is_empty() {
+        return Err(Refusal::invalid("the brief is empty").hint("say what to do with --brief or --brief-file"));
     }
+    Ok(lines.join("\n"))
 }
 
 fn first_line(brief: &str) -> String {

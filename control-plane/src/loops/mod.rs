@@ -18,6 +18,7 @@ use crate::{
 const LONGEST_TICK: Duration = Duration::from_secs(2);
 const DUE_AT_ONCE: i64 = 500;
 
+#[derive(Clone)]
 pub struct Loops {
     pub store: Store,
     pub engine: Engine,

@@ -1,12 +1,11 @@
 //! Delivering the outbox: at least once, with backoff, and a dead letter in the end.
 
-use std::{convert::Infallible, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use futures::{StreamExt, stream::FuturesUnordered};
 use longshore_rules::{task::Effect, text};
 use longshore_runtime::telemetry;
 use reqwest::{Client, redirect::Policy};
-use tokio::sync::OnceCell;
+use tokio::{sync::OnceCell, task::JoinSet};
 use tracing::Instrument;
 
 use super::Loops;
@@ -27,18 +26,20 @@ const TRIES: u32 = 13;
 
 /// A slow receiver takes up one place in flight, and holds up no other item.
 pub async fn deliver(loops: &Loops) -> Infallible {
-    let client = OnceCell::new();
-    let mut in_flight = FuturesUnordered::new();
+    let client = Arc::new(OnceCell::new());
+    let mut in_flight = JoinSet::new();
     loop {
-        let claim = async {
-            store::outbox::claim(&loops.store.get().await?, Effect::Webhook, IN_FLIGHT - in_flight.len(), CLAIM).await
-        };
-        match claim.await {
-            Ok(items) => in_flight.extend(items.into_iter().map(|item| try_once(loops, &client, item))),
+        let room = IN_FLIGHT - in_flight.len();
+        match async { store::outbox::claim(&loops.store.get().await?, Effect::Webhook, room, CLAIM).await }.await {
+            Ok(items) => {
+                for item in items {
+                    in_flight.spawn(try_once(loops.clone(), client.clone(), item));
+                }
+            }
             Err(error) => tracing::debug!("cannot claim from the outbox: {error}"),
         }
         tokio::select! {
-            Some(settled) = in_flight.next() => if let Err(error) = settled {
+            Some(settled) = in_flight.join_next() => if let Ok(Err(error)) = settled {
                 tracing::warn!("cannot record a delivery: {error}");
             },
             () = loops.signals.outbox.notified() => {}
@@ -47,20 +48,23 @@ pub async fn deliver(loops: &Loops) -> Infallible {
     }
 }
 
-async fn try_once(loops: &Loops, client: &OnceCell<Client>, item: Claimed) -> Result<()> {
+async fn try_once(loops: Loops, client: Arc<OnceCell<Client>>, item: Claimed) -> Result<()> {
     let record = store::task::get(&loops.store.get().await?, item.task).await?;
     let span = tracing::info_span!("outbox.deliver", task = record.machine.number.0, tries = item.tries);
     telemetry::continue_trace(&span, record.traceparent.as_deref().unwrap_or_default());
     let url = record.settings.repo.webhook.as_deref().unwrap_or_default();
-    let settlement =
-        match post(client, url, &item).instrument(span).await.map_err(|error| text::line(&format!("{error:#}"), 500)) {
-            Ok(()) => Settlement::Delivered,
-            Err(error) if item.tries >= TRIES => {
-                tracing::error!(task = record.machine.number.0, "gave up on a webhook: {error}");
-                Settlement::Dead { error }
-            }
-            Err(error) => Settlement::Retry { error, after: loops.retry_delay * 2u32.pow(item.tries - 1) },
-        };
+    let settlement = match post(&client, url, &item)
+        .instrument(span)
+        .await
+        .map_err(|error| text::line(&format!("{error:#}"), 500))
+    {
+        Ok(()) => Settlement::Delivered,
+        Err(error) if item.tries >= TRIES => {
+            tracing::error!(task = record.machine.number.0, "gave up on a webhook: {error}");
+            Settlement::Dead { error }
+        }
+        Err(error) => Settlement::Retry { error, after: loops.retry_delay * 2u32.pow(item.tries - 1) },
+    };
     store::outbox::settle(&loops.store.get().await?, &item, settlement).await
 }
 

@@ -2,6 +2,8 @@
 
 use std::{cmp::Reverse, collections::HashMap};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Lane, Machine, Policy};
 use crate::ids::{TaskId, TaskNumber};
 
@@ -17,7 +19,28 @@ pub struct Candidate {
     pub task: TaskId,
     pub number: TaskNumber,
     pub priority: i32,
-    pub last_worker: Option<String>,
+    pub last_worker: Option<LastWorker>,
+}
+
+/// The worker of a task's last attempt, and what that means for the next.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LastWorker {
+    /// It has the checkout, so it comes first.
+    Warm(String),
+    /// The attempt met a fault that may be the worker's own, so it comes last. A broken worker fails fast, and
+    /// would otherwise always look the least busy.
+    Suspect(String),
+}
+
+impl Candidate {
+    fn liking(&self, machine: &Machine) -> i8 {
+        match &self.last_worker {
+            Some(LastWorker::Warm(name)) if *name == machine.name => 1,
+            Some(LastWorker::Suspect(name)) if *name == machine.name => -1,
+            _ => 0,
+        }
+    }
 }
 
 /// Fills the machines' free slots. `running` counts each submitter's live attempts.
@@ -37,8 +60,7 @@ pub fn assign(
         let Some(candidate) = candidates.pop() else { break };
         let fitting =
             machines.iter_mut().enumerate().filter(|(_, machine)| lane.needs.obstacle(machine, policy).is_none());
-        let is_warm = |machine: &Machine| candidate.last_worker.as_ref() == Some(&machine.name);
-        match fitting.max_by_key(|(_, machine)| (is_warm(machine), machine.free_slots)) {
+        match fitting.max_by_key(|(_, machine)| (candidate.liking(machine), machine.free_slots)) {
             Some((position, machine)) => {
                 machine.free_slots -= 1;
                 *running.entry(lane.submitter.clone()).or_default() += 1;
@@ -104,11 +126,12 @@ mod tests {
     }
 
     #[test]
-    fn a_stage_prefers_its_warm_worker_and_then_the_least_busy() {
-        let mut queue = queue("a", AgentKind::Claude, &[(1, 0), (2, 0)]);
-        queue.candidates[0].last_worker = Some("warm".into());
+    fn a_stage_prefers_its_warm_worker_then_the_least_busy_and_last_one_that_failed_it() {
+        let mut queue = queue("a", AgentKind::Claude, &[(1, 0), (2, 0), (3, 0)]);
+        queue.candidates[0].last_worker = Some(LastWorker::Warm("busy".into()));
+        queue.candidates[2].last_worker = Some(LastWorker::Suspect("idle".into()));
         let assigned =
-            assign(vec![queue], &mut [machine("idle", 8), machine("warm", 2)], &Policy::default(), [].into());
-        assert_eq!(assigned.iter().map(|(_, machine)| *machine).collect::<Vec<_>>(), [1, 0]);
+            assign(vec![queue], &mut [machine("idle", 8), machine("busy", 2)], &Policy::default(), [].into());
+        assert_eq!(assigned.iter().map(|(_, machine)| *machine).collect::<Vec<_>>(), [1, 0, 1]);
     }
 }

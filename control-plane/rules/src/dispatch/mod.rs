@@ -3,5 +3,5 @@
 mod assign;
 mod fit;
 
-pub use assign::{Candidate, Queue, assign};
+pub use assign::{Candidate, LastWorker, Queue, assign};
 pub use fit::{Lane, Machine, Needs, Obstacle, Policy, Shortage};

@@ -151,6 +151,7 @@ mod tests {
             (Kind::Repo, json!({"url": "--upload-pack=x"}), "not a git URL"),
             (Kind::Repo, json!({"url": "ext::sh -c x"}), "not a git URL"),
             (Kind::Repo, json!({"url": "https://me:secret@host/r"}), "holds credentials"),
+            (Kind::Repo, json!({"url": format!("https://ghp_{}@host/r", "x".repeat(36))}), "holds credentials"),
             (Kind::Repo, json!({"url": "u", "base_branch": "a..b"}), "not a valid branch"),
             (Kind::Repo, json!({"url": "u", "setup": "x", "cache_keys": ["../x"]}), "not a path inside"),
             (Kind::Repo, json!({"url": "u", "env": {"A=B": "c"}}), "not a valid variable"),

@@ -78,8 +78,8 @@ fn check_git_url(url: &str) -> Result<(), Refusal> {
         return Err(Refusal::invalid(format!("{url:?} is not a git URL"))
             .hint("use an https or ssh URL, or a path that the workers can reach"));
     }
-    // Everyone who can read the repo would see them.
-    if url::Url::parse(url).is_ok_and(|url| url.password().is_some()) {
+    // Everyone who can read the repo would see them. A user name as long as a GitHub token is one.
+    if url::Url::parse(url).is_ok_and(|url| url.password().is_some() || url.username().len() >= 40) {
         return Err(Refusal::invalid("the repo URL holds credentials")
             .hint("take them out, and give the workers a git credential helper or an SSH key"));
     }

@@ -2,6 +2,7 @@
 
 use super::{AttemptEnd, AttemptReport, Evidence, Fault, FaultKind, Lease, Usage, decide::Turn};
 use crate::{
+    dispatch::LastWorker,
     judge::{self, Case, Judgement},
     text,
     workflow::{Action, Commands, Git, Stage},
@@ -33,6 +34,9 @@ impl Turn<'_> {
             Err(fault) => (text::variant_name(&fault.kind), fault.message.clone()),
         };
         let revoked = judged.as_ref().is_err_and(|fault| fault.kind == FaultKind::LeaseLost);
+        if judged.as_ref().is_err_and(|fault| fault.kind != FaultKind::AgentFailed) {
+            self.task.last_worker = Some(LastWorker::Suspect(lease.worker.clone()));
+        }
         self.ended = Some(AttemptEnd { lease, result, detail, usage, revoked });
         match judged {
             Ok(judgement) => self.follow(stage, judgement),

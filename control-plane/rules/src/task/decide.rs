@@ -7,6 +7,7 @@ use super::{
     PullRequest, Target, Task, Usage, Wait,
 };
 use crate::{
+    dispatch::LastWorker,
     ids::{StageId, TaskNumber},
     judge::Judgement,
     refusal::Refusal,
@@ -136,7 +137,7 @@ impl<'a> Turn<'a> {
         *count += 1;
         let (number, index) = (*count, self.task.attempts.values().sum());
         self.note(EventKind::AttemptStarted, Some(stage), format!("attempt {index} on worker {}", lease.worker));
-        self.task.last_worker = Some(lease.worker.clone());
+        self.task.last_worker = Some(LastWorker::Warm(lease.worker.clone()));
         self.task.cursor = Cursor::Leased(stage.clone(), lease.clone());
         self.started = Some(AttemptStart { lease, stage: stage.clone(), number, index });
     }

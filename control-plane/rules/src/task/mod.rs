@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use standing::{Standing, State, WaitingOn};
 
 use crate::{
+    dispatch::LastWorker,
     ids::{AttemptId, Commit, StageId, TaskNumber},
     text,
     workflow::{Stage, WaitFor, Workflow},
@@ -42,8 +43,7 @@ pub struct Task {
     pub attempts: BTreeMap<StageId, u32>,
     pub agenda: Vec<Stage>,
     pub last_author: Option<StageId>,
-    /// Its checkout is the warm one.
-    pub last_worker: Option<String>,
+    pub last_worker: Option<LastWorker>,
     pub notes: Notes,
     pub usage: Usage,
 }

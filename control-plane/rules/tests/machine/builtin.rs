@@ -1,0 +1,196 @@
+//! Each built-in workflow, to its successful and its unsuccessful outcomes.
+
+use longshore_rules::{
+    task::{Effect, Evidence, Input, Outcome, PullRequest, State},
+    workflow::{Verdict, builtin},
+};
+use serde_json::{Value, json};
+
+use crate::run::{Run, commit, workflow};
+
+fn with_forge(name: &str) -> Run {
+    Run::new(workflow(name), |target| target.pull_request = PullRequest::Wanted)
+}
+
+fn plan(stages: &[(&str, &str)]) -> Value {
+    json!({"stages": stages.iter().map(|(name, preset)| json!({"name": name, "use": preset})).collect::<Vec<_>>()})
+}
+
+#[test]
+fn there_are_ten_and_only_quick_is_offered() {
+    let names: Vec<_> = builtin::all().iter().map(|workflow| workflow.name.as_str()).collect();
+    assert_eq!(names.join(" "), "quick reviewed goal planned team research umbrella pr-review report interactive");
+    assert_eq!(names.into_iter().filter(|name| builtin::offered(name).is_ok()).collect::<Vec<_>>(), ["quick"]);
+}
+
+#[test]
+fn quick_repairs_a_failed_check_three_times() {
+    let mut run = Run::of("quick");
+    assert!(run.edits().fails().prompt().contains("$ make test\nassertion failed"));
+    run.edits().passes().pushes().ended(Outcome::Delivered, "author check author check publish");
+
+    let mut run = Run::of("quick");
+    run.edits().fails().edits().fails().edits().fails().edits().fails();
+    run.ended(Outcome::CheckFailed, ["author check"; 4].join(" ").as_str());
+    Run::of("quick").reports(json!({"status": "no_change"})).ended(Outcome::NoChange, "author");
+}
+
+#[test]
+fn a_pull_request_is_repaired_synced_and_merged() {
+    let mut run = with_forge("quick");
+    run.edits().passes().pushes().is_at("publish.follow", State::PrOpen);
+    assert!(run.hears(Verdict::CiFailed).prompt().contains("word of ci_failed"));
+    run.edits().passes().pushes();
+    run.hears(Verdict::Behind).syncs().passes().pushes();
+    run.hears(Verdict::Behind).attempt(Evidence::Conflict { paths: vec!["a.rs".into()] }).edits().passes().pushes();
+    let attempts = "author check publish author check publish publish.sync publish.recheck publish publish.sync author check publish";
+    run.feed(Input::PullRequestMerged).ended(Outcome::Merged, attempts);
+    assert!(run.effects.iter().all(|effect| *effect == Effect::ReconcilePullRequest) && run.effects.len() == 5);
+}
+
+#[test]
+fn a_task_whose_pull_request_is_open_asks_instead_of_ending() {
+    let mut run = with_forge("quick");
+    run.edits().passes().pushes().hears(Verdict::ChangesRequested);
+    run.edits().fails().edits().fails().edits().fails().edits().fails().is_at("author", State::NeedsInput);
+    run.answers("Try the other parser").edits().fails().is_at("author", State::Queued);
+    assert_eq!(run.feed(Input::PullRequestClosed).task.cursor.outcome(), Some(Outcome::ClosedUnmerged));
+}
+
+#[test]
+fn an_adopted_pull_request_starts_at_the_wait() {
+    let mut run = Run::new(workflow("quick"), |target| target.pull_request = PullRequest::Open);
+    run.is_at("publish.follow", State::PrOpen).hears(Verdict::CiFailed).edits().passes().pushes();
+    run.feed(Input::PullRequestMerged).ended(Outcome::Merged, "author check publish");
+}
+
+#[test]
+fn reviewed_shows_the_reviewer_only_work_that_passed() {
+    let mut run = Run::of("reviewed");
+    assert!(run.edits().fails().edits().passes().reviews("reject").prompt().contains("- Name it better"));
+    run.edits().passes().reviews("approve").pushes();
+    run.ended(Outcome::Delivered, "author check author check review author check review publish");
+
+    Run::of("reviewed").edits().passes().reviews("irreparable").ended(Outcome::Rejected, "author check review");
+    let mut run = Run::of("reviewed");
+    for _ in 0..4 {
+        run.edits().passes().reviews("reject");
+    }
+    assert_eq!(run.task.cursor.outcome(), Some(Outcome::BudgetExhausted));
+}
+
+#[test]
+fn a_reviewer_neither_edits_nor_approves_without_a_clean_verdict() {
+    let mut run = Run::of("reviewed");
+    let authored = run.edits().passes().commit();
+    run.edits_and_reports(json!({"verdict": "looks fine"})).is_at("review", State::Queued);
+    run.edits_and_reports(json!({"verdict": "approve", "findings": [{"title": "A leak", "blocking": true}]}));
+    assert_eq!(run.is_at("author", State::Queued).commit(), authored);
+}
+
+#[test]
+fn goal_takes_turns_until_done_and_stops_when_they_stall() {
+    let more = || json!({"status": "continue"});
+    let mut run = Run::of("goal");
+    run.edits_and_reports(more()).reports(more()).edits().fails().edits().passes().pushes();
+    run.ended(Outcome::Delivered, "author author author audit author audit publish");
+
+    let mut run = Run::of("goal");
+    run.reports(more()).reports(more()).reports(more()).edits_and_reports(more());
+    run.reports(more()).reports(more()).reports(more()).is_at("author", State::Queued);
+    run.reports(more()).ended(Outcome::BudgetExhausted, &["author"; 8].join(" "));
+}
+
+#[test]
+fn planned_runs_its_agenda_before_the_fixed_tail() {
+    let mut run = Run::of("planned");
+    run.reports(plan(&[("schema", "author"), ("sign-off", "approval"), ("api", "author")]));
+    run.edits().is_at("sign-off", State::NeedsInput).hears(Verdict::Approved);
+    run.edits().fails().edits().passes().reviews("approve").pushes();
+    run.ended(Outcome::Delivered, "plan schema api check api check review publish");
+
+    let mut run = Run::of("planned");
+    run.reports(plan(&[("ship", "publish")])).reports(plan(&[("check", "author")])).reports(json!({}));
+    run.ended(Outcome::Failed, "plan plan plan");
+}
+
+#[test]
+fn team_returns_to_its_leader_after_each_agenda() {
+    let mut run = Run::of("team");
+    run.reports(plan(&[("api", "author"), ("clients", "fan_out")])).edits().is_at("clients", State::Waiting);
+    assert_eq!(run.effects, [Effect::SpawnChildren]);
+    run.hears(Verdict::Spawned).hears(Verdict::Passed).reports(json!({"status": "blocked", "question": "Which API?"}));
+    run.answers("The second").reports(plan(&[("api", "author")])).edits().reports(json!({"status": "done"}));
+    run.passes()
+        .reviews("approve")
+        .pushes()
+        .ended(Outcome::Delivered, "lead api lead lead api lead check review publish");
+
+    let mut run = Run::of("team");
+    for _ in 0..20 {
+        run.reports(plan(&[("again-and-again", "author")])).edits();
+    }
+    assert_eq!(run.reports(plan(&[("more", "author")])).task.cursor.outcome(), Some(Outcome::BudgetExhausted));
+}
+
+#[test]
+fn research_keeps_gains_and_drops_losses_noise_and_a_lucky_outlier() {
+    let mut run = Run::of("research");
+    let best = run.scores("50").edits().passes().scores("70").commit();
+    for score in ["60", "70.5", "1e400", "NaN"] {
+        assert_eq!(run.edits().passes().scores(score).commit(), best, "{score}");
+    }
+    assert_eq!(run.edits().passes().scores("500").fails().commit(), best);
+    let winner = run.edits().passes().scores("101").passes().commit();
+    assert_eq!(run.pushes().task.cursor.outcome(), Some(Outcome::TargetMet));
+    assert_eq!(run.task.target.tip, Some(winner));
+
+    let mut run = Run::of("research");
+    run.scores("50");
+    for _ in 0..6 {
+        run.edits().passes().scores("50");
+    }
+    assert_eq!((run.task.cursor.outcome(), run.commit()), (Some(Outcome::TargetMissed), commit(0)));
+    Run::of("research").scores("no number").ended(Outcome::Failed, "baseline");
+}
+
+#[test]
+fn umbrella_gathers_its_children_on_a_feature_branch() {
+    let mut run = with_forge("umbrella");
+    run.pushes().hears(Verdict::Spawned).is_at("children.wait", State::Waiting).hears(Verdict::Passed);
+    run.syncs().fails().edits().passes().pushes().feed(Input::PullRequestMerged);
+    run.ended(Outcome::Merged, "branch sync check repair check publish");
+    Run::of("umbrella").pushes().hears(Verdict::Spawned).hears(Verdict::Failed).ended(Outcome::Failed, "branch");
+}
+
+#[test]
+fn pr_review_posts_its_verdict_and_never_writes() {
+    let review = || {
+        Run::new(workflow("pr-review"), |target| (target.writable, target.pull_request) = (false, PullRequest::Open))
+    };
+    let mut run = review();
+    run.edits_and_reports(json!({"verdict": "reject"})).ended(Outcome::Delivered, "review");
+    assert_eq!((run.effects, run.task.head), (vec![Effect::ReconcilePullRequest], None));
+    review().edits().edits().edits().ended(Outcome::Failed, "review review review");
+}
+
+#[test]
+fn report_delivers_words_and_keeps_no_edits() {
+    let mut run = Run::of("report");
+    run.edits_and_reports(json!({"status": "done", "summary": "It is a race."})).ended(Outcome::Delivered, "report");
+    assert_eq!((run.task.notes.summary.as_deref(), run.task.head), (Some("It is a race."), None));
+    Run::of("report").edits().edits().edits().ended(Outcome::Failed, "report report report");
+}
+
+#[test]
+fn interactive_waits_for_its_person_and_ends_in_the_usual_checks() {
+    let mut run = Run::of("interactive");
+    run.edits_and_reports(json!({"status": "continue"})).is_at("session", State::NeedsInput).answers("I am back");
+    run.edits()
+        .fails()
+        .edits()
+        .passes()
+        .pushes()
+        .ended(Outcome::Delivered, "session session check session check publish");
+    Run::of("interactive").feed(Input::Cancel { by: "admin".into() }).ended(Outcome::Cancelled, "");
+}

@@ -1,0 +1,231 @@
+//! Random histories of every built-in workflow, from a fixed seed. `PROPTEST_CASES` runs more.
+
+use longshore_rules::{
+    dispatch::Policy,
+    task::{
+        AttemptReport, Cursor, Decision, Evidence, Fault, FaultKind, Input, Judge, Lease, Outcome, PullRequest, State,
+        Task, Wait, budget,
+    },
+    workflow::{Action, Commands, Git, ReportKind, Verdict, builtin},
+};
+use proptest::{prelude::*, test_runner::RngSeed};
+use serde_json::json;
+
+use crate::run::{Run, agent, commit, with_base};
+
+const FAULTS: [FaultKind; 16] = {
+    use FaultKind::*;
+    [
+        RemoteUnreachable,
+        RemoteDown,
+        BaseMissing,
+        SetupFailed,
+        ProgramMissing,
+        AgentFailed,
+        BadCredentials,
+        NoCredit,
+        RateLimit,
+        UsageLimit,
+        ModelUnavailable,
+        TimedOut,
+        Interrupted,
+        LeaseLost,
+        WorkerFault,
+        PushRefused,
+    ]
+};
+
+fn pick<T: Clone>(items: &[T], roll: usize) -> T {
+    items[roll % items.len()].clone()
+}
+
+fn start(workflow: usize, pull_request: usize) -> Run {
+    let mut workflow = pick(builtin::all(), workflow);
+    // Small limits let short histories reach them.
+    workflow.budgets.values_mut().for_each(|limit| *limit = (*limit).min(3));
+    let read_only = workflow.name == "pr-review";
+    Run::new(workflow, |target| {
+        target.pull_request = pick(&[PullRequest::Unavailable, PullRequest::Wanted, PullRequest::Open], pull_request);
+        target.writable = !read_only;
+    })
+}
+
+fn action(run: &Run) -> Option<Action> {
+    Some(run.task.stage(&run.settings.workflow, run.task.cursor.stage()?)?.action.clone())
+}
+
+/// Something that a worker might well say of this action.
+fn evidence(run: &mut Run, action: &Action, roll: usize) -> Evidence {
+    let work = (!roll.is_multiple_of(4)).then(|| run.new_work());
+    let roll = roll / 4;
+    match action {
+        Action::Agent(it) => {
+            let words =
+                |field: &str, words: &[&str]| json!({field: pick(words, roll), "summary": "Words", "question": "Why?"});
+            let stage = |name: &str, roll| json!({"name": name, "use": pick(&["author", "review", "check", "approval", "fan_out"], roll)});
+            let report = match it.report {
+                ReportKind::Review => {
+                    words("verdict", &["approve", "approve", "approve", "reject", "reject", "irreparable", "?"])
+                }
+                ReportKind::Plan if !roll.is_multiple_of(3) => {
+                    json!({"stages": [stage("one", roll / 3), stage("two", roll / 15)]})
+                }
+                _ => words(
+                    "status",
+                    &["done", "done", "done", "done", "continue", "continue", "no_change", "blocked", "?"],
+                ),
+            };
+            agent(work, &report)
+        }
+        Action::Command(Commands::Measure) => run.commands(0, &(roll % 130).to_string()),
+        Action::Command(_) => run.commands(i32::from(roll.is_multiple_of(3)), ""),
+        Action::Git(Git::Push) => Evidence::Pushed { commit: run.commit() },
+        _ if roll.is_multiple_of(3) => Evidence::Conflict { paths: vec![] },
+        _ => Evidence::Synced { work, tip: None },
+    }
+}
+
+/// What the task is waiting for, which now and then is a fault.
+fn expected(run: &mut Run, roll: usize) -> Option<Input> {
+    let action = action(run)?;
+    Some(match run.task.cursor.clone() {
+        Cursor::Ready(_) => Input::Lease(run.new_lease()),
+        Cursor::Leased(_, lease) => {
+            let fault = roll.is_multiple_of(7).then(|| Fault::new(pick(&FAULTS, roll / 7), "it broke"));
+            let report = AttemptReport { fault, ..with_base(evidence(run, &action, roll / 7)) };
+            Input::AttemptEnded(lease, Box::new(report))
+        }
+        Cursor::Waiting(_, Wait::Delay(_)) => Input::DelayElapsed,
+        Cursor::Waiting(_, Wait::Answer { .. }) => Input::Answer { text: "Go on".into() },
+        _ => Input::Verdict { verdict: pick(action.verdicts(), roll), note: "word".into() },
+    })
+}
+
+/// Something out of turn, stale or false.
+fn stray(run: &mut Run, roll: usize) -> Input {
+    let lease = run.task.cursor.lease().cloned().filter(|_| roll.is_multiple_of(2)).unwrap_or_else(|| run.new_lease());
+    let Evidence::Commands { results, .. } = run.commands(0, "") else { unreachable!() };
+    let ended = |evidence: Evidence| Input::AttemptEnded(lease.clone(), Box::new(with_base(evidence)));
+    let inputs = [
+        ended(agent(Some(run.new_work()), &json!({"status": "done", "verdict": "approve"}))),
+        ended(Evidence::Commands { commit: commit(u128::MAX), results }),
+        ended(Evidence::Pushed { commit: commit(u128::MAX) }),
+        Input::Lease(Lease { worker: "w2".into(), ..lease.clone() }),
+        Input::DelayElapsed,
+        Input::Answer { text: "Out of turn".into() },
+        Input::Verdict {
+            verdict: pick(&[Verdict::Passed, Verdict::Approved, Verdict::Pushed], roll / 64),
+            note: String::new(),
+        },
+        pick(&[Input::Cancel { by: "admin".into() }, Input::PullRequestMerged, Input::PullRequestClosed], roll / 64),
+    ];
+    pick(&inputs, roll / 2)
+}
+
+fn check_step(run: &Run, input: &Input, decision: &Decision) {
+    let (before, after) = (&run.task, &decision.task);
+    if before.cursor.outcome().is_some() {
+        assert!(
+            before == after && decision.events.is_empty() && decision.effects.is_empty(),
+            "a finished task changed"
+        );
+    }
+    // Every attempt that starts ends exactly once, and never are two live.
+    let (was, is) = (before.cursor.lease(), after.cursor.lease());
+    assert_eq!(decision.started.as_ref().map(|start| &start.lease), is.filter(|_| was != is));
+    assert_eq!(decision.ended.as_ref().map(|end| &end.lease), was.filter(|_| was != is));
+    assert!(was.is_none() || is.is_none() || was == is);
+
+    let reported = match input {
+        Input::AttemptEnded(lease, report) => {
+            assert_eq!(Some(lease), was, "a stale result was accepted");
+            report.evidence.as_ref()
+        }
+        _ => None,
+    };
+    assert!(before.head == after.head || reported.is_some(), "the head moved by itself");
+    assert!(before.target.base.is_none() || before.target.base == after.target.base, "the base moved");
+    assert!(
+        before.target.tip == after.target.tip || after.target.tip.as_ref() == after.commit(),
+        "another commit was pushed"
+    );
+    for stamp in after.stamps.iter().filter(|stamp| stamp.passed && !before.stamps.contains(stamp)) {
+        let ran = matches!(reported, Some(Evidence::Commands { commit, results }) if *commit == stamp.commit && results[0].exit_code == 0);
+        assert!(ran || !matches!(stamp.judge, Judge::Check(_)), "a check passed that did not run on that commit");
+    }
+    if let Input::Cancel { .. } = input {
+        assert_eq!(after.cursor, Cursor::Finished(Outcome::Cancelled));
+    }
+}
+
+fn check_state(run: &Run) {
+    let task = &run.task;
+    if action(run) == Some(Action::Git(Git::Push)) && matches!(task.state(), State::Queued | State::Running) {
+        assert!(
+            task.target.writable && (task.head.is_none() || task.passed(&Judge::Check("test".into()))),
+            "an unchecked push"
+        );
+    }
+    assert!(task.target.writable || task.head.is_none());
+    assert!(task.spent.iter().all(|(name, spent)| *spent <= budget::limit(&run.settings.workflow, name)));
+    let standing = task.standing(&run.settings, &[], &Policy::default());
+    let explained = standing.waiting_on.is_some_and(|wait| !wait.what.is_empty() && !wait.who.is_empty());
+    assert!(!standing.reason.is_empty() && explained == (task.state() != State::Finished), "{task:?}");
+    if task.target.writable && task.target.pull_request == PullRequest::Open {
+        let by_a_person = [None, Some(Outcome::Merged), Some(Outcome::ClosedUnmerged), Some(Outcome::Cancelled)];
+        assert!(by_a_person.contains(&task.cursor.outcome()), "an open pull request was abandoned");
+    }
+    assert_eq!(&serde_json::from_value::<Task>(json!(task)).unwrap(), task);
+}
+
+fn config() -> ProptestConfig {
+    let default = ProptestConfig::default();
+    ProptestConfig {
+        cases: default.cases.max(2000),
+        rng_seed: RngSeed::Fixed(7443),
+        failure_persistence: None,
+        ..default
+    }
+}
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn the_invariants_hold_through_any_history(
+        workflow in 0..10usize,
+        pull_request in 0..3usize,
+        rolls in prop::collection::vec((0..8u8, 0..1_000_000usize), 0..120),
+    ) {
+        let mut run = start(workflow, pull_request);
+        check_state(&run);
+        for (kind, roll) in rolls {
+            let awaited = if kind == 0 { None } else { expected(&mut run, roll) };
+            let was_awaited = awaited.is_some();
+            let input = awaited.unwrap_or_else(|| stray(&mut run, roll));
+            match run.decide(input.clone()) {
+                Ok(decision) => {
+                    check_step(&run, &input, &decision);
+                    run.task = decision.task;
+                    check_state(&run);
+                }
+                Err(refusal) => prop_assert!(!was_awaited, "the task is stuck: {refusal}"),
+            }
+        }
+    }
+
+    /// The rolls repeat, like an agent that always does the same.
+    #[test]
+    fn left_alone_every_task_ends_or_waits_for_a_person(
+        workflow in 0..10usize,
+        pull_request in 0..3usize,
+        rolls in prop::collection::vec(0..1_000_000usize, 1..12),
+    ) {
+        let mut run = start(workflow, pull_request);
+        let rests = rolls.iter().cycle().take(5000).any(|roll| {
+            let input = expected(&mut run, *roll).filter(|_| !matches!(run.task.state(), State::NeedsInput | State::PrOpen));
+            input.map(|input| run.feed(input)).is_none()
+        });
+        prop_assert!(rests, "still going after {:?}", &run.attempts[..40]);
+    }
+}

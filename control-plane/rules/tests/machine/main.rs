@@ -1,0 +1,9 @@
+//! The machine, driven through `decide` with scripted verdicts.
+#![allow(clippy::unwrap_used)]
+
+mod admission;
+mod builtin;
+mod documents;
+mod faults;
+mod invariants;
+mod run;

@@ -1,0 +1,180 @@
+//! A task with a scripted world around it.
+
+use std::time::Duration;
+
+use longshore_rules::{
+    enqueue::{self, Request},
+    ids::{AttemptId, Commit, TaskNumber},
+    refusal::Refusal,
+    resource::Kind,
+    settings::{Research, Settings},
+    step::{Brief, Step},
+    task::{
+        self, AgentEvidence, AttemptReport, Base, CommandResult, Cursor, Effect, Evidence, Facts, Fault, FaultKind,
+        Input, Lease, Outcome, Target, Task, Work,
+    },
+    workflow::{Verdict, Workflow, builtin},
+};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+pub struct Run {
+    pub task: Task,
+    pub settings: Settings,
+    /// The stage of each attempt so far.
+    pub attempts: Vec<String>,
+    pub effects: Vec<Effect>,
+    serial: u128,
+}
+
+pub fn commit(serial: u128) -> Commit {
+    Commit::parse(&format!("{serial:040x}")).unwrap()
+}
+
+pub fn workflow(name: &str) -> Workflow {
+    builtin::all().iter().find(|workflow| workflow.name == name).unwrap().clone()
+}
+
+impl Run {
+    pub fn of(name: &str) -> Self {
+        Self::new(workflow(name), |_| {})
+    }
+
+    /// In a repo with one check, `test`.
+    pub fn new(workflow: Workflow, aim: impl FnOnce(&mut Target)) -> Self {
+        let repo = json!({"url": "https://git.example/api", "checks": {"test": {"command": "make test"}}});
+        let request = Request { brief: "Fix the login".into(), ..Request::default() };
+        let admitted = enqueue::admit(request, &[(Kind::Repo, "api".into(), repo)]).unwrap();
+        let mut target = admitted.target(TaskNumber(42));
+        aim(&mut target);
+        let research =
+            Research { measure: "./score".into(), confirm: Some("./confirm".into()), target: 100.0, margin: 1.0 };
+        let settings = Settings { workflow, research: Some(research), ..admitted.settings };
+        let decision = task::start(TaskNumber(42), target, &settings.workflow, facts(&settings));
+        Self { task: decision.task, effects: decision.effects, settings, attempts: vec![], serial: 0 }
+    }
+
+    pub fn decide(&self, input: Input) -> Result<task::Decision, Refusal> {
+        task::decide(&self.task, &self.settings.workflow, facts(&self.settings), input)
+    }
+
+    pub fn feed(&mut self, input: Input) -> &mut Self {
+        let decision = self.decide(input).unwrap();
+        self.attempts.extend(decision.started.map(|start| start.stage.0));
+        self.effects.extend(decision.effects);
+        self.task = decision.task;
+        self
+    }
+
+    pub fn new_lease(&mut self) -> Lease {
+        self.serial += 1;
+        Lease { attempt: AttemptId(Uuid::from_u128(self.serial)), worker: "w1".into() }
+    }
+
+    pub fn new_work(&mut self) -> Work {
+        self.serial += 1;
+        Work { commit: commit(self.serial), bundle: "bundle".into(), diff: "diff".into(), empty: false }
+    }
+
+    /// Leases the ready stage and ends the attempt.
+    pub fn attempt(&mut self, report: impl Into<AttemptReport>) -> &mut Self {
+        let lease = self.new_lease();
+        self.feed(Input::Lease(lease.clone())).feed(Input::AttemptEnded(lease, Box::new(with_base(report))))
+    }
+
+    pub fn fault(&mut self, kind: FaultKind) -> &mut Self {
+        self.attempt(Fault::new(kind, "it broke"))
+    }
+
+    /// The agent changes the tree and writes no report.
+    pub fn edits(&mut self) -> &mut Self {
+        self.edits_and_reports(Value::Null)
+    }
+
+    pub fn edits_and_reports(&mut self, report: Value) -> &mut Self {
+        let work = self.new_work();
+        self.attempt(agent(Some(work), &report))
+    }
+
+    pub fn reports(&mut self, report: Value) -> &mut Self {
+        self.attempt(agent(None, &report))
+    }
+
+    pub fn reviews(&mut self, verdict: &str) -> &mut Self {
+        self.reports(json!({"verdict": verdict, "findings": [{"title": "Name it better"}]}))
+    }
+
+    pub fn passes(&mut self) -> &mut Self {
+        self.attempt(self.commands(0, ""))
+    }
+
+    pub fn fails(&mut self) -> &mut Self {
+        self.attempt(self.commands(1, "assertion failed"))
+    }
+
+    pub fn scores(&mut self, score: &str) -> &mut Self {
+        self.attempt(self.commands(0, &format!("warming up\n{score}\n")))
+    }
+
+    pub fn pushes(&mut self) -> &mut Self {
+        self.attempt(Evidence::Pushed { commit: self.commit() })
+    }
+
+    pub fn syncs(&mut self) -> &mut Self {
+        let work = Some(self.new_work());
+        self.attempt(Evidence::Synced { work, tip: None })
+    }
+
+    pub fn hears(&mut self, verdict: Verdict) -> &mut Self {
+        self.feed(Input::Verdict { verdict, note: format!("word of {verdict}") })
+    }
+
+    pub fn answers(&mut self, text: &str) -> &mut Self {
+        self.feed(Input::Answer { text: text.into() })
+    }
+
+    /// The same result for any command that a stage may run.
+    pub fn commands(&self, exit_code: i32, output: &str) -> Evidence {
+        let result =
+            |name: &str| CommandResult { name: name.into(), exit_code, timed_out: false, output: output.into() };
+        Evidence::Commands { commit: self.commit(), results: ["test", "measure", "confirm"].map(result).into() }
+    }
+
+    pub fn commit(&self) -> Commit {
+        self.task.commit().cloned().unwrap_or(commit(0))
+    }
+
+    pub fn prompt(&self) -> String {
+        match Step::resolve(&self.task, &self.settings, Brief { title: "Fix the login", text: "Fix the login" }) {
+            Ok(Step::Agent { prompt, .. }) => prompt,
+            other => panic!("{other:?} at {:?}", self.task.cursor),
+        }
+    }
+
+    #[track_caller]
+    pub fn is_at(&mut self, stage: &str, state: task::State) -> &mut Self {
+        let at = self.task.cursor.stage().map(|stage| stage.0.as_str());
+        assert_eq!((at, self.task.state()), (Some(stage), state), "{}", self.task.reason);
+        self
+    }
+
+    /// `attempts` are stage names with spaces between.
+    #[track_caller]
+    pub fn ended(&self, outcome: Outcome, attempts: &str) {
+        assert_eq!(self.task.cursor, Cursor::Finished(outcome), "{}", self.task.reason);
+        assert_eq!(self.attempts.join(" "), attempts);
+    }
+}
+
+pub fn agent(work: Option<Work>, report: &Value) -> Evidence {
+    let report = (!report.is_null()).then(|| report.to_string().into_bytes());
+    Evidence::Agent(AgentEvidence { work, report, ..AgentEvidence::default() })
+}
+
+pub fn with_base(report: impl Into<AttemptReport>) -> AttemptReport {
+    AttemptReport { base: Some(Base { branch: Some("main".into()), commit: commit(0) }), ..report.into() }
+}
+
+fn facts(settings: &Settings) -> Facts<'_> {
+    Facts { settings, retry_delay: Duration::from_secs(1) }
+}
