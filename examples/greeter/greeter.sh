@@ -1,0 +1,5 @@
+#!/bin/sh
+
+say_hi() {
+  echo "Hello, ${1:-world}!"
+}

@@ -1,0 +1,69 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs what this machine lacks, and nothing that it has.
+
+say() { printf '\n== %s\n' "$*" >&2; }
+fail() { printf 'error: %s\n' "$*" >&2; exit 1; }
+has() { command -v "$1" >/dev/null; }
+as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+
+is_installed() {
+  case $1 in
+    postgres) has initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null ;;
+    *) has "$1" ;;
+  esac
+}
+
+# The packages of a program, for apt-get or for dnf.
+packages() {
+  case $2:$1 in
+    apt-get:cc) echo gcc libc6-dev ;;
+    apt-get:postgres) echo postgresql ;;
+    dnf:cc) echo gcc ;;
+    dnf:postgres) echo postgresql-server ;;
+    dnf:shellcheck) echo ShellCheck ;;
+    *:bwrap) echo bubblewrap ;;
+    *:curl) echo curl ca-certificates ;;
+    *:npm) echo nodejs npm ;;
+    *) echo "$1" ;;
+  esac
+}
+
+need() {
+  local program manager missing=() names=() more
+  for program in "$@"; do is_installed "$program" || missing+=("$program"); done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  if has apt-get; then manager=apt-get
+  elif has dnf; then manager=dnf
+  else fail "install these and run this again: ${missing[*]}"
+  fi
+  for program in "${missing[@]}"; do
+    read -ra more <<<"$(packages "$program" "$manager")"
+    names+=("${more[@]}")
+  done
+  say "Installing ${names[*]}"
+  if [ "$manager" = apt-get ]; then
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${names[@]}"
+  else
+    as_root dnf install -y "${names[@]}"
+  fi
+}
+
+need_rust() {
+  local wanted found
+  wanted=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+  PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+  if ! has cargo; then
+    need curl
+    say "Installing Rust $wanted with rustup"
+    curl --proto =https -fsS https://sh.rustup.rs | sh -s -- -y --default-toolchain "$wanted"
+  fi
+  found=$(rustc --version | cut -d ' ' -f 2)
+  if ! printf '%s\n' "$wanted" "$found" | sort -CV; then
+    has rustup || fail "Longshore needs Rust $wanted or later, and this is $found"
+    rustup toolchain install "$wanted"
+    export RUSTUP_TOOLCHAIN=$wanted
+  fi
+}
+
+sandbox_works() { bwrap --unshare-user --unshare-pid --ro-bind / / --proc /proc true 2>/dev/null; }

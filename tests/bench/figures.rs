@@ -1,0 +1,38 @@
+//! Printing measurements, and holding them to their targets.
+
+use std::{fs, process::ExitCode, time::Duration};
+
+use longshore_harness::Process;
+
+#[derive(Default)]
+pub struct Figures {
+    missed: bool,
+}
+
+impl Figures {
+    pub fn show(&self, measure: &str, value: f64, unit: &str) {
+        println!("{measure:<58} {value:>9.1} {unit}");
+    }
+
+    pub fn at_most(&mut self, measure: &str, value: f64, unit: &str, target: f64) {
+        let verdict = if value <= target { "met" } else { "MISSED" };
+        self.show(measure, value, &format!("{unit:<3} target of at most {target}: {verdict}"));
+        self.missed |= value > target;
+    }
+
+    pub fn exit_code(&self) -> ExitCode {
+        ExitCode::from(u8::from(self.missed))
+    }
+}
+
+pub fn percentile_ms(samples: &mut [Duration], percent: usize) -> f64 {
+    samples.sort();
+    samples[samples.len() * percent / 100].as_secs_f64() * 1e3
+}
+
+/// `VmRSS` for now, or `VmHWM` for the peak, in millions of bytes.
+pub fn memory_mb(process: &Process, field: &str) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
+    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+}

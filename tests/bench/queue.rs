@@ -1,0 +1,81 @@
+//! The queue alone: callers and workers that speak the real protocol and do nothing else.
+
+use std::{
+    cell::Cell,
+    time::{Duration, Instant},
+};
+
+use futures::future::join_all;
+use longshore_harness::{Fleet, SimulatedWorker};
+use longshore_proto::v1::{
+    EnqueueRequest, server_message::Body as In, task_service_client::TaskServiceClient, worker_message::Body as Out,
+};
+use longshore_runtime::tls::Connection;
+use uuid::Uuid;
+
+use crate::figures::{Figures, memory_mb, percentile_ms};
+
+const TASKS: usize = 20_000;
+const CALLERS: usize = 16;
+const SLOTS: u32 = 64;
+const LATENCY_SAMPLES: usize = 300;
+
+pub async fn measure(figures: &mut Figures) {
+    // The worker sends no heartbeats.
+    let fleet = Fleet::start().workers(0).durable().server_args(&["--lease-time", "1h"]).await;
+    let (member, worker) = (fleet.credentials("member", "load").await, fleet.credentials("worker", "idle").await);
+    let callers = join_all((0..CALLERS).map(async |_| TaskServiceClient::new(member.connect().await.unwrap()))).await;
+
+    let (began, left) = (Instant::now(), Cell::new(TASKS));
+    join_all(callers.iter().map(async |caller| {
+        while left.replace(left.get().saturating_sub(1)) > 0 {
+            enqueue(caller).await;
+        }
+    }))
+    .await;
+    figures.show(
+        &format!("single enqueues, {CALLERS} callers"),
+        TASKS as f64 / began.elapsed().as_secs_f64(),
+        "a second",
+    );
+
+    let began = Instant::now();
+    let mut worker = SimulatedWorker::connect(&worker, SLOTS, &[]).await;
+    drain(&mut worker, TASKS).await;
+    let rate = TASKS as f64 / began.elapsed().as_secs_f64();
+    figures.show(&format!("tasks from lease to durable result, {SLOTS} slots"), rate, "a second");
+
+    let mut samples = Vec::new();
+    for _ in 0..LATENCY_SAMPLES {
+        tokio::time::sleep(Duration::from_millis(5)).await;
+        let began = Instant::now();
+        let ((), (lease, took)) = tokio::join!(enqueue(&callers[0]), async { (worker.lease().await, began.elapsed()) });
+        samples.push(took);
+        assert!(worker.report(SimulatedWorker::no_change(&lease)).await.0);
+    }
+    figures.show("enqueue to lease received, idle, median", percentile_ms(&mut samples, 50), "ms");
+    figures.show("  99th percentile", percentile_ms(&mut samples, 99), "ms");
+    figures.show("control plane under that load, peak memory", memory_mb(&fleet.server, "VmHWM"), "MB");
+
+    let sql = "SELECT count(*) FROM tasks WHERE outcome = 'no_change'";
+    let finished: i64 = fleet.postgres.client().await.query_one(sql, &[]).await.unwrap().get(0);
+    assert_eq!(finished as usize, TASKS + LATENCY_SAMPLES);
+}
+
+/// With a key, and a brief of 1 KB that no other task has.
+async fn enqueue(caller: &TaskServiceClient<Connection>) {
+    let key = Uuid::new_v4().to_string();
+    let brief = format!("Task {key}\n\n{}", "Change the thing, and keep its tests green. ".repeat(22));
+    let request = EnqueueRequest { idempotency_key: key, repo: "app".into(), brief, ..EnqueueRequest::default() };
+    caller.clone().enqueue(request).await.unwrap();
+}
+
+async fn drain(worker: &mut SimulatedWorker, mut tasks: usize) {
+    while tasks > 0 {
+        match worker.next().await {
+            In::Lease(lease) => worker.send(Out::Result(SimulatedWorker::no_change(&lease))).await,
+            In::ResultAck(ack) if ack.accepted => tasks -= 1,
+            other => panic!("{other:?}"),
+        }
+    }
+}
