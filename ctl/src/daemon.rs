@@ -14,7 +14,7 @@ use longshore_runtime::{
 };
 use serde_json::json;
 
-use crate::up::lock::Lock;
+use crate::up::lock;
 
 #[derive(Subcommand)]
 pub enum ServerCommand {
@@ -80,10 +80,11 @@ impl Process {
         daemon: impl FnOnce(CancellationToken) -> F,
     ) -> Result<()> {
         let stop = on_signal()?;
-        let take = |path: PathBuf| {
-            Lock::take(&path)?.ok_or_else(|| Problem::wrong_state(format!("another process holds {}", path.display())))
-        };
-        let _lock = self.hold_lock.map(take).transpose()?;
+        if let Some(path) = &self.hold_lock
+            && !lock::take(path)?
+        {
+            return Err(Problem::wrong_state(format!("another process holds {}", path.display())));
+        }
         Ok(daemon(stop).await?)
     }
 }

@@ -15,20 +15,17 @@ use rustix::{
 
 use super::{folder::cannot, poll};
 
-pub struct Lock {
-    _held: File,
-}
-
-impl Lock {
-    /// `None` while another process holds it.
-    pub fn take(path: &Path) -> Result<Option<Self>> {
-        let file =
-            File::options().create(true).append(true).open(path).map_err(|error| cannot("open", path, &error))?;
-        match fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
-            Ok(()) => Ok(Some(Self { _held: file })),
-            Err(Errno::AGAIN | Errno::ACCESS) => Ok(None),
-            Err(error) => Err(cannot("lock", path, &error.into())),
+/// Holds the lock until this process ends, so that a free lock means a process that is gone. False while another
+/// process holds it.
+pub fn take(path: &Path) -> Result<bool> {
+    let file = File::options().create(true).append(true).open(path).map_err(|error| cannot("open", path, &error))?;
+    match fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
+        Ok(()) => {
+            std::mem::forget(file);
+            Ok(true)
         }
+        Err(Errno::AGAIN | Errno::ACCESS) => Ok(false),
+        Err(error) => Err(cannot("lock", path, &error.into())),
     }
 }
 

@@ -18,7 +18,7 @@ use super::{
     Folder, Options, Running,
     deployment::Deployment,
     folder::{SERVER, SUPERVISOR, WORKER},
-    lock::{self, Lock},
+    lock,
     part::{GRACE, Part, START_LIMIT},
     poll, postgres,
 };
@@ -39,10 +39,9 @@ pub async fn run(
     ready: impl FnOnce(Started) -> Result<()>,
 ) -> Result<()> {
     folder.create()?;
-    let _lock = match take_turn(folder).await? {
-        Turn::Ours(lock) => lock,
-        Turn::Taken(running) => return ready(Started { running, already: true }),
-    };
+    if let Turn::Taken(running) = take_turn(folder).await? {
+        return ready(Started { running, already: true });
+    }
     let stop = daemon::on_signal()?;
     let mut hang_up = signal(SignalKind::hangup()).map_err(|error| Problem::failed(error.to_string()))?;
     let mut deployment = Deployment::new(folder, program()?);
@@ -71,15 +70,18 @@ pub async fn run(
 }
 
 enum Turn {
-    Ours(Lock),
+    Ours,
     Taken(Running),
 }
 
 /// Waits out another supervisor that is starting or stopping.
 async fn take_turn(folder: &Folder) -> Result<Turn> {
-    let turn = poll::until(START_LIMIT * 3, async || match Lock::take(&folder.lock(SUPERVISOR))? {
-        Some(lock) => Ok(Some(Turn::Ours(lock))),
-        None => Ok(folder.running()?.map(Turn::Taken)),
+    let turn = poll::until(START_LIMIT * 3, async || {
+        if lock::take(&folder.lock(SUPERVISOR))? {
+            Ok(Some(Turn::Ours))
+        } else {
+            Ok(folder.running()?.map(Turn::Taken))
+        }
     });
     turn.await?.ok_or_else(|| {
         Problem::wrong_state("another `longshore up` is stuck starting or stopping").hint("`longshore down` ends it")
@@ -93,7 +95,9 @@ pub async fn stop(folder: &Folder) -> Result<bool> {
     }
     let stopped = lock::stop_holder(&folder.lock(SUPERVISOR), GRACE * 4).await?;
     // If a new supervisor has the lock already, what runs now is its own.
-    let Some(_lock) = Lock::take(&folder.lock(SUPERVISOR))? else { return Ok(stopped) };
+    if !lock::take(&folder.lock(SUPERVISOR))? {
+        return Ok(stopped);
+    }
     Ok(stop_leftovers(folder).await? || stopped)
 }
 

@@ -75,13 +75,15 @@ impl Laptop {
         root
     }
 
-    /// The live processes that work in its folder and have `words` in their command line.
+    /// The processes that work in its folder and have `words` in their command line. One that is ending has none.
     pub fn processes(&self, words: &str) -> Vec<Pid> {
         let ours = |entry: fs::DirEntry| {
             let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
             let command = String::from_utf8_lossy(&fs::read(entry.path().join("cmdline")).ok()?).replace('\0', " ");
-            (fs::read_link(entry.path().join("cwd")).ok()?.starts_with(self.dir()) && command.contains(words))
-                .then_some(pid)
+            (fs::read_link(entry.path().join("cwd")).ok()?.starts_with(self.dir())
+                && !command.is_empty()
+                && command.contains(words))
+            .then_some(pid)
         };
         fs::read_dir("/proc").unwrap().flatten().filter_map(ours).collect()
     }
