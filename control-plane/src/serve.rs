@@ -45,7 +45,7 @@ async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
 
     // The engine has a connection of its own, so that readers cannot starve it.
     let signals = Arc::new(Signals::default());
-    let (engine, writer) = Engine::new(Store::connect(&database_url, 1).await?, signals.clone(), retry_delay);
+    let (engine, writer) = Engine::new(Store::connect_engine(&database_url).await?, signals.clone(), retry_delay);
     let mut writer = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(writer));
     let loops =
         Loops { store: store.clone(), engine: engine.clone(), signals: signals.clone(), lease_time, retry_delay };

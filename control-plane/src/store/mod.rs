@@ -20,7 +20,7 @@ pub mod worker;
 
 use std::time::Duration;
 
-use deadpool_postgres::{GenericClient, Manager, Object, Pool, Runtime};
+use deadpool_postgres::{GenericClient, Hook, HookError, Manager, Object, Pool, Runtime};
 use jiff::Timestamp;
 use longshore_runtime::problem::{Kind, Problem};
 use tokio_postgres::{Config, NoTls, Row, types::ToSql};
@@ -29,18 +29,37 @@ use crate::error::{Error, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
+/// Plans are kept for the life of a connection. One made while a table was nearly empty would go on scanning it
+/// whole as it grows, and every query here has an index to use. JIT would take the price of a scan for real work.
+const PLANNER: &str = "SET enable_seqscan = off; SET jit = off;";
+
+/// The engine only ever joins a short array to rows by their key, and has no time to plan that again.
+const PLANNER_OF_THE_ENGINE: &str = "SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_bitmapscan = off; SET plan_cache_mode = force_generic_plan;";
+
 #[derive(Clone)]
 pub struct Store(Pool);
 
 impl Store {
     /// Fails at once where Postgres cannot be reached or will not do.
     pub async fn connect(url: &str, connections: usize) -> Result<Self> {
+        Self::open(url, connections, PLANNER.into()).await
+    }
+
+    pub async fn connect_engine(url: &str) -> Result<Self> {
+        Self::open(url, 1, [PLANNER, PLANNER_OF_THE_ENGINE].concat()).await
+    }
+
+    async fn open(url: &str, connections: usize, settings: String) -> Result<Self> {
         let mut config: Config = url.parse().map_err(|error| {
             Problem::invalid(format!("the database URL is invalid: {:#}", anyhow::Error::from(error)))
                 .hint("write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE")
         })?;
         config.application_name("longshore").keepalives_idle(TIMEOUT).tcp_user_timeout(3 * TIMEOUT);
         let pool = Pool::builder(Manager::new(config, NoTls)).max_size(connections).runtime(Runtime::Tokio1);
+        let pool = pool.post_create(Hook::async_fn(move |client, _| {
+            let settings = settings.clone();
+            Box::pin(async move { client.batch_execute(&settings).await.map_err(HookError::Backend) })
+        }));
         let pool = pool.create_timeout(Some(TIMEOUT)).wait_timeout(Some(TIMEOUT)).build();
         let store = Self(pool.map_err(|error| Error::internal("cannot make a connection pool", error))?);
         let client = store.get().await.map_err(|error| {
