@@ -85,6 +85,16 @@ pub fn init(program: Program) -> anyhow::Result<Telemetry> {
         Err(_) if program == Program::Client => Targets::new(),
         Err(_) => ours.clone().with_default(Level::WARN),
     };
+    // Without this, every span of every library would be built, only for each layer to pass it over.
+    let (spans, exported_logs) = (telemetry.traces.is_some(), telemetry.logs.is_some());
+    let wanted = filter_fn({
+        let (ours, shown) = (ours.clone(), shown.clone());
+        move |record| {
+            let in_targets = |targets: &Targets| targets.would_enable(record.target(), record.level());
+            ((spans || (exported_logs && record.is_event())) && in_targets(&ours))
+                || (record.is_event() && in_targets(&shown))
+        }
+    });
     let events = filter_fn(move |record| record.is_event() && shown.would_enable(record.target(), record.level()));
     let stderr = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_ansi(colour()).with_target(false);
     let traces = telemetry.traces.as_ref().map(|provider| {
@@ -92,7 +102,7 @@ pub fn init(program: Program) -> anyhow::Result<Telemetry> {
         layer.with_location(false).with_threads(false).with_filter(ours.clone())
     });
     let logs = telemetry.logs.as_ref().map(|provider| OpenTelemetryTracingBridge::new(provider).with_filter(ours));
-    tracing_subscriber::registry().with(stderr.with_filter(events)).with(traces).with(logs).try_init()?;
+    tracing_subscriber::registry().with(stderr.with_filter(events)).with(traces).with(logs).with(wanted).try_init()?;
     Ok(telemetry)
 }
 
