@@ -97,7 +97,7 @@ async fn each_agent_takes_a_brief_to_a_pushed_branch() {
         let log = fleet.logs(&number).await;
         assert!(log.contains(&story) && log.contains("\nIt greets now.\n\nTokens: 390 in, 51 out, "), "{log}");
         assert!(!log.contains("\n! "), "{log}");
-        let raw = fleet.cli.ok(&["task", "logs", &number, "--raw", "--attempt", "1"]).await;
+        let raw = fleet.cli.ok(&["task", "logs", &number, "--raw"]).await;
         assert!(raw.contains("committed as 1000"), "{raw}");
         assert!(raw.lines().all(|line| serde_json::from_str::<Value>(line).is_ok()), "{raw}");
     }
@@ -237,6 +237,23 @@ async fn the_log_is_live_and_a_cancel_ends_a_stalled_agent() {
     }
     let idle = async || (lab.fleet.cli.json(&["status"]).await["busy_slots"] == 0).then_some(());
     longshore_harness::eventually("the agents to end", idle).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the real agent programs: scripts/test --all"]
+async fn an_attempt_that_is_cut_off_in_its_first_command_keeps_its_tokens() {
+    let lab = Lab::start(&KEYS).await;
+    lab.model.script("", [Reply::shell("sleep 600"), Reply::Stall]);
+    let mut tasks = Vec::new();
+    for agent in AGENTS {
+        // Codex returns to its model after 30 s of a command, and reports its total then.
+        let task = lab.fleet.cli.json(&["enqueue", "--agent", agent, "--max-time", "20s", "--brief", agent]).await;
+        tasks.push(task["number"].to_string());
+    }
+    for number in tasks {
+        assert_billed(&lab.first_attempt(&number).await["usage"], 1);
+        assert!(lab.fleet.logs(&number).await.contains("\n$ sleep 600\n"));
+    }
 }
 
 #[tokio::test]

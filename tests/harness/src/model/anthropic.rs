@@ -75,6 +75,7 @@ fn refuse(refusal: Refusal) -> Response {
     let (status, headers, kind, message): (_, &[_], _, _) = match refusal {
         Refusal::BadKey => (401, &[], "authentication_error", "The key is not valid"),
         Refusal::RateLimit => (429, &[("retry-after", "1")], "rate_limit_error", "Too many requests a minute"),
+        Refusal::BareUsageLimit(_) => (429, &[], "rate_limit_error", "The plan is used up"),
         Refusal::UsageLimit => (429, &limit, "rate_limit_error", "The plan is used up"),
         // Claude Code recognises this error by its words.
         Refusal::NoCredit => (400, &[], "invalid_request_error", "Your credit balance is too low"),

@@ -80,6 +80,8 @@ pub enum Refusal {
     BadKey,
     RateLimit,
     UsageLimit,
+    /// A usage limit without its headers. OpenAI's body says that it resets in so many seconds.
+    BareUsageLimit(i64),
     NoCredit,
     Overloaded,
     UnknownModel,

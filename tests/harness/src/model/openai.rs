@@ -46,10 +46,15 @@ fn refuse(refusal: Refusal) -> Response {
     let (status, headers, code, message): (_, &[_], _, _) = match refusal {
         Refusal::BadKey => (401, &[], "invalid_api_key", "The key is not valid"),
         Refusal::RateLimit => (429, &[("retry-after", "1")], "rate_limit_exceeded", "Too many requests a minute"),
+        Refusal::BareUsageLimit(_) => (429, &[], "usage_limit_reached", "The plan is used up"),
         Refusal::UsageLimit => (429, &limit, "usage_limit_reached", "The plan is used up"),
         Refusal::NoCredit => (429, &[], "insufficient_quota", "The account has no credit"),
         Refusal::Overloaded => (503, &[], "server_is_overloaded", "Overloaded"),
         Refusal::UnknownModel => (404, &[], "model_not_found", "No such model"),
     };
-    wire::error(status, headers, &json!({"error": {"type": code, "code": code, "message": message}}))
+    let mut error = json!({"type": code, "code": code, "message": message});
+    if let Refusal::BareUsageLimit(seconds) = refusal {
+        error["resets_at"] = wire::from_now(seconds).into();
+    }
+    wire::error(status, headers, &json!({"error": error}))
 }

@@ -1,7 +1,9 @@
 //! Codex, driven through `codex app-server`.
 
 mod login;
+mod meter;
 mod protocol;
+mod reset;
 
 use std::{fs, io, path::Path};
 
@@ -64,6 +66,8 @@ fn prepare(step: &AgentStep, places: &Places, host: &Host) -> Result<Invocation,
         "approvalPolicy": "never",
         // The worker's sandbox confines it. Codex's own would keep it from committing.
         "sandbox": "danger-full-access",
+        // These tell a response's tokens without waiting for its tools.
+        "experimentalRawEvents": true,
     });
     let protocol = protocol::Codex::new(access.key(), thread, step.prompt.clone());
     Ok(Invocation {

@@ -1,18 +1,17 @@
 //! Speaks the JSON-RPC of `codex app-server`: one thread, one turn.
 
-use std::{collections::HashMap, mem};
+use std::mem;
 
-use longshore_proto::v1::{Failure, FailureKind, Usage};
+use jiff::{Timestamp, tz::Offset};
+use longshore_proto::v1::{Failure, FailureKind};
 use serde_json::{Value, json};
 
-use super::{CREDENTIALS_HINT, NAME};
+use super::{CREDENTIALS_HINT, NAME, meter::Meter, reset};
 use crate::adapter::{
-    event::{self, Event, count, items, text},
+    event::{Event, count, items, text},
     failure,
     stream::{Protocol, Talk},
 };
-
-const THREADS_LIMIT: usize = 1000;
 
 #[derive(Default)]
 pub struct Codex {
@@ -21,9 +20,11 @@ pub struct Codex {
     prompt: String,
     /// The attempt's own thread. Subagents have others.
     thread: Value,
-    usage_by_thread: HashMap<String, Usage>,
+    meter: Meter,
     /// When the last of the plan's exhausted windows resets.
     limit_resets: Option<i64>,
+    /// The offset of the local times in Codex's messages.
+    clock_offset: Option<Offset>,
 }
 
 /// No method is called twice, so its name serves as the request's id.
@@ -32,7 +33,10 @@ pub fn request(method: &str, params: Value) -> Value {
 }
 
 pub fn initialize() -> Value {
-    request("initialize", json!({"clientInfo": {"name": "longshore", "version": env!("CARGO_PKG_VERSION")}}))
+    let client = json!({"name": "longshore", "version": env!("CARGO_PKG_VERSION")});
+    // A thread's raw events are experimental. Their items would only repeat the conversation in the raw log.
+    let capabilities = json!({"experimentalApi": true, "optOutNotificationMethods": ["rawResponseItem/completed"]});
+    request("initialize", json!({"clientInfo": client, "capabilities": capabilities}))
 }
 
 pub fn initialized() -> Value {
@@ -79,6 +83,7 @@ impl Codex {
             }),
             "thread/start" => {
                 self.thread = result["thread"]["id"].clone();
+                self.clock_offset = reset::clock_offset(&result["thread"]);
                 talk.emit(Event::Started { model: text(&result["model"]).to_owned() });
                 let input = json!([{"type": "text", "text": mem::take(&mut self.prompt)}]);
                 talk.send(&request("turn/start", json!({"threadId": self.thread, "input": input})));
@@ -92,7 +97,8 @@ impl Codex {
         let event = match method {
             "item/started" => call(&params["item"]),
             "item/completed" => completion(&params["item"], own),
-            "thread/tokenUsage/updated" => Some(Event::Usage(self.meter(params))),
+            "rawResponse/completed" => Some(Event::Usage(self.meter.add_response(params))),
+            "thread/tokenUsage/updated" => Some(Event::Usage(self.meter.set_total(params))),
             "account/rateLimits/updated" => {
                 let windows = ["primary", "secondary"].map(|window| &params["rateLimits"][window]);
                 let exhausted = windows.iter().filter(|window| count(&window["usedPercent"]) >= 100);
@@ -111,24 +117,6 @@ impl Codex {
             _ => None,
         };
         event.into_iter().for_each(|event| talk.emit(event));
-    }
-
-    fn meter(&mut self, update: &Value) -> Usage {
-        let total = &update["tokenUsage"]["total"];
-        let (read, written) = (count(&total["cachedInputTokens"]), count(&total["cacheWriteInputTokens"]));
-        let usage = Usage {
-            // Codex counts the cache as part of the input.
-            input_tokens: count(&total["inputTokens"]).saturating_sub(read).saturating_sub(written),
-            output_tokens: count(&total["outputTokens"]),
-            cache_read_tokens: read,
-            cache_write_tokens: written,
-            cost_usd: None,
-        };
-        let thread = text(&update["threadId"]);
-        if self.usage_by_thread.len() < THREADS_LIMIT || self.usage_by_thread.contains_key(thread) {
-            self.usage_by_thread.insert(thread.to_owned(), usage);
-        }
-        self.usage_by_thread.values().copied().fold(Usage::default(), event::add)
     }
 
     fn failure(&self, turn: &Value) -> Failure {
@@ -152,9 +140,13 @@ impl Codex {
                 _ => FailureKind::AgentFailed,
             },
         };
-        let reset = self.limit_resets.filter(|_| kind == FailureKind::UsageLimit);
-        let retry_after = reset.and_then(failure::time_until);
+        let retry_after = if kind == FailureKind::UsageLimit { self.time_until_reset(words) } else { None };
         Failure { retry_after, ..failure::reported(NAME, kind, words, CREDENTIALS_HINT) }
+    }
+
+    fn time_until_reset(&self, words: &str) -> Option<prost_types::Duration> {
+        let in_words = || failure::time_until(reset::named_in(words, self.clock_offset?, Timestamp::now())?);
+        self.limit_resets.and_then(failure::time_until).or_else(in_words)
     }
 }
 

@@ -167,6 +167,22 @@ async fn a_plans_usage_limit_says_when_it_resets() {
 
 #[tokio::test]
 #[ignore = "needs the real agent programs: scripts/test --all"]
+async fn a_reset_that_codex_only_words_is_read_in_its_time_zone() {
+    // The zones are half a day apart, so two hours from now is still today in at least one of them.
+    for (zone, seconds) in [("NPT-5:45", 7_200), ("CST6", 7_200), ("CST6", 3 * 86_400)] {
+        let trial = Trial::new("codex", [Reply::Refuse(Refusal::BareUsageLimit(seconds))]).await;
+        let mut invocation = trial.bench.prepare(&trial.step).unwrap();
+        invocation.env.push(("TZ".to_owned(), zone.into()));
+        let started = jiff::Timestamp::now().as_second();
+        let run = trial.bench.run_until(invocation, |_| false).await;
+        let passed = jiff::Timestamp::now().as_second() - started;
+        let wait = run.failure(FailureKind::UsageLimit).retry_after.unwrap().seconds;
+        assert!((seconds - passed..=seconds + 60).contains(&wait), "{zone}: {wait}\n{}", run.log);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the real agent programs: scripts/test --all"]
 async fn codex_does_not_wait_for_ever_for_a_response_to_begin() {
     let (socket, url) = closed_port();
     let _deaf = socket.listen(8).unwrap();

@@ -112,6 +112,18 @@ async fn a_codex_subagent_is_billed_but_does_not_end_the_turn() {
 }
 
 #[tokio::test]
+async fn a_codex_response_counts_at_once_and_only_once() {
+    let tokens = |output| json!({"outputTokens": output});
+    let response = |output| json!({"method": "rawResponse/completed", "params": {"usage": tokens(output)}});
+    let total = json!({"method": "thread/tokenUsage/updated", "params": {"tokenUsage": {"total": tokens(20)}}});
+    let messages = [response(20), total, response(30)];
+    for (heard, expected) in [(1, 20), (2, 20), (3, 50)] {
+        let run = hear(dialogue("codex"), &lines(&messages[..heard]), "", 0).await;
+        assert_eq!(run.conclusion.usage.unwrap().output_tokens, expected);
+    }
+}
+
+#[tokio::test]
 async fn a_login_renewed_outside_the_sandbox_needs_no_person() {
     let refusal = lines(&[json!({"type": "result", "subtype": "success", "is_error": true, "api_error_status": 401})]);
     let mut bench = Bench::new();
