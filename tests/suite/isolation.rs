@@ -138,3 +138,29 @@ async fn tasks_that_run_together_do_not_see_each_other() {
     let branch = fleet.delivered(&waiting).await;
     assert_eq!(fleet.remote.git(&["diff", "--name-only", "main", &branch]), "x");
 }
+
+#[tokio::test]
+async fn a_tasks_attributes_apply_to_its_own_checks_and_to_no_other_task() {
+    let fleet = fleet_of_one_slot().await;
+    fleet.set_repo(&["--check", "unix=touch src/a.txt && ! grep -q \"$(printf '\\r')\" src/b.txt"]).await;
+    let converts = fleet.enqueue_with("echo '* text eol=crlf' > src/.gitattributes", &["--max-repairs", "0"]).await;
+    fleet.finished(&converts, "check_failed").await;
+
+    let branch = fleet.delivered(&fleet.enqueue("echo more >> src/a.txt").await).await;
+    assert_eq!(fleet.remote.read(&branch, "src/a.txt"), "one\nmore");
+}
+
+#[tokio::test]
+async fn on_tmpfs_a_write_through_mmap_is_committed_and_does_not_reach_the_next_task() {
+    let memory = tempfile::tempdir_in("/dev/shm").unwrap();
+    let mut fleet = Fleet::start().workers(0).await;
+    symlink(memory.path(), fleet.worker_dir("w1")).unwrap();
+    fleet.worker("w1").args(&["--slots", "1"]).join().await;
+    let write =
+        "import mmap; file = open('README.md', 'r+b'); view = mmap.mmap(file.fileno(), 0); view[0]; view[0:1] = b'X'";
+
+    let branch = fleet.delivered(&fleet.enqueue(&format!("python3 -c \"{write}\"")).await).await;
+    assert_eq!(fleet.remote.read(&branch, "README.md"), "X repo for tests.");
+    let branch = fleet.delivered(&fleet.enqueue("cp README.md seen").await).await;
+    assert_eq!(fleet.remote.read(&branch, "seen"), "A repo for tests.");
+}

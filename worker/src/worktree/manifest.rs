@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     fs::{self, Metadata, Permissions},
     io::{self, Write},
     os::unix::fs::{MetadataExt, PermissionsExt},
@@ -12,6 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use super::contents;
 use crate::disk;
 
 /// The coarsest tick of a file system's clock.
@@ -38,6 +39,8 @@ pub struct Entry {
     pub size: u64,
     inode: u64,
     changed: Option<Ctime>,
+    /// Only where the file system lets a file change and keep its ctime.
+    contents: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +66,7 @@ impl Manifest {
     pub fn rescan(&self, root: &Path) -> io::Result<Self> {
         let mut folders = HashMap::with_capacity(self.folders.len());
         let mut newest = None;
+        let by_contents = !contents::ctime_tells(root)?;
         let mut pending = vec![PathBuf::new()];
         while let Some(folder) = pending.pop() {
             let path = root.join(&folder);
@@ -74,7 +78,7 @@ impl Manifest {
             let listing = match self.folders.get(&folder).filter(|known| known.version == version) {
                 Some(known) => known.clone(),
                 None => {
-                    let entries = list(&path)?;
+                    let entries = list(&path, by_contents)?;
                     newest = entries.values().map(|entry| entry.changed).fold(newest.max(Some(version.1)), Ord::max);
                     Arc::new(Listing { version, entries })
                 }
@@ -89,6 +93,11 @@ impl Manifest {
 
     pub fn get(&self, path: &Path) -> Option<&Entry> {
         self.folders.get(path.parent()?)?.entries.get(path.file_name()?)
+    }
+
+    /// Whether any folder has an entry of this name.
+    pub fn has_name(&self, name: &str) -> bool {
+        self.folders.values().any(|listing| listing.entries.contains_key(OsStr::new(name)))
     }
 
     /// In no order.
@@ -123,11 +132,11 @@ impl Manifest {
     }
 }
 
-fn list(folder: &Path) -> io::Result<HashMap<OsString, Entry>> {
+fn list(folder: &Path, by_contents: bool) -> io::Result<HashMap<OsString, Entry>> {
     let mut entries = HashMap::new();
     for found in fs::read_dir(folder)? {
         let found = found?;
-        match entry(&found) {
+        match entry(&found, by_contents) {
             Err(error) if error.kind() == io::ErrorKind::InvalidFilename => {}
             entry => drop(entries.insert(found.file_name(), entry?)),
         }
@@ -135,7 +144,7 @@ fn list(folder: &Path) -> io::Result<HashMap<OsString, Entry>> {
     Ok(entries)
 }
 
-fn entry(found: &fs::DirEntry) -> io::Result<Entry> {
+fn entry(found: &fs::DirEntry, by_contents: bool) -> io::Result<Entry> {
     let mut metadata = found.metadata()?;
     let (kind, needed) = match metadata.file_type() {
         kind if kind.is_file() => (Kind::File, 0o400),
@@ -152,7 +161,8 @@ fn entry(found: &fs::DirEntry) -> io::Result<Entry> {
         Kind::Folder => (rustix::fs::llistxattr_query(found.path()).unwrap_or(0) as u64, None),
         _ => (metadata.len(), Some(ctime(&metadata))),
     };
-    Ok(Entry { kind, mode: metadata.mode() & 0o7777, size, inode: metadata.ino(), changed })
+    let contents = (by_contents && kind == Kind::File).then(|| contents::hash(&found.path())).transpose()?;
+    Ok(Entry { kind, mode: metadata.mode() & 0o7777, size, inode: metadata.ino(), changed, contents })
 }
 
 fn ctime(metadata: &Metadata) -> Ctime {

@@ -1,9 +1,10 @@
 //! Recycled worktrees. Nothing that one task wrote is there for the next, yet preparing one costs what changed.
 //!
 //! Each slot remembers how everything that the worker put in it looked to `lstat`. A program cannot
-//! change a file and keep its ctime, so whatever differs afterwards is deleted, and git restores the rest
-//! from an index that no agent could write.
+//! change a file and keep its ctime (and where it could, contents are compared too), so whatever differs
+//! afterwards is deleted, and git restores the rest from an index that no agent could write.
 
+mod contents;
 mod manifest;
 mod setup;
 mod slot;

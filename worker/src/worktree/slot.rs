@@ -24,6 +24,8 @@ pub struct Slot {
     setup: Option<Arc<SetupResult>>,
     /// What git wrote for `commit`, with `setup` over it.
     trusted: Arc<Manifest>,
+    /// The `.gitattributes` files under which git wrote it, as the index lists them.
+    attributes: Vec<u8>,
     state: State,
 }
 
@@ -39,7 +41,8 @@ enum State {
 
 impl Slot {
     pub(super) fn new(parent: &Path) -> Self {
-        Self { folder: Scratch::under(parent), commit: None, setup: None, trusted: Arc::default(), state: State::Clean }
+        let folder = Scratch::under(parent);
+        Self { folder, commit: None, setup: None, trusted: Arc::default(), attributes: Vec::new(), state: State::Clean }
     }
 
     /// The folder that holds [`TREE`] and [`HOME`].
@@ -115,11 +118,23 @@ impl Slot {
         self.trusted = if same && whole {
             intact
         } else {
-            let git = Git::local(objects, "read-tree")?.args(["--reset", "-u", commit.as_str()]);
-            git.env("GIT_WORK_TREE", self.root().join(TREE)).env("GIT_INDEX_FILE", self.index()).run().await?;
+            self.git(objects, "read-tree")?.args(["--reset", "-u", commit.as_str()]).run().await?;
+            let (root, before) = (self.root(), intact.clone());
+            let checked_out = blocking(move || before.rescan(&root)).await.context("cannot prepare a worktree")?;
+            let attributes = self.attributes_of(objects, &checked_out).await?;
+            // Attributes decide the bytes of other files, which git leaves alone while their blobs are the same.
+            if self.commit.is_some() && attributes != self.attributes {
+                *self = Self::new(self.folder.path().parent().context("a worktree has no folder above it")?);
+                return Box::pin(self.reset(
+                    objects,
+                    commit,
+                    setup.map(|result| Reuse { result, outdated: Vec::new() }),
+                ))
+                .await;
+            }
+            self.attributes = attributes;
             let (root, setup) = (self.root(), setup.clone());
             let record = blocking(move || {
-                let checked_out = intact.rescan(&root)?;
                 let Some(setup) = setup else { return Ok(checked_out) };
                 let in_place = |path: &Path| {
                     same_setup && intact.get(path).is_some_and(|entry| checked_out.get(path) == Some(entry))
@@ -131,5 +146,16 @@ impl Slot {
         };
         (self.commit, self.setup, self.state) = (Some(commit.clone()), setup, State::Clean);
         Ok(())
+    }
+
+    async fn attributes_of(&self, objects: &Path, checked_out: &Manifest) -> anyhow::Result<Vec<u8>> {
+        if !checked_out.has_name(".gitattributes") {
+            return Ok(Vec::new());
+        }
+        self.git(objects, "ls-files")?.args(["--stage", "-z", "--", ":(top,glob)**/.gitattributes"]).run().await
+    }
+
+    fn git(&self, objects: &Path, verb: &'static str) -> anyhow::Result<Git> {
+        Ok(Git::local(objects, verb)?.env("GIT_WORK_TREE", self.root().join(TREE)).env("GIT_INDEX_FILE", self.index()))
     }
 }
