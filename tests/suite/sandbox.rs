@@ -218,3 +218,16 @@ async fn an_ordinary_user_runs_a_worker_and_recycles_what_an_agent_locked() {
     }
     assert!(!fleet.workers[0].output().contains("WARN"), "{}", fleet.workers[0].output());
 }
+
+#[tokio::test]
+async fn a_checkout_on_the_path_lends_its_programs_but_not_its_history_or_its_env_file() {
+    let mut fleet = Fleet::start().workers(0).await;
+    let tools = longshore_harness::Remote::new(&fleet.dir().join("tools"));
+    tools.commit(&[(".env", "PASSWORD=canary"), ("helper.sh", "echo helped")]);
+    let tools = tools.clone.display();
+    fleet.worker("w1").env("PATH", format!("{tools}:/usr/bin:/bin")).join().await;
+    let branch = fleet
+        .delivered(&fleet.enqueue(&format!("(sh {tools}/helper.sh; cat {tools}/.env; ls {tools}/.git) > seen")).await)
+        .await;
+    assert_eq!(fleet.remote.read(&branch, "seen"), "helped");
+}

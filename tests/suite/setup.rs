@@ -103,7 +103,7 @@ async fn what_a_set_up_writes_is_not_taken_for_the_agents_work() {
     fleet.set_repo(&["--setup", setup]).await;
     for script in ["touch mine generated/mine", "touch mine generated/mine; git add --all; git commit -qm All"] {
         let branch = fleet.delivered(&fleet.enqueue(script).await).await;
-        assert_eq!(fleet.remote.git(&["diff", "--name-only", "main", &branch]), "generated/mine\nmine");
+        assert_eq!(fleet.remote.git(&["diff", "--name-only", "main", &branch]), "mine");
         assert!(!fleet.remote.git(&["log", "--name-only", &branch]).contains("generated/code"));
     }
     let idle = fleet.finished(&fleet.enqueue_with("true", &["--max-retries", "0"]).await, "failed").await;
@@ -146,4 +146,17 @@ async fn an_agent_that_broke_the_set_up_gets_to_repair_it() {
         else test ! -e half; grep -q 'the lock file is ba[d]' ~/prompt; echo good > lock; touch mended; fi";
     let branch = fleet.delivered(&fleet.enqueue(script).await).await;
     assert_eq!(fleet.remote.git(&["diff", "--name-only", "main", &branch]), "mended");
+}
+
+#[tokio::test]
+async fn what_an_agent_installs_in_the_set_ups_folder_is_left_out_and_named() {
+    let fleet = Fleet::start().await;
+    fleet.remote.commit(&[("src/old", "")]);
+    fleet.set_repo(&["--setup", "mkdir .venv && touch .venv/python && chmod 700 src"]).await;
+    let number = fleet
+        .enqueue("touch .venv/idna .venv/wanted src/new; echo new > .venv/python; git add --force .venv/wanted")
+        .await;
+    let branch = fleet.delivered(&number).await;
+    assert_eq!(fleet.remote.files(&branch), [".venv/wanted", "README.md", "src/new", "src/old"]);
+    assert!(fleet.logs(&number).await.contains("changes in \".venv\", which the set-up made, are not kept"));
 }

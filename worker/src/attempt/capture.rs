@@ -109,7 +109,15 @@ impl Capture<'_, '_> {
 
         self.git(SURVEY, &directory, history).await?;
         let (host, before, now) = (directory.host.clone(), self.workspace.prepared.clone(), self.now.clone());
-        let Selection { written, removed, oversized } = blocking(move || choose(&host, &before, &now)).await?;
+        let setup_output = self.workspace.setup_output.clone();
+        let Selection { written, removed, oversized, passed_over } =
+            blocking(move || choose(&host, &before, &now, &setup_output)).await?;
+        for path in passed_over {
+            self.attempt
+                .log
+                .note(format!("changes in {path:?}, which the set-up made, are not kept without `git add --force`"))
+                .await;
+        }
         if written.is_empty() && removed.is_empty() {
             return Ok((None, oversized));
         }
@@ -166,14 +174,14 @@ fn make_plain(root: &Path, prepared: &Manifest) -> io::Result<Manifest> {
 }
 
 /// Reads the survey in `directory`, and writes the lists that [`PACK`] reads.
-fn choose(directory: &Path, before: &Manifest, now: &Manifest) -> io::Result<Selection> {
+fn choose(directory: &Path, before: &Manifest, now: &Manifest, setup_output: &[PathBuf]) -> io::Result<Selection> {
     let read = |name| {
         let mut list = Vec::new();
         open_regular(&directory.join(name))?.read_to_end(&mut list).map(|_| list)
     };
     let lists = [read("tracked")?, read("tracked_and_ignored")?, read("untracked")?, read("staged")?];
     let [tracked, tracked_and_ignored, untracked, staged] = lists.each_ref().map(|list| git::paths(list).collect());
-    let selection = select(&Survey { tracked, tracked_and_ignored, untracked, staged }, before, now);
+    let selection = select(&Survey { tracked, tracked_and_ignored, untracked, staged }, before, now, setup_output);
     for (name, paths) in [("written", &selection.written), ("removed", &selection.removed)] {
         let list: Vec<_> = paths.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"]).collect();
         File::create_new(directory.join(name))?.write_all(&list.concat())?;

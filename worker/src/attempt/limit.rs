@@ -52,7 +52,6 @@ impl Limit {
             () = sleep(self.time.saturating_sub(self.began.elapsed())) => {
                 let time = humantime::format_duration(self.time);
                 Fault::new(FailureKind::TimedOut, format!("the attempt reached its time limit of {time}"))
-                    .hint("raise --max-time, or split the task")
             }
         }
     }

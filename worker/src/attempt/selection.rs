@@ -32,9 +32,12 @@ pub struct Selection {
     pub removed: Vec<PathBuf>,
     /// New files past the limit, the largest last.
     pub oversized: Vec<PathBuf>,
+    /// The set-up's files and folders in which changes were passed over.
+    pub passed_over: BTreeSet<PathBuf>,
 }
 
-pub fn select(survey: &Survey, before: &Manifest, now: &Manifest) -> Selection {
+/// `setup_output` counts as ignored, as the agent's own git told it: what it installs there is no part of its work.
+pub fn select(survey: &Survey, before: &Manifest, now: &Manifest, setup_output: &[PathBuf]) -> Selection {
     let entries = |path: &Path| {
         let path = Path::new(TREE).join(path);
         (before.get(&path), now.get(&path))
@@ -54,11 +57,19 @@ pub fn select(survey: &Survey, before: &Manifest, now: &Manifest) -> Selection {
         }
     }
 
+    let holds_tracked =
+        |folder: &Path| survey.tracked.range::<&Path, _>(folder..).next().is_some_and(|path| path.starts_with(folder));
+    let ignored: BTreeSet<_> = setup_output.iter().map(PathBuf::as_path).filter(|path| !holds_tracked(path)).collect();
     let mut new = Vec::new();
     for &path in survey.untracked.union(&survey.staged).filter(|path| !survey.tracked.contains(*path)) {
         let (was, is) = entries(path);
-        let file = is.filter(|entry| matches!(entry.kind, Kind::File | Kind::Link));
-        new.extend(file.filter(|_| was != is || survey.staged.contains(path)).map(|entry| (entry.size, path)));
+        let Some(file) = is.filter(|entry| matches!(entry.kind, Kind::File | Kind::Link)) else { continue };
+        match path.ancestors().find(|above| ignored.contains(above)) {
+            _ if survey.staged.contains(path) => new.push((file.size, path)),
+            _ if was == is => {}
+            Some(output) => drop(selection.passed_over.insert(output.to_owned())),
+            None => new.push((file.size, path)),
+        }
     }
     new.sort_unstable();
     let mut total = 0_u64;

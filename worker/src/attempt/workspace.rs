@@ -34,7 +34,7 @@ pub struct Workspace<'a> {
     /// The slot as programs find it, after the set-up.
     pub prepared: Arc<Manifest>,
     /// What the set-up wrote in the tree, by topmost path.
-    setup_output: Arc<[PathBuf]>,
+    pub setup_output: Arc<[PathBuf]>,
 }
 
 impl<'a> Workspace<'a> {

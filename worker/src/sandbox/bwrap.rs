@@ -19,8 +19,17 @@ const SYSTEM: [&str; 10] =
     ["/bin", "/etc", "/lib", "/lib32", "/lib64", "/libx32", "/nix", "/sbin", "/sys/devices/system/cpu", "/usr"];
 
 /// Hidden in every toolchain and mount.
-const CREDENTIALS: [&str; 8] =
-    [".condarc", ".git-credentials", ".netrc", ".npmrc", "credentials", "credentials.toml", "etc/npmrc", "pip.conf"];
+const CREDENTIALS: [&str; 9] = [
+    ".condarc",
+    ".env",
+    ".git-credentials",
+    ".netrc",
+    ".npmrc",
+    "credentials",
+    "credentials.toml",
+    "etc/npmrc",
+    "pip.conf",
+];
 
 const NAMESPACES: [&str; 9] = [
     "--unshare-user",
@@ -43,6 +52,8 @@ pub struct Bwrap {
     system: Vec<OsString>,
     /// Toolchains and mounts.
     shown: Vec<PathBuf>,
+    /// The git directories of checkouts that are on the PATH.
+    histories: Vec<PathBuf>,
     worker_dir: PathBuf,
     etc: Scratch,
 }
@@ -62,9 +73,11 @@ impl Bwrap {
         environment::search_path().iter().for_each(|folder| toolchains.add_programs(folder));
         environment::named_paths().values().for_each(|path| toolchains.add(path));
         let mut shown = toolchains.finish();
+        let mut histories: Vec<_> = shown.iter().map(|folder| folder.join(".git")).filter(|git| git.is_dir()).collect();
         for mount in mounts {
             let path = mount_path(mount, &worker_dir)?;
             shown.retain(|other| !other.starts_with(&path));
+            histories.retain(|git| !git.starts_with(&path));
             shown.push(path);
         }
 
@@ -82,7 +95,7 @@ impl Bwrap {
         for live in etc::LIVE.into_iter().filter(|live| Path::new(live).exists()) {
             system.extend(["--ro-bind-try", live, live].map(OsString::from));
         }
-        Ok(Self { program, system, shown, worker_dir, etc: copy })
+        Ok(Self { program, system, shown, histories, worker_dir, etc: copy })
     }
 
     pub fn command(&self, launch: Launch) -> Command {
@@ -102,6 +115,9 @@ impl Bwrap {
         }
         for path in shown {
             self.hide_within(path, &mut command);
+        }
+        for history in self.histories.iter().filter(|history| history.is_dir()) {
+            command.arg("--tmpfs").arg(history);
         }
         if is_system(&self.worker_dir) && !self.worker_dir.starts_with("/etc") {
             command.arg("--tmpfs").arg(&self.worker_dir);

@@ -8,11 +8,10 @@ use std::{
 };
 
 /// A folder that holds one of these is an install, and all of it is shown.
-const MARKS_OF_AN_INSTALL: [&str; 7] =
-    ["Cellar", "conda-meta", "go.env", "include/node", "lib/jrt-fs.jar", "pyvenv.cfg", "shims"];
+const MARKS_OF_AN_INSTALL: [&str; 6] = ["Cellar", "conda-meta", "go.env", "include/node", "lib/jrt-fs.jar", "shims"];
 
 /// Beside any other `bin`, only these are shown: the folder may be a project or a tool's settings.
-const BESIDE_BIN: [&str; 5] = ["include", "lib", "lib64", "libexec", "share"];
+const BESIDE_BIN: [&str; 6] = ["include", "lib", "lib64", "libexec", "pyvenv.cfg", "share"];
 
 /// The most links in a row that are followed, as in the kernel.
 const MAX_LINKS: usize = 40;
@@ -149,6 +148,7 @@ mod tests {
             "npm/node_modules/tool/cli.js",
             "project/.env",
             "project/bin/run",
+            "project/pyvenv.cfg",
             "pythons/3.13/bin/python3",
             "pythons/3.13/lib/os.py",
             "share/notes",
@@ -179,12 +179,14 @@ mod tests {
             ".local/bin",
             ".local/lib",
             ".local/share/agent/versions/2.0",
-            ".local/share/pipx/venvs/tool",
+            ".local/share/pipx/venvs/tool/bin",
+            ".local/share/pipx/venvs/tool/pyvenv.cfg",
             ".nvm/versions/node/v22",
             ".pyenv",
             "bin",
             "npm/node_modules",
             "project/bin",
+            "project/pyvenv.cfg",
             "pythons/3.13/bin",
             "pythons/3.13/lib",
         ];
