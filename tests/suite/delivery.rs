@@ -28,6 +28,7 @@ async fn a_brief_becomes_a_checked_and_pushed_branch() {
     let trailer = fleet.remote.git(&["log", "-1", "--format=%(trailers:key=Longshore-Task,valueonly)", &head]);
     assert_eq!(task["id"], trailer);
 
+    assert_eq!(fleet.cli.json(&["task", "list"]).await, json!([task]));
     assert!(fleet.logs(&number).await.contains("wrote it"));
     assert!(fleet.cli.ok(&["task", "diff", &number]).await.contains("+hello"));
     let events = fleet.cli.json(&["task", "events", &number]).await;

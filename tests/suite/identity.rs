@@ -3,8 +3,13 @@
 use std::fs;
 
 use futures::StreamExt;
-use longshore_harness::{Cli, Fleet, Process, eventually};
-use longshore_proto::v1::{status_service_client::StatusServiceClient, task_service_client::TaskServiceClient};
+use longshore_harness::{Cli, Fleet, Process, SimulatedWorker, eventually};
+use longshore_proto::v1::{
+    AppendLogRequest, ArtifactKind, GetLeaseBundleRequest, RenewLeaseRequest,
+    artifact_service_client::ArtifactServiceClient, lease_service_client::LeaseServiceClient,
+    log_service_client::LogServiceClient, status_service_client::StatusServiceClient,
+    task_service_client::TaskServiceClient,
+};
 use longshore_runtime::{
     credentials::Credentials,
     enrolment::{Enrolment, Joiner},
@@ -113,11 +118,47 @@ async fn each_role_may_do_only_its_part() {
     let (viewer, member) = (fleet.person("viewer", "auditor").await, fleet.person("member", "day-shift").await);
     assert_eq!(member.json(&["enqueue", "--brief", "Do it"]).await["submitter"], "day-shift");
     assert_eq!(viewer.json(&["task", "get", "1"]).await["title"], "Do it");
+    fleet.set_repo(&["--webhook", "http://127.0.0.1:1/secret"]).await;
+    assert_eq!(member.json(&["repo", "get", "app"]).await["webhook"], "http://127.0.0.1:1/…");
+    assert!(!viewer.ok(&["--json", "repo", "list"]).await.contains("secret"));
     viewer.refused(&["enqueue", "--brief", "Do it"], 5, "needs member").await;
     viewer.refused(&["task", "cancel", "1"], 5, "needs member").await;
     member.refused(&["repo", "set", "app", "--allow-unsandboxed"], 5, "needs admin").await;
     member.refused(&["token", "create", "--role", "admin", "--name", "me"], 5, "needs admin").await;
     assert_eq!(status(&fleet.credentials("worker", "sim").await).await.unwrap_err().kind, Kind::NotAllowed);
+}
+
+#[tokio::test]
+async fn only_its_own_worker_may_use_a_lease() {
+    let fleet = Fleet::start().workers(0).await;
+    let mut holder = SimulatedWorker::connect(&fleet.credentials("worker", "holder").await, 1, &[]).await;
+    fleet.enqueue("true").await;
+    let authoring = holder.lease().await;
+    let lease = holder.report(holder.authored(&authoring, &"2".repeat(40)).await).await.1.remove(0);
+
+    let own = holder.connection.clone();
+    let other = fleet.credentials("worker", "other").await.connect().await.unwrap();
+    let admin = fleet.credentials("admin", "ops").await.connect().await.unwrap();
+    for (connection, refusal) in
+        [(other, Some(Code::FailedPrecondition)), (admin, Some(Code::PermissionDenied)), (own, None)]
+    {
+        let attempt_id = || lease.attempt_id.clone();
+        let log = AppendLogRequest { attempt_id: attempt_id(), chunks: vec![] };
+        holder.connection = connection.clone();
+        let refusals = [
+            LogServiceClient::new(connection.clone()).append_log(log).await.err(),
+            LeaseServiceClient::new(connection.clone())
+                .renew_lease(RenewLeaseRequest { attempt_id: attempt_id() })
+                .await
+                .err(),
+            ArtifactServiceClient::new(connection)
+                .get_lease_bundle(GetLeaseBundleRequest { attempt_id: attempt_id() })
+                .await
+                .err(),
+            holder.upload(&lease, ArtifactKind::Diff, b"a diff").await.err(),
+        ];
+        assert_eq!(refusals.map(|status| Some(status?.code())), [refusal; 4]);
+    }
 }
 
 #[tokio::test]

@@ -1,6 +1,9 @@
 //! The control plane, Postgres or a worker goes away in the middle of a task.
 
-use longshore_harness::{Fleet, eventually};
+use futures::future::join_all;
+use longshore_harness::{Fleet, SimulatedWorker, eventually};
+use longshore_proto::v1::{EnqueueRequest, Hello, task_service_client::TaskServiceClient};
+use tonic::Code;
 
 use crate::delivery::attempts;
 
@@ -61,21 +64,53 @@ async fn a_remote_that_has_worked_before_is_waited_for() {
 }
 
 #[tokio::test]
+async fn time_in_which_no_control_plane_ran_ages_no_lease() {
+    let mut fleet = Fleet::start().workers(0).await;
+    let credentials = fleet.credentials("worker", "sim").await;
+    fleet.enqueue("true").await;
+    let lease = SimulatedWorker::connect(&credentials, 1, &[]).await.lease().await;
+    fleet.server.kill();
+    let db = fleet.postgres.client().await;
+    db.batch_execute("UPDATE lease_clock SET ticked_at = now() - interval '9 minutes'").await.unwrap();
+
+    fleet.restart_server().await;
+    let sql = "SELECT ms FROM lease_clock WHERE ticked_at > now() - interval '5 minutes'";
+    let clock: i64 = eventually("a tick", async || db.query_opt(sql, &[]).await.unwrap()).await.get(0);
+    assert!(clock < 9 * 60 * 1000);
+    assert!(
+        SimulatedWorker::connect(&credentials, 1, &[&lease]).await.report(SimulatedWorker::no_change(&lease)).await.0
+    );
+}
+
+#[tokio::test]
+async fn a_hello_that_was_held_up_does_not_displace_a_later_one() {
+    let fleet = Fleet::start().workers(0).await;
+    let credentials = fleet.credentials("worker", "sim").await;
+    let hello = |instance: &str, dial| Hello { instance: instance.into(), dial, ..SimulatedWorker::hello(1, &[]) };
+    let mut current = SimulatedWorker::dial(&credentials, hello("one", 2)).await.unwrap();
+    let number = fleet.enqueue("true").await;
+    let lease = current.lease().await;
+
+    assert_eq!(SimulatedWorker::dial(&credentials, hello("one", 1)).await.err().unwrap().code(), Code::Unavailable);
+    assert!(current.report(SimulatedWorker::no_change(&lease)).await.0);
+    assert_eq!(attempts(&fleet.task(&number).await), ["author: no_change"]);
+
+    let _second = SimulatedWorker::dial(&credentials, hello("two", 1)).await.unwrap();
+    assert_eq!(current.try_next().await.unwrap_err().code(), Code::Aborted);
+}
+
+#[tokio::test]
 async fn a_request_that_postgres_refuses_fails_alone() {
     let fleet = Fleet::start().workers(0).await;
-    let db = fleet.postgres.client().await;
-    db.batch_execute("ALTER TABLE tasks ADD CHECK (title <> 'Poison')").await.unwrap();
-    // The lock holds one transaction up, so that the requests behind it share the next.
-    db.batch_execute("BEGIN; LOCK briefs").await.unwrap();
-    let briefs = ["One", "Two", "Poison", "Three", "Four"];
-    let enqueues =
-        futures::future::join_all(briefs.map(async |brief| fleet.cli.run(&["enqueue", "--brief", brief]).await.code));
-    let release = async {
-        let waiting = async || db.query_opt("SELECT FROM pg_locks WHERE NOT granted", &[]).await.unwrap();
-        eventually("the engine to wait", waiting).await;
-        fleet.cli.ok(&["status"]).await;
-        db.batch_execute("COMMIT").await.unwrap();
-    };
-    assert_eq!(tokio::join!(enqueues, release).0, [0, 0, 1, 0, 0]);
-    assert_eq!(fleet.cli.json(&["task", "list"]).await.as_array().unwrap().len(), 4);
+    fleet.postgres.client().await.batch_execute("ALTER TABLE tasks ADD CHECK (title NOT LIKE '%7')").await.unwrap();
+    let client = TaskServiceClient::new(fleet.credentials("member", "ci").await.connect().await.unwrap());
+    // So many at once share transactions.
+    let enqueues = (0..300).map(async |index| {
+        let request = EnqueueRequest { brief: format!("Task {index}"), ..EnqueueRequest::default() };
+        assert_eq!(client.clone().enqueue(request).await.is_ok(), index % 10 != 7, "task {index}");
+    });
+    join_all(enqueues).await;
+    assert_eq!(fleet.cli.json(&["task", "list"]).await.as_array().unwrap().len(), 270);
+    let output = fleet.server.output();
+    assert!(output.lines().any(|line| line.contains("engine failed") && !line.ends_with("jobs=1")), "none shared one");
 }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use longshore_harness::{Fleet, Webhook, eventually};
+use longshore_harness::{Fleet, Webhook, eventually, within_patience};
 use serde_json::json;
+use tokio::net::TcpListener;
 
 async fn drained(fleet: &Fleet) {
     eventually("the outbox to empty", async || (fleet.cli.json(&["outbox", "list"]).await == json!([])).then_some(()))
@@ -44,4 +45,16 @@ async fn a_dead_letter_is_shown_survives_a_restart_and_can_be_retried() {
     fleet.cli.ok(&["outbox", "retry", &item["id"].to_string()]).await;
     drained(&fleet).await;
     assert_eq!(hook.received().len(), 14);
+}
+
+#[tokio::test]
+async fn a_delivery_that_a_crash_cut_off_is_made_again() {
+    let mut fleet = Fleet::start().workers(0).await;
+    let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    fleet.set_repo(&["--webhook", &format!("http://{}/", silent.local_addr().unwrap())]).await;
+    fleet.cli.ok(&["task", "cancel", &fleet.enqueue("true").await]).await;
+    let _unanswered = within_patience("the first try", silent.accept()).await.unwrap();
+    fleet.restart_server().await;
+    within_patience("the claim to run out", silent.accept()).await.unwrap();
+    assert!(fleet.cli.json(&["outbox", "list"]).await[0]["tries"].as_u64() >= Some(2));
 }

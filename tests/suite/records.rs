@@ -66,6 +66,7 @@ async fn each_filter_of_the_task_list_narrows_it() {
             "{flags:?}"
         );
     }
+    fleet.cli.refused(&["task", "list", "--repo", "nope"], 3, "no repo named").await;
     let id = fleet.task("ls-3").await["id"].as_str().unwrap().to_owned();
     assert_eq!([&fleet.task(&id).await["number"], &fleet.task(&id[..8]).await["number"]], [3, 3]);
 }
@@ -85,4 +86,13 @@ async fn large_logs_files_and_bundles_come_back_byte_for_byte() {
     let log = fleet.cli.run(&["task", "logs", &number, "--raw", "--attempt", "1"]).await.bytes;
     let start = log.windows(32).position(|window| window == &big[..32]).unwrap();
     assert!(log[start..].starts_with(&big));
+}
+
+#[tokio::test]
+async fn a_base_branch_keeps_its_name_from_stage_to_stage() {
+    let fleet = Fleet::start().await;
+    let name = "release\u{3000}二";
+    fleet.remote.git(&["branch", name, "main"]);
+    let task = fleet.finished(&fleet.enqueue_with("touch a", &["--base-branch", name]).await, "delivered").await;
+    assert_eq!(task["base_branch"], name);
 }

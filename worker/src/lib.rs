@@ -50,6 +50,8 @@ pub async fn run(options: Options, shutdown: CancellationToken) -> anyhow::Resul
         labels: options.labels.iter().cloned().collect(),
         sandboxed: sandbox.confines(),
         held: Vec::new(),
+        instance: uuid::Uuid::new_v4().to_string(),
+        dial: 0,
     };
     let worker = Worker {
         sandbox,

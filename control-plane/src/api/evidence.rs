@@ -33,7 +33,8 @@ pub async fn read(store: &Store, attempt: AttemptId, result: wire::AttemptResult
 }
 
 fn base(base: wire::Base) -> Result<Base> {
-    let branch = Some(text::line(&base.branch, 255)).filter(|branch| !branch.is_empty());
+    let branch = Some(base.branch).filter(|branch| !branch.is_empty());
+    branch.as_deref().map(text::check_branch).transpose()?;
     Ok(Base { branch, commit: Commit::parse(&base.commit)? })
 }
 

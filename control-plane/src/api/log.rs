@@ -32,7 +32,7 @@ impl LogService for Api {
     async fn read_log(&self, request: Request<ReadLogRequest>) -> Answer<Feed<LogPart>> {
         self.call(Access::Read, request, |_, request| async move {
             let record = self.find(&request.task).await?;
-            let attempts: u32 = record.machine.attempts.values().sum();
+            let attempts = record.machine.attempt_count();
             if let Some(index) = request.attempt.filter(|index| !(1..=attempts).contains(index)) {
                 let number = record.machine.number;
                 let hint = format!("`longshore task get {number}` lists its attempts");
@@ -70,13 +70,16 @@ async fn read(api: Api, sink: Sink<LogPart>, task: TaskId, request: ReadLogReque
         // The state is read before the chunks, and a log is whole before its attempt ends, so the end is never cut off.
         let (record, attempts) = {
             let db = api.store.get().await?;
-            (store::task::get(&db, task).await?, store::attempt::list(&db, task, at.attempt).await?)
+            (store::task::get(&db, task).await?, store::attempt::list(&db, &[task], at.attempt).await?)
         };
-        for (id, attempt) in attempts {
-            let (ended, has_raw) = (
-                attempt.ended_at.is_some(),
-                attempt.agent.is_some() && record.settings.agent.kind != AgentKind::Command,
-            );
+        let wants_raw = request.raw && record.settings.agent.kind != AgentKind::Command;
+        for store::attempt::Listed { id, attempt, .. } in attempts {
+            let (ended, raw) = (attempt.ended_at.is_some(), wants_raw && attempt.agent.is_some());
+            // Other stages' text would spoil a stream of JSON lines.
+            if wants_raw && !raw && request.attempt.is_none() {
+                at = LogPosition { attempt: attempt.index + 1, offset: 0 };
+                continue;
+            }
             let heading = LogPart {
                 attempt: attempt.index,
                 stage: attempt.stage,
@@ -87,7 +90,7 @@ async fn read(api: Api, sink: Sink<LogPart>, task: TaskId, request: ReadLogReque
             if std::mem::replace(&mut introduced, attempt.index) != attempt.index {
                 sink.send(heading.clone()).await;
             }
-            at.offset = send_chunks(&api, &sink, id, request.raw && has_raw, heading).await?;
+            at.offset = send_chunks(&api, &sink, id, raw, heading).await?;
             match (ended, request.attempt) {
                 (false, _) => break,
                 (true, Some(_)) => return Ok(()),

@@ -14,6 +14,7 @@ mod status;
 mod task;
 mod task_view;
 mod upload;
+mod worker;
 
 use std::{ops::Deref, sync::Arc, time::Duration};
 

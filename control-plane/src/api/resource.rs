@@ -2,7 +2,7 @@
 
 use longshore_proto::v1::{
     GetResourceRequest, Json, ListResourcesRequest, ListResourcesResponse, Principal, RemoveResourceRequest, Resource,
-    WriteResourceRequest, resource_service_server::ResourceService,
+    Role, WriteResourceRequest, resource_service_server::ResourceService,
 };
 use longshore_rules::{
     resource::{Document, Kind, Repo},
@@ -33,18 +33,20 @@ enum Verb {
 #[tonic::async_trait]
 impl ResourceService for Api {
     async fn list_resources(&self, request: Request<ListResourcesRequest>) -> Answer<ListResourcesResponse> {
-        self.call(Access::Read, request, |_, request| async move {
+        self.call(Access::Read, request, |caller, request| async move {
             let kind = request.kind.parse()?;
             let all = with_builtins(&self.store.get().await?, kind, None).await?;
-            Ok(ListResourcesResponse { resources: all.into_iter().map(|stored| wire(kind, stored)).collect() })
+            Ok(ListResourcesResponse {
+                resources: all.into_iter().map(|stored| wire(kind, for_reader(&caller, stored))).collect(),
+            })
         })
         .await
     }
 
     async fn get_resource(&self, request: Request<GetResourceRequest>) -> Answer<Resource> {
-        self.call(Access::Read, request, |_, request| async move {
+        self.call(Access::Read, request, |caller, request| async move {
             let kind = request.kind.parse()?;
-            Ok(wire(kind, existing(&self.store.get().await?, kind, &request.name).await?))
+            Ok(wire(kind, for_reader(&caller, existing(&self.store.get().await?, kind, &request.name).await?)))
         })
         .await
     }
@@ -147,6 +149,15 @@ async fn with_builtins(db: &impl Db, kind: Kind, only: Option<&str>) -> Result<V
     }
     all.sort_by(|one, other| one.name.cmp(&other.name));
     Ok(all)
+}
+
+/// A webhook's URL is often all that it takes to post to it, so only those who may set it see its path.
+fn for_reader(caller: &Principal, mut stored: Stored) -> Stored {
+    if let Some(webhook) = stored.document.get_mut("webhook").filter(|_| caller.role() != Role::Admin) {
+        let url = webhook.as_str().and_then(|url| reqwest::Url::parse(url).ok());
+        *webhook = url.map(|url| url.origin().ascii_serialization() + "/…").into();
+    }
+    stored
 }
 
 fn wire(kind: Kind, Stored { name, revision, document, updated_by, updated_at }: Stored) -> Resource {

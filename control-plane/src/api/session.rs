@@ -43,8 +43,10 @@ struct Session {
 }
 
 pub async fn open(api: &Api, worker: String, mut inbound: Streaming<WorkerMessage>) -> Result<Feed<ServerMessage>> {
-    let Ok(Ok(Some(WorkerMessage { body: Some(In::Hello(hello)) }))) = timeout(HELLO_TIMEOUT, inbound.message()).await
-    else {
+    let Ok(Ok(Some(first))) = timeout(HELLO_TIMEOUT, inbound.message()).await else {
+        return Err(Error::not_ready("the worker's hello did not arrive"));
+    };
+    let Some(In::Hello(hello)) = first.body else {
         return Err(Problem::invalid("a worker's stream must begin with its hello").into());
     };
     check(&hello)?;
@@ -58,8 +60,16 @@ pub async fn open(api: &Api, worker: String, mut inbound: Streaming<WorkerMessag
         outbound: Outbound { messages, ended: CancellationToken::new() },
     };
     api.streams.spawn(async move {
-        let ended = async { session.greet(hello).await.map(|()| session.converse(inbound, room))?.await };
-        if let Err(error) = ended.await {
+        let run = async { session.greet(hello).await.map(|()| session.converse(inbound, room))?.await };
+        // A session that is over must act no more, since what it knows of the worker is out of date.
+        let ended = tokio::select! {
+            biased;
+            () = session.api.shutdown.cancelled() => Err(Error::stopping()),
+            () = session.outbound.ended.cancelled() => Ok(()),
+            () = session.outbound.messages.closed() => Ok(()),
+            ended = run => ended,
+        };
+        if let Err(error) = ended {
             tracing::info!(worker = session.worker, "its session ended: {error}");
             session.outbound.end(error.into());
         }
@@ -87,7 +97,18 @@ impl Session {
     async fn greet(&self, hello: Hello) -> Result<()> {
         let Self { api, worker, .. } = self;
         let held = attempts(worker, &hello.held)?;
-        api.engine.evict(worker.clone()).await?;
+        let Hello { agents, labels, sandboxed, slots, instance, dial, .. } = hello.clone();
+        let link = Link {
+            session: self.id,
+            dial: (instance, dial),
+            open: false,
+            machine: Machine { name: worker.clone(), agents, labels, sandboxed, free_slots: slots as usize },
+            held: held.iter().copied().collect(),
+            outbound: self.outbound.clone(),
+        };
+        if !api.engine.join(link).await? {
+            return Err(Error::not_ready("the worker has dialled again since this hello"));
+        }
         let forgotten = {
             let db = api.store.get().await?;
             store::worker::connect(&db, worker, self.id, &hello).await?;
@@ -99,11 +120,7 @@ impl Session {
 
         self.outbound.send(Out::Welcome(Welcome { lease_time: api.lease_time.try_into().ok() }));
         self.renew(&held).await?;
-        let Hello { agents, labels, sandboxed, slots, .. } = hello;
-        let machine = Machine { name: worker.clone(), agents, labels, sandboxed, free_slots: slots as usize };
-        api.engine
-            .join(Link { session: self.id, machine, held: held.into_iter().collect(), outbound: self.outbound.clone() })
-            .await;
+        self.set_open(true).await;
         api.roster.forget().await;
         tracing::info!(worker, slots, "connected");
         Ok(())
@@ -118,8 +135,6 @@ impl Session {
         loop {
             let message = tokio::select! {
                 biased;
-                () = self.api.shutdown.cancelled() => return Err(Error::stopping()),
-                () = self.outbound.ended.cancelled() => return Ok(()),
                 Some(handled) = pending.next() => { handled?; continue }
                 message = inbound.message(), if pending.len() < room => message,
                 () = sleep_until(heard + silence) => return Err(Error::not_ready("no heartbeat came")),
@@ -129,13 +144,17 @@ impl Session {
             match body {
                 Some(In::Heartbeat(beat)) => pending.push(self.heartbeat(beat.held).boxed()),
                 Some(In::Result(result)) => pending.push(self.result(result).boxed()),
-                Some(In::Goodbye(_)) => self.api.engine.drain(self.worker.clone(), self.id).await,
+                Some(In::Goodbye(_)) => self.set_open(false).await,
                 Some(In::Hello(_)) | None => {}
             }
         }
-        self.api.engine.drain(self.worker.clone(), self.id).await;
+        self.set_open(false).await;
         while pending.next().await.transpose()?.is_some() {}
         Ok(())
+    }
+
+    async fn set_open(&self, open: bool) {
+        self.api.engine.set_open(self.worker.clone(), self.id, open).await;
     }
 
     async fn heartbeat(&self, held: Vec<String>) -> Result<()> {
@@ -145,7 +164,7 @@ impl Session {
     }
 
     async fn renew(&self, held: &[AttemptId]) -> Result<()> {
-        for over in store::lease::renew(&self.api.store.get().await?, &self.worker, held).await? {
+        for over in store::lease::renew(&self.api.store.get().await?, &self.worker, self.id, held).await? {
             self.outbound.send(engine::stop(over, "its lease is over"));
         }
         Ok(())

@@ -1,8 +1,6 @@
-//! The deployment and its workers at a glance.
+//! The deployment at a glance.
 
-use longshore_proto::v1::{
-    DeploymentStatus, ListWorkersResponse, status_service_server::StatusService, worker_service_server::WorkerService,
-};
+use longshore_proto::v1::{DeploymentStatus, status_service_server::StatusService};
 use longshore_rules::task::State;
 use tonic::Request;
 
@@ -13,16 +11,6 @@ use crate::{error::Result, identity::Access, store};
 impl StatusService for Api {
     async fn get_status(&self, request: Request<()>) -> Answer<DeploymentStatus> {
         self.call(Access::Read, request, |_, ()| status(self)).await
-    }
-}
-
-#[tonic::async_trait]
-impl WorkerService for Api {
-    async fn list_workers(&self, request: Request<()>) -> Answer<ListWorkersResponse> {
-        self.call(Access::Read, request, |_, ()| async {
-            Ok(ListWorkersResponse { workers: store::worker::list(&self.store.get().await?, self.lease_time).await? })
-        })
-        .await
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use longshore_proto::v1::{self as wire, Principal, task_service_server::TaskService};
 use longshore_rules::{
     enqueue::{self, DEFAULT_AGENT},
+    resource::Kind,
     task::Input,
 };
 use longshore_runtime::{problem::Problem, telemetry};
@@ -164,8 +165,13 @@ async fn list(api: &Api, caller: Principal, request: wire::ListTasksRequest) -> 
         limit: request.limit.into(),
     };
     let records = store::task::list(&api.store.get().await?, &filter).await?;
-    let roster = api.roster_for(&records, Duration::ZERO).await?;
-    Ok(wire::ListTasksResponse { tasks: records.iter().map(|record| task_view::task(record, &roster)).collect() })
+    // The tasks of a repo outlive it, so a name is wrong only when it finds neither.
+    if let Some(repo) = filter.repo.filter(|_| records.is_empty())
+        && !store::resource::ever_existed(&api.store.get().await?, Kind::Repo, repo).await?
+    {
+        return Err(Kind::Repo.unknown(repo).into());
+    }
+    Ok(wire::ListTasksResponse { tasks: api.task_views(&records, Duration::ZERO).await? })
 }
 
 async fn watch(api: &Api, request: wire::GetTaskRequest) -> Result<Feed<wire::Task>> {

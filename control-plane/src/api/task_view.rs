@@ -1,6 +1,6 @@
 //! A task as callers see it.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use longshore_proto::v1 as wire;
 use longshore_rules::task::{Outcome, Standing, State};
@@ -15,24 +15,29 @@ use crate::{
 pub const PROJECT: &str = "default";
 
 impl Api {
-    /// With its attempts.
-    pub(super) async fn task_view(&self, record: &Record, roster_age: Duration) -> Result<wire::Task> {
-        let mut view = task(record, &*self.roster_for(std::slice::from_ref(record), roster_age).await?);
-        if !record.machine.attempts.is_empty() {
-            let attempts = store::attempt::list(&self.store.get().await?, record.id, 0).await?;
-            view.attempts = attempts.into_iter().map(|(_, attempt)| attempt).collect();
+    /// The workers are looked at, no longer ago than `roster_age`, only if a task is queued.
+    pub(super) async fn task_views(&self, records: &[Record], roster_age: Duration) -> Result<Vec<wire::Task>> {
+        let queued = records.iter().any(|record| record.machine.state() == State::Queued);
+        let roster = if queued { self.roster(roster_age).await? } else { Arc::default() };
+        let begun: Vec<_> = records.iter().filter(|it| it.machine.attempt_count() > 0).map(|it| it.id).collect();
+        let mut attempts: HashMap<_, Vec<_>> = HashMap::new();
+        if !begun.is_empty() {
+            for listed in store::attempt::list(&self.store.get().await?, &begun, 0).await? {
+                attempts.entry(listed.task).or_default().push(listed.attempt);
+            }
         }
-        Ok(view)
+        Ok(records
+            .iter()
+            .map(|record| task(record, &roster, attempts.remove(&record.id).unwrap_or_default()))
+            .collect())
     }
 
-    /// Only a queued task needs one.
-    pub(super) async fn roster_for(&self, records: &[Record], age: Duration) -> Result<Arc<Roster>> {
-        let queued = records.iter().any(|record| record.machine.state() == State::Queued);
-        if queued { self.roster(age).await } else { Ok(Arc::default()) }
+    pub(super) async fn task_view(&self, record: &Record, roster_age: Duration) -> Result<wire::Task> {
+        Ok(self.task_views(std::slice::from_ref(record), roster_age).await?.remove(0))
     }
 }
 
-pub fn task(record: &Record, roster: &Roster) -> wire::Task {
+fn task(record: &Record, roster: &Roster, attempts: Vec<wire::Attempt>) -> wire::Task {
     let (task, settings) = (&record.machine, &record.settings);
     let (reason, hint, waiting_on) = standing(record, roster);
     let commit = task.commit().map(|commit| commit.as_str().to_owned());
@@ -70,7 +75,7 @@ pub fn task(record: &Record, roster: &Roster) -> wire::Task {
         priority: record.priority,
         summary: task.notes.summary.clone(),
         finished_at: record.finished_at.map(wire_time),
-        attempts: vec![],
+        attempts,
     }
 }
 

@@ -185,7 +185,7 @@ impl<'a> Batch<'a> {
 
     /// Keeps bytes as an artifact of the task's latest attempt.
     pub fn attach(&mut self, task: TaskId, kind: ArtifactKind, blob: Option<Blob>) {
-        let attempt = self.record(task).map_or(0, |record| record.machine.attempts.values().sum());
+        let attempt = self.record(task).map_or(0, |record| record.machine.attempt_count());
         self.artifacts.extend(blob.map(|blob| artifact::New { task, attempt, kind, name: String::new(), blob }));
     }
 

@@ -12,6 +12,10 @@ use uuid::Uuid;
 /// One worker's session.
 pub struct Link {
     pub session: Uuid,
+    /// The worker's process, and which of its dials this is.
+    pub dial: (String, u64),
+    /// Whether it takes leases: not before its hello is dealt with, nor after its goodbye.
+    pub open: bool,
     /// With all its slots free.
     pub machine: Machine,
     /// A slot stays taken until the worker reports, even after its lease is over, since its processes may still run.
@@ -48,21 +52,25 @@ pub fn stop(attempt: AttemptId, reason: &str) -> Body {
 
 impl Link {
     fn free_slots(&self) -> usize {
-        let open = !self.outbound.ended.is_cancelled() && !self.outbound.messages.is_closed();
+        let open = self.open && !self.outbound.ended.is_cancelled() && !self.outbound.messages.is_closed();
         if open { self.machine.free_slots.saturating_sub(self.held.len()) } else { 0 }
     }
 }
 
 impl Fleet {
-    pub fn join(&mut self, link: Link) {
-        self.evict(&link.machine.name);
-        self.0.insert(link.machine.name.clone(), link);
-    }
-
-    pub fn evict(&mut self, worker: &str) {
-        if let Some(link) = self.0.remove(worker) {
-            link.outbound.end(Status::aborted(format!("another process has connected as worker {worker}")));
+    /// Ends the worker's earlier session. False if it is this one that is the earlier.
+    pub fn join(&mut self, link: Link) -> bool {
+        let worker = link.machine.name.clone();
+        match self.0.get(&worker) {
+            Some(old) if old.dial.0 != link.dial.0 => {
+                old.outbound.end(Status::aborted(format!("another process has connected as worker {worker}")));
+            }
+            Some(old) if old.dial.1 > link.dial.1 => return false,
+            Some(old) => old.outbound.ended.cancel(),
+            None => {}
         }
+        self.0.insert(worker, link);
+        true
     }
 
     pub fn leave(&mut self, worker: &str, session: Uuid) {
@@ -71,9 +79,9 @@ impl Fleet {
         }
     }
 
-    pub fn drain(&mut self, worker: &str, session: Uuid) {
+    pub fn set_open(&mut self, worker: &str, session: Uuid, open: bool) {
         if let Some(link) = self.0.get_mut(worker).filter(|link| link.session == session) {
-            link.machine.free_slots = 0;
+            link.open = open;
         }
     }
 
@@ -95,9 +103,9 @@ impl Fleet {
         }
     }
 
-    /// A worker that misses this hears it in answer to its next heartbeat.
+    /// Nothing may come before a welcome. A worker that misses this hears it in answer to its hello or next heartbeat.
     pub fn stop(&self, lease: &Lease, reason: &str) {
-        if let Some(link) = self.0.get(&lease.worker) {
+        if let Some(link) = self.0.get(&lease.worker).filter(|link| link.open) {
             link.outbound.send(stop(lease.attempt, reason));
         }
     }

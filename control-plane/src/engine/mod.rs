@@ -72,17 +72,16 @@ struct Submission {
 
 enum Message {
     Job(Submission),
-    Join(Link),
-    /// Ends a worker's session, whichever it is, and says when no lease can go to it any more.
-    Evict {
-        worker: String,
-        done: oneshot::Sender<()>,
+    Join {
+        link: Link,
+        joined: oneshot::Sender<bool>,
     },
-    Leave {
+    SetOpen {
         worker: String,
         session: Uuid,
+        open: bool,
     },
-    Drain {
+    Leave {
         worker: String,
         session: Uuid,
     },
@@ -112,21 +111,18 @@ impl Engine {
         }
     }
 
-    pub async fn evict(&self, worker: String) -> Result<()> {
-        let (done, answer) = oneshot::channel();
-        self.ask(Message::Evict { worker, done }, answer).await
-    }
-
-    pub async fn join(&self, link: Link) {
-        self.tell(Message::Join(link)).await;
+    /// Once it returns true, no lease can go to an earlier session of that worker.
+    pub async fn join(&self, link: Link) -> Result<bool> {
+        let (joined, answer) = oneshot::channel();
+        self.ask(Message::Join { link, joined }, answer).await
     }
 
     pub async fn leave(&self, worker: String, session: Uuid) {
         self.tell(Message::Leave { worker, session }).await;
     }
 
-    pub async fn drain(&self, worker: String, session: Uuid) {
-        self.tell(Message::Drain { worker, session }).await;
+    pub async fn set_open(&self, worker: String, session: Uuid, open: bool) {
+        self.tell(Message::SetOpen { worker, session, open }).await;
     }
 
     pub async fn reconsider(&self) {

@@ -78,16 +78,14 @@ impl Writer {
                 }
                 return Some(submission);
             }
-            Message::Join(link) => {
-                self.fleet.join(link);
+            Message::Join { link, joined } => {
+                let _ = joined.send(self.fleet.join(link));
+            }
+            Message::SetOpen { worker, session, open } => {
+                self.fleet.set_open(&worker, session, open);
                 (self.backlog, self.reconsider) = (true, true);
             }
-            Message::Evict { worker, done } => {
-                self.fleet.evict(&worker);
-                let _ = done.send(());
-            }
             Message::Leave { worker, session } => self.fleet.leave(&worker, session),
-            Message::Drain { worker, session } => self.fleet.drain(&worker, session),
             Message::Reconsider => (self.backlog, self.reconsider) = (true, true),
         }
         None
@@ -98,7 +96,7 @@ impl Writer {
             Ok(committed) => return self.act(committed, submissions),
             Err(error) => error,
         };
-        tracing::warn!("a transaction of the engine failed: {error}");
+        tracing::warn!(jobs = submissions.len(), "a transaction of the engine failed: {error}");
         self.backlog = true;
         self.reconsider = !error.is_transient() && !submissions.is_empty();
         // One bad item fails alone.

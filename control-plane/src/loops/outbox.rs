@@ -20,11 +20,11 @@ use crate::{
 const IN_FLIGHT: usize = 32;
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// Long enough for a try and its settlement. After a crash, the item is due again this much later.
-const CLAIM: Duration = Duration::from_secs(30);
+const CLAIM: Duration = Duration::from_secs(15);
 /// With the default delay, the last try is about an hour after the first.
 const TRIES: u32 = 13;
 
-/// A slow receiver takes up one place in flight, and holds up no other item.
+/// Items are tried side by side, so a slow receiver holds others up only once it fills every place.
 pub async fn deliver(loops: &Loops) -> Infallible {
     let client = Arc::new(OnceCell::new());
     let mut in_flight = JoinSet::new();
@@ -49,18 +49,16 @@ pub async fn deliver(loops: &Loops) -> Infallible {
 }
 
 async fn try_once(loops: Loops, client: Arc<OnceCell<Client>>, item: Claimed) -> Result<()> {
-    let record = store::task::get(&loops.store.get().await?, item.task).await?;
-    let span = tracing::info_span!("outbox.deliver", task = record.machine.number.0, tries = item.tries);
-    telemetry::continue_trace(&span, record.traceparent.as_deref().unwrap_or_default());
-    let url = record.settings.repo.webhook.as_deref().unwrap_or_default();
-    let settlement = match post(&client, url, &item)
-        .instrument(span)
-        .await
-        .map_err(|error| text::line(&format!("{error:#}"), 500))
-    {
+    let tried = async {
+        let record = store::task::get(&loops.store.get().await?, item.task).await?;
+        let span = tracing::info_span!("outbox.deliver", task = record.machine.number.0, tries = item.tries);
+        telemetry::continue_trace(&span, record.traceparent.as_deref().unwrap_or_default());
+        post(&client, record.settings.repo.webhook.as_deref().unwrap_or_default(), &item).instrument(span).await
+    };
+    let settlement = match tried.await.map_err(|error| text::line(&format!("{error:#}"), 500)) {
         Ok(()) => Settlement::Delivered,
         Err(error) if item.tries >= TRIES => {
-            tracing::error!(task = record.machine.number.0, "gave up on a webhook: {error}");
+            tracing::error!(key = item.key, "gave up on a webhook: {error}");
             Settlement::Dead { error }
         }
         Err(error) => Settlement::Retry { error, after: loops.retry_delay * 2u32.pow(item.tries - 1) },

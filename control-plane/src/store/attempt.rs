@@ -17,6 +17,12 @@ pub struct Started {
     pub start: AttemptStart,
 }
 
+pub struct Listed {
+    pub task: TaskId,
+    pub id: AttemptId,
+    pub attempt: wire::Attempt,
+}
+
 pub async fn start(db: &impl Db, all: &[Started]) -> Result<()> {
     if all.is_empty() {
         return Ok(());
@@ -59,11 +65,11 @@ pub async fn end(db: &impl Db, all: &[AttemptEnd]) -> Result<()> {
     db.run(sql, params).await.map(drop)
 }
 
-/// In order, from the one with the index `from`.
-pub async fn list(db: &impl Db, task: TaskId, from: u32) -> Result<Vec<(AttemptId, wire::Attempt)>> {
-    let sql = "SELECT id, index, stage, number, worker, agent, started_at, ended_at, result, detail, usage
-               FROM attempts WHERE task_id = $1 AND index >= $2::bigint ORDER BY index";
-    Ok(db.rows(sql, &[&task.0, &i64::from(from)]).await?.iter().map(attempt).collect())
+/// Of each task in order, from the one with the index `from`.
+pub async fn list(db: &impl Db, tasks: &[TaskId], from: u32) -> Result<Vec<Listed>> {
+    let sql = "SELECT id, task_id, index, stage, number, worker, agent, started_at, ended_at, result, detail, usage
+               FROM attempts WHERE task_id = ANY($1) AND index >= $2::bigint ORDER BY index";
+    Ok(db.rows(sql, &[&column(tasks, |id| id.0), &i64::from(from)]).await?.iter().map(listed).collect())
 }
 
 pub fn wire_usage(usage: Usage) -> wire::Usage {
@@ -71,7 +77,7 @@ pub fn wire_usage(usage: Usage) -> wire::Usage {
     wire::Usage { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd }
 }
 
-fn attempt(row: &Row) -> (AttemptId, wire::Attempt) {
+fn listed(row: &Row) -> Listed {
     let id = AttemptId(row.get("id"));
     let attempt = wire::Attempt {
         id: id.0.to_string(),
@@ -86,5 +92,5 @@ fn attempt(row: &Row) -> (AttemptId, wire::Attempt) {
         started_at: time(row, "started_at"),
         ended_at: time(row, "ended_at"),
     };
-    (id, attempt)
+    Listed { task: TaskId(row.get("task_id")), id, attempt }
 }

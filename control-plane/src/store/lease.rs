@@ -7,19 +7,25 @@ use longshore_rules::{
     task::Lease,
 };
 use tokio_postgres::Row;
+use uuid::Uuid;
 
 use super::{Db, column};
 use crate::error::Result;
 
-/// Renews those of `held` that are the worker's, and returns the rest.
-pub async fn renew(db: &impl Db, worker: &str, held: &[AttemptId]) -> Result<Vec<AttemptId>> {
+/// Notes that the worker is there, renews those of `held` that are the worker's, and returns the rest.
+pub async fn renew(db: &impl Db, worker: &str, session: Uuid, held: &[AttemptId]) -> Result<Vec<AttemptId>> {
     // A lease that is locked is being ended or renewed, and waiting for it could deadlock with the engine.
-    let sql = "WITH seen AS (UPDATE workers SET last_seen_at = now() WHERE name = $1),
+    let sql = "WITH seen AS (UPDATE workers SET last_seen_at = now(), session = $3 WHERE name = $1),
                renewed AS (
                    UPDATE leases SET renewed_ms = (SELECT ms FROM lease_clock) WHERE attempt_id = ANY(ARRAY(
                        SELECT attempt_id FROM leases WHERE attempt_id = ANY($2) AND worker = $1 FOR NO KEY UPDATE SKIP LOCKED)))
                SELECT unnest($2::uuid[]) EXCEPT SELECT attempt_id FROM leases WHERE attempt_id = ANY($2) AND worker = $1";
-    Ok(db.rows(sql, &[&worker, &column(held, |id| id.0)]).await?.iter().map(|row| AttemptId(row.get(0))).collect())
+    Ok(db
+        .rows(sql, &[&worker, &column(held, |id| id.0), &session])
+        .await?
+        .iter()
+        .map(|row| AttemptId(row.get(0)))
+        .collect())
 }
 
 /// Renews one lease, after waiting for any transaction that is ending it. False if it is not current.

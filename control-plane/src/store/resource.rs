@@ -22,6 +22,11 @@ pub async fn list(db: &impl Db, kind: Kind, name: Option<&str>) -> Result<Vec<St
     Ok(db.rows(sql, &[&kind.as_str(), &name]).await?.iter().map(stored).collect())
 }
 
+pub async fn ever_existed(db: &impl Db, kind: Kind, name: &str) -> Result<bool> {
+    let sql = "SELECT FROM resource_revisions WHERE kind = $1 AND name = $2 LIMIT 1";
+    Ok(db.maybe(sql, &[&kind.as_str(), &name]).await?.is_some())
+}
+
 /// Makes writers of resources take turns until the transaction ends, so that a reference stays good once checked.
 pub async fn lock(db: &impl Db) -> Result<()> {
     db.run("SELECT pg_advisory_xact_lock(hashtext('longshore resources'))", &[]).await.map(drop)

@@ -29,7 +29,11 @@ impl SimulatedWorker {
     pub const BASE: &str = "1111111111111111111111111111111111111111";
 
     pub async fn connect(credentials: &Credentials, slots: u32, held: &[&Lease]) -> Self {
-        let hello = Hello {
+        Self::dial(credentials, Self::hello(slots, held)).await.unwrap()
+    }
+
+    pub fn hello(slots: u32, held: &[&Lease]) -> Hello {
+        Hello {
             protocol_version: PROTOCOL_VERSION,
             version: "simulated".into(),
             slots,
@@ -37,14 +41,17 @@ impl SimulatedWorker {
             sandboxed: true,
             held: ids(held),
             ..Hello::default()
-        };
+        }
+    }
+
+    pub async fn dial(credentials: &Credentials, hello: Hello) -> Result<Self, Status> {
         let (outbound, messages) = mpsc::channel(1024);
         outbound.send(WorkerMessage { body: Some(Out::Hello(hello)) }).await.unwrap();
         let connection = credentials.connect().await.unwrap();
-        let session = LeaseServiceClient::new(connection.clone()).session(ReceiverStream::new(messages)).await;
-        let mut worker = Self { connection, outbound, inbound: session.unwrap().into_inner() };
-        assert!(matches!(worker.next().await, In::Welcome(_)));
-        worker
+        let session = LeaseServiceClient::new(connection.clone()).session(ReceiverStream::new(messages)).await?;
+        let mut worker = Self { connection, outbound, inbound: session.into_inner() };
+        assert!(matches!(worker.try_next().await?, In::Welcome(_)));
+        Ok(worker)
     }
 
     pub async fn send(&self, body: Out) {
@@ -56,7 +63,11 @@ impl SimulatedWorker {
     }
 
     pub async fn next(&mut self) -> In {
-        within_patience("the control plane", self.inbound.message()).await.unwrap().unwrap().body.unwrap()
+        self.try_next().await.unwrap()
+    }
+
+    pub async fn try_next(&mut self) -> Result<In, Status> {
+        Ok(within_patience("the control plane", self.inbound.message()).await?.unwrap().body.unwrap())
     }
 
     /// The next lease. Other messages are passed over.

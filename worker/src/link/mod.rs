@@ -74,8 +74,10 @@ async fn stay_connected(
     let mut delay = Duration::ZERO;
     let mut lost_at = Instant::now();
     let mut reported = None;
+    let mut dials = 0;
     loop {
-        let hello = Hello { held: leases.held(), ..hello.clone() };
+        dials += 1;
+        let hello = Hello { held: leases.held(), dial: dials, ..hello.clone() };
         let dial = async {
             sleep(delay).await;
             Session::open(credentials, hello).await

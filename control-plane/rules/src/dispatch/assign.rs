@@ -51,11 +51,15 @@ pub fn assign(
     policy: &Policy,
     mut running: HashMap<String, u64>,
 ) -> Vec<(TaskId, usize)> {
+    queues.retain(|queue| machines.iter().any(|machine| queue.lane.needs.obstacle(machine, policy).is_none()));
     for queue in &mut queues {
         queue.candidates.sort_by_key(|candidate| (candidate.priority, Reverse(candidate.number)));
     }
     let mut assigned = Vec::new();
-    while let Some(index) = next_queue(&queues, &running) {
+    let free_slots = machines.iter().map(|machine| machine.free_slots).sum();
+    while assigned.len() < free_slots
+        && let Some(index) = next_queue(&queues, &running)
+    {
         let Queue { lane, candidates } = &mut queues[index];
         let Some(candidate) = candidates.pop() else { break };
         let fitting =

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Document, Kind};
 use crate::{refusal::Refusal, task::Exchange, text};
 
-/// Leaves room in a lease, one gRPC message of 4 MiB, for a repo and an agent of the largest size.
+/// Room for the largest brief with its feedback and answers, and well within one gRPC message.
 const MAX_PROMPT_BYTES: usize = 2 << 20;
 
 /// Templates run inside the engine, so a loop in one must end soon.

@@ -25,6 +25,9 @@ impl Turn<'_> {
         let case = Case { task: &self.task, workflow: self.workflow, settings: self.facts.settings, changed };
         let judged = match (fault, evidence) {
             (Some(fault), _) if broke_the_setup(&case, stage, &fault) => Ok(judge::broken_setup(&case, &fault)),
+            (Some(fault), _) if fault.kind == FaultKind::TimedOut && stage.action.agent().is_some() => {
+                Err(fault.hint("raise --max-time, or split the task"))
+            }
             (Some(fault), _) => Err(fault),
             (None, Some(evidence)) => judge::evidence(&case, &stage.action, evidence),
             (None, None) => Err(Fault::new(FaultKind::WorkerFault, "the worker sent neither evidence nor a failure")),

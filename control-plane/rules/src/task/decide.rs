@@ -13,7 +13,7 @@ use crate::{
     refusal::Refusal,
     settings::Settings,
     text,
-    workflow::{Action, Stage, Verdict, WaitFor, Workflow},
+    workflow::{Action, Git, Stage, Verdict, WaitFor, Workflow},
 };
 
 const MAX_ANSWER_BYTES: usize = 64 << 10;
@@ -102,7 +102,7 @@ pub fn decide(task: &Task, workflow: &Workflow, facts: Facts<'_>, input: Input) 
         (_, Input::AttemptEnded(..)) => return Err(Refusal::wrong_state("the attempt's lease is not the current one")),
         (_, Input::Answer { .. }) => {
             return Err(Refusal::wrong_state(format!(
-                "{} is not waiting for an answer: it is {}",
+                "{} has asked for no answer: its state is {}",
                 task.number,
                 task.state()
             ))
@@ -135,7 +135,7 @@ impl<'a> Turn<'a> {
     fn lease(&mut self, stage: &StageId, lease: Lease) {
         let count = self.task.attempts.entry(stage.clone()).or_default();
         *count += 1;
-        let (number, index) = (*count, self.task.attempts.values().sum());
+        let (number, index) = (*count, self.task.attempt_count());
         self.note(EventKind::AttemptStarted, Some(stage), format!("attempt {index} on worker {}", lease.worker));
         self.task.last_worker = Some(LastWorker::Warm(lease.worker.clone()));
         self.task.cursor = Cursor::Leased(stage.clone(), lease.clone());
@@ -143,7 +143,16 @@ impl<'a> Turn<'a> {
     }
 
     /// Finishes whatever the task is doing, and takes back any lease.
-    fn end_now(&mut self, outcome: Outcome, reason: String) {
+    fn end_now(&mut self, outcome: Outcome, mut reason: String) {
+        let stage = self
+            .task
+            .cursor
+            .lease()
+            .and(self.task.cursor.stage())
+            .and_then(|name| self.task.stage(self.workflow, name));
+        if stage.is_some_and(|stage| stage.action == Action::Git(Git::Push)) {
+            reason += " during its push, so the branch may exist on the remote";
+        }
         self.ended = self.task.cursor.lease().map(|lease| AttemptEnd {
             lease: lease.clone(),
             result: "cancelled".into(),

@@ -62,6 +62,8 @@ impl Turn<'_> {
         self.task.hint.clone_from(&fault.hint);
         let reason = text::line(&fault.message, 2048);
         match fault.kind {
+            // The remote has lost a base that there is work on, which another worker's mirror may still have.
+            BaseMissing if self.task.has_changes() => self.retry(stage, &fault, reason),
             // Another try would end the same way.
             BaseMissing | ProgramMissing => self.finish(stage, Outcome::Failed, reason),
             TimedOut => self.finish(stage, Outcome::BudgetExhausted, reason),
@@ -92,7 +94,8 @@ impl Turn<'_> {
         if red.is_empty() {
             self.finish(stage, Outcome::Failed, format!("gave up after {tries}: {reason}"));
         } else {
-            let reason = format!("{} still failed after {tries} to repair it: {reason}", text::list(red));
+            let reason =
+                format!("{} still fails, and the repair used up its retries ({tries}): {reason}", text::list(red));
             self.finish(stage, Outcome::CheckFailed, reason);
         }
     }

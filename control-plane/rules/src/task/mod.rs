@@ -178,6 +178,11 @@ impl Task {
         self.head.as_ref().map(|work| &work.commit).or(self.target.base.as_ref())
     }
 
+    /// Of all stages, which is also the index of the latest.
+    pub fn attempt_count(&self) -> u32 {
+        self.attempts.values().sum()
+    }
+
     pub fn has_changes(&self) -> bool {
         self.head.as_ref().is_some_and(|work| !work.empty)
     }

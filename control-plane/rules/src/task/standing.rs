@@ -79,7 +79,7 @@ impl Task {
                     Some(hint) => format!("{hint}; then {command} sends the task on"),
                     None => format!("reply with {command}"),
                 };
-                let what = self.notes.question.as_deref().unwrap_or("word that the cause is dealt with");
+                let what = self.notes.question.as_deref().unwrap_or("a person to deal with the cause");
                 waits(stored, Some(hint), "person", what, &format!("any member, with {command}"))
             }
             Cursor::Waiting(stage, Wait::Verdict(WaitFor::Person)) => {
@@ -97,7 +97,9 @@ impl Task {
                 waits("its pull request is open".into(), None, "pull_request", "CI, reviews and the merge", who)
             }
             Cursor::Finished(outcome) => {
-                let fetch = format!("its work is kept: `longshore task checkout {number}`");
+                let fetch = format!(
+                    "its work is kept: see `longshore task diff {number}` and `longshore task checkout {number}`"
+                );
                 let kept = (!outcome.is_success() && self.has_changes()).then_some(fetch);
                 let hints: Vec<_> = self.hint.iter().cloned().chain(kept).collect();
                 Standing { reason: stored, hint: (!hints.is_empty()).then(|| hints.join("; ")), waiting_on: None }
