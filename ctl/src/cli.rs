@@ -9,7 +9,7 @@ use longshore_client::{
 };
 use longshore_runtime::problem::Problem;
 
-use crate::{daemon, run::Run, up::Up};
+use crate::{daemon, dashes, run::Run, up::Up};
 
 /// A team's shared queue for coding agents
 #[derive(Parser)]
@@ -51,7 +51,7 @@ pub enum WorkerCommand {
 impl Cli {
     /// The command and its name, such as `longshore task list`. Help and mistakes are printed here.
     pub fn read() -> Result<(Session, Command, String), Exit> {
-        let mut matches = Self::command().try_get_matches().map_err(|error| refuse(&error))?;
+        let mut matches = dashes::parse(Self::command).map_err(|error| refuse(&error))?;
         let words = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand()).map(|(word, _)| word);
         let name = std::iter::once("longshore").chain(words).collect::<Vec<_>>().join(" ");
         let cli = Self::from_arg_matches_mut(&mut matches).map_err(|error| refuse(&error))?;

@@ -2,6 +2,7 @@
 
 mod cli;
 mod daemon;
+mod dashes;
 mod run;
 mod up;
 

@@ -10,20 +10,20 @@ use rustix::process::Signal;
 use serde_json::json;
 
 /// Speaks as little of Claude Code's protocol as will do. A brief with HANG in it never ends.
-const CLAUDE: &str = r#"read -r prompt
+pub const CLAUDE: &str = r#"read -r prompt
 case "$prompt" in *HANG*) sleep 600;; esac
 echo hello > greeting.txt
 echo '{"type": "assistant", "message": {"id": "1", "content": [{"type": "text", "text": "I wrote a greeting"}]}}'
 echo '{"type": "result", "subtype": "success", "is_error": false}'"#;
 
-fn laptop_with_claude() -> Laptop {
+pub fn laptop_with_claude() -> Laptop {
     let mut laptop = Laptop::open();
     laptop.install("claude", CLAUDE);
     laptop.cli = laptop.cli.clone().env("ANTHROPIC_API_KEY", "dummy");
     laptop
 }
 
-fn inside(laptop: &Laptop, folder: &Path) -> Cli {
+pub fn inside(laptop: &Laptop, folder: &Path) -> Cli {
     laptop.cli.clone().in_dir(folder)
 }
 
@@ -50,6 +50,7 @@ async fn a_first_run_delivers_a_local_branch_and_touches_neither_the_tree_nor_th
     for said in ["uncommitted edits", "local branch longshore/1-add-a-greeting", "no checks ran"] {
         assert!(run.stderr.contains(said), "{said:?} is not in {run:?}");
     }
+    assert!(!run.stdout.contains("pushed)") && !run.stderr.contains("pushes there"), "{run:?}");
     assert_eq!(state(), before);
     assert_eq!(git(clone, &["status", "--porcelain"]), " M README.md");
     let branch = "longshore/1-add-a-greeting";
@@ -160,9 +161,16 @@ async fn where_bubblewrap_cannot_run_it_says_what_to_do_and_each_checkout_must_o
     assert!(error["hint"].as_str().unwrap().contains("--sandbox none"), "{error}");
 
     assert_eq!(cli.json(&["run", "Greet", "--sandbox", "none"]).await["outcome"], "delivered");
-    cli.ok(&["down"]).await;
-    assert_eq!(cli.json(&["run", "Greet"]).await["outcome"], "delivered");
+    let plain = cli.run(&["run", "Greet"]).await;
+    assert!(plain.code == 0 && plain.stderr.contains("warning: the local worker has no sandbox"), "{plain:?}");
     inside(&laptop, &laptop.checkout("other")).refused(&["run", "Greet"], 6, "has no sandbox").await;
+
+    cli.ok(&["down"]).await;
+    assert_eq!(cli.refused(&["run", "Greet"], 1, "No permissions").await["hint"], error["hint"]);
+    fs::remove_file(laptop.dir().join("bin/bwrap")).unwrap();
+    let confined = cli.run(&["run", "Greet"]).await;
+    assert!(confined.code == 0 && !confined.stderr.contains("no sandbox"), "{confined:?}");
+    assert_eq!(cli.json(&["worker", "list"]).await[0]["sandbox"], "bwrap");
 }
 
 #[tokio::test]

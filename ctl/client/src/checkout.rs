@@ -63,6 +63,17 @@ impl Checkout {
         self.repository.to_str().is_some_and(|own| identity(own) == identity(url))
     }
 
+    /// Whether `url` names its `origin`.
+    pub async fn is_clone_of(&self, url: &str) -> bool {
+        self.origin().await.is_some_and(|origin| identity(&origin) == identity(url))
+    }
+
+    /// How many commits `git rev-list` finds for these arguments.
+    pub async fn count_commits(&self, range: &[&str]) -> Result<u64> {
+        let count = self.git([&["rev-list", "--count"], range, &["--"]].concat()).await?;
+        count.parse().map_err(|_| Problem::failed(format!("git counted {count:?} commits")))
+    }
+
     pub async fn origin(&self) -> Option<String> {
         let url = self.git(["remote", "get-url", "origin"]).await.ok()?;
         Some(if is_path(&url) { self.repository.join(url).to_string_lossy().into_owned() } else { url })

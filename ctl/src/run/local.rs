@@ -5,22 +5,24 @@ use std::path::Path;
 use longshore_client::{
     Result,
     brief::Settings,
-    checkout::{Checkout, Untracked},
+    checkout::Checkout,
     command::{
         Session,
-        resource::{self, Document, Registered, Repo},
+        resource::{self, Agent, Document, Registered, Repo},
+        worker,
     },
     contexts::LOCAL,
     link::Link,
-    output::{Output, text},
+    output::Output,
 };
+use longshore_proto::v1::Task;
 use longshore_runtime::{
     digest,
     problem::{Kind, Problem},
 };
 
-use super::agent;
-use crate::up::{self, Folder, Sandbox};
+use super::{agent, base};
+use crate::up::{self, Agents, Folder, Options, Place, Sandbox};
 
 pub struct Local<'a> {
     folder: Folder,
@@ -54,22 +56,71 @@ impl<'a> Local<'a> {
         }
     }
 
-    /// As it last ran, but always with a worker.
+    /// As it last ran, but always with a worker, and without a sandbox only if that is asked for again.
     async fn start(&self) -> Result<()> {
-        let last = self.folder.options()?;
-        let last_sandbox = last.sandbox.unwrap_or(Sandbox::Bwrap);
-        let mut options = last.under_variables()?;
+        let mut options = Options { sandbox: None, ..self.folder.options()? }.under_variables()?;
         options.slots = options.slots.filter(|&slots| slots > 0);
         options.sandbox = self.sandbox.or(options.sandbox);
         let started = up::detach(&self.folder, &options, self.output).await?;
+        let present = self.folder.options()?.sandbox.unwrap_or(Sandbox::Bwrap);
         if !started.already {
             let server = started.running.server;
             self.output.note(&format!("Started a local Longshore at {server}; `longshore down` stops it"));
-        } else if self.sandbox.is_some_and(|sandbox| sandbox != last_sandbox) {
+        } else if self.sandbox.is_some_and(|sandbox| sandbox != present) {
             return Err(Problem::wrong_state("the local Longshore is already up with another sandbox")
                 .hint("run `longshore down` first"));
         }
         Ok(())
+    }
+
+    /// Whether the worker has no sandbox, though this command did not ask for that.
+    fn is_unsandboxed_unasked(&self) -> Result<bool> {
+        let options = self.folder.options()?;
+        Ok(options.sandbox == Some(Sandbox::None) && options.slots != Some(0) && self.sandbox.is_none())
+    }
+
+    pub fn warn_if_unsandboxed(&self, repo: &Registered) -> Result<()> {
+        if repo.allows_unsandboxed && self.is_unsandboxed_unasked()? {
+            self.output.warn(
+                "the local worker has no sandbox, so the agent has your own access to this machine",
+                Some("after `longshore down`, `longshore run` starts one that has"),
+            );
+        }
+        Ok(())
+    }
+
+    /// Restarts an idle deployment whose worker lacks the program or the key that this shell has for `agent`.
+    /// True if it did, which ends the link.
+    pub async fn equip_for(&self, link: &Link, agent: &str) -> Result<bool> {
+        let Some(running) = self.folder.running()?.filter(|running| running.slots > 0) else { return Ok(false) };
+        let document = Document::of(&resource::get::<Agent>(link, agent).await?);
+        let Some(kind) = document.text("type").filter(|kind| Agents::here().exceed(&running.agents, kind)) else {
+            return Ok(false);
+        };
+        let cause = format!("the local worker was started without the program or the login that {kind} has now");
+        let obstacle = if worker::list(link).await?.iter().any(|worker| !worker.tasks.is_empty()) {
+            "a task is running"
+        } else if running.place == Place::Foreground {
+            "`longshore up` runs in the foreground"
+        } else if self.is_unsandboxed_unasked()? {
+            "it has no sandbox"
+        } else {
+            self.output.note(&format!("Restarting, since {cause}"));
+            up::stop_supervisor(&self.folder).await?;
+            return self.start().await.map(|()| true);
+        };
+        Err(Problem::wrong_state(format!("{cause}; it is not restarted, because {obstacle}"))
+            .hint("run `longshore down`, and then this command again"))
+    }
+
+    /// A key that is replaced in the shell looks the same as before, so no restart follows by itself.
+    pub fn advise_on_credentials(&self, task: &Task) {
+        if task.attempts.last().is_some_and(|attempt| attempt.result() == "bad_credentials") {
+            self.output.warn(
+                "the local worker keeps the keys that it was started with",
+                Some("after setting a key, run `longshore down` and `longshore up --detach`, and then answer the task"),
+            );
+        }
     }
 
     /// The checkout's repo, which is registered unless it is `known`, and which the local worker may work on.
@@ -103,7 +154,7 @@ impl<'a> Local<'a> {
     }
 
     async fn register(&self, link: &Link, checkout: &Checkout, repos: &[Registered]) -> Result<Registered> {
-        head(checkout).await?;
+        base::head(checkout).await?;
         let path = checkout.repository.to_string_lossy();
         let mut document = Document::default();
         document.put(&["url"], Some(&*path));
@@ -139,7 +190,9 @@ async fn check_first_run(checkout: &Result<Checkout>, settings: &Settings) -> Re
             "`longshore login TOKEN` joins your team's; without --repo, this works on the checkout that you are in",
         ));
     }
-    head(checkout.as_ref().map_err(Problem::clone)?).await?;
+    let checkout = checkout.as_ref().map_err(Problem::clone)?;
+    base::head(checkout).await?;
+    base::check_complete(checkout, settings).await?;
     match &settings.agent {
         Some(name) => agent::check_usable(name),
         None => agent::choose().map(drop),
@@ -151,26 +204,4 @@ fn names(folder: &str, path: &str) -> [String; 2] {
     let name: String = slug::slugify(folder).chars().take(40).collect();
     let name = Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("repo");
     [name.to_owned(), format!("{name}-{}", &digest::sha256(path.as_bytes())[..8])]
-}
-
-/// Makes the task start where the person stands, unless they chose a base.
-pub async fn start_from_head(checkout: &Checkout, settings: &mut Settings, output: &Output) -> Result<()> {
-    if settings.base_branch.is_some() || settings.base_commit.is_some() {
-        return Ok(());
-    }
-    let head = head(checkout).await?;
-    let uncommitted = checkout.uncommitted(Untracked::Counted).await?;
-    if uncommitted > 0 {
-        let (paths, head) = (text::count(uncommitted, "path"), text::short_commit(&head));
-        let message = format!("the agent will not see your uncommitted edits to {paths}: it starts from HEAD, {head}");
-        output.warn(&message, Some("commit them first if they matter to the task"));
-    }
-    settings.base_branch = checkout.branch().await;
-    settings.base_commit = Some(head);
-    Ok(())
-}
-
-async fn head(checkout: &Checkout) -> Result<String> {
-    let head = checkout.commit("HEAD").await;
-    head.ok_or_else(|| Problem::invalid("this checkout has no commits yet").hint("make a first commit to start from"))
 }

@@ -1,6 +1,7 @@
 //! `run`: enqueue a brief and follow it, first setting up whatever is missing.
 
 mod agent;
+mod base;
 mod checks;
 mod local;
 
@@ -21,6 +22,7 @@ use longshore_client::{
     output::{Output, task as show},
 };
 use longshore_proto::v1::{Task, TaskState};
+use longshore_runtime::problem::Problem;
 
 use crate::{daemon, up::Sandbox};
 
@@ -32,6 +34,7 @@ pub struct Run {
     #[command(flatten)]
     enqueue: Enqueue,
     /// The sandbox of a local deployment that this starts. `none` also lets this checkout's tasks run without one
+    /// [default: bwrap]
     #[arg(long)]
     sandbox: Option<Sandbox>,
 }
@@ -42,32 +45,43 @@ impl Run {
         let mut brief = self.read(output)?;
         let checkout = Checkout::find().await;
         let local = Local::start_if_meant(session, &checkout, &brief.settings, sandbox).await?;
-        let link = session.connect().await?;
-        let checkout = checkout.ok();
+        let mut link = session.connect().await?;
+        let mut checkout = checkout.ok();
 
-        let repos = resource::repos(&link).await?;
-        let mut repo = match (&brief.settings.repo, &checkout) {
+        let (repos, settings) = (resource::repos(&link).await?, &mut brief.settings);
+        let mut repo = match (&settings.repo, &checkout) {
             (Some(name), _) => repos.iter().find(|repo| repo.name == *name).cloned(),
             (None, Some(checkout)) => enqueue::repo_of(checkout, &repos).await?.cloned(),
-            (None, None) => repos.first().filter(|_| repos.len() == 1).cloned(),
+            (None, None) => None,
         };
-        if let Some(local) = &local {
-            if let (None, Some(checkout)) = (&brief.settings.repo, &checkout) {
-                repo = Some(local.admit(&link, checkout, repo, &repos).await?);
+        if let (Some(local), None, Some(checkout)) = (&local, &settings.repo, &checkout) {
+            repo = Some(local.admit(&link, checkout, repo, &repos).await?);
+        }
+        let repo = repo.or_else(|| repos.first().filter(|_| repos.len() == 1 && settings.repo.is_none()).cloned());
+        if let Some(repo) = &repo {
+            settings.repo = Some(repo.name.clone());
+            match &checkout {
+                Some(own) if own.is_at(&repo.url) => base::start_from_head(own, settings, output).await?,
+                Some(other) => {
+                    // Only a clone's files and commits say anything about the repo.
+                    if !other.is_clone_of(&repo.url).await {
+                        checkout = None;
+                    }
+                    base::announce_remote(checkout.as_ref(), repo, settings, local.is_some(), output).await?;
+                }
+                None => {}
             }
-            if brief.settings.agent.is_none() && repo.as_ref().is_some_and(|repo| repo.agent.is_none()) {
-                brief.settings.agent = Some(agent::choose()?);
+            if let Some(local) = &local {
+                let agent = match settings.agent.as_ref().or(repo.agent.as_ref()) {
+                    Some(agent) => agent,
+                    None => settings.agent.insert(agent::choose()?),
+                };
+                if local.equip_for(&link, agent).await? {
+                    link = session.connect().await?;
+                }
+                local.warn_if_unsandboxed(repo)?;
             }
         }
-        if let (Some(checkout), Some(repo)) = (&checkout, &repo)
-            && checkout.is_at(&repo.url)
-        {
-            local::start_from_head(checkout, &mut brief.settings, output).await?;
-        }
-        // Only then do the checkout's files say anything about the repo.
-        let checkout =
-            checkout.filter(|it| brief.settings.repo.is_none() || repo.iter().any(|repo| it.is_at(&repo.url)));
-        brief.settings.repo = brief.settings.repo.or(repo.as_ref().map(|repo| repo.name.clone()));
 
         // From here on there may be a task, and Ctrl-C must say so.
         let interrupt = daemon::on_signal()?;
@@ -83,8 +97,14 @@ impl Run {
             return Ok(Exit::INTERRUPTED);
         };
         let (task, exit) = followed?;
-        output.show(&task, |task| format!("\n{}", show::details(task)))?;
-        advise(output, &task, repo.as_ref(), checkout.as_ref());
+        // A branch in the person's own checkout is not what they call pushed.
+        let is_own = checkout.as_ref().zip(repo.as_ref()).is_some_and(|(checkout, repo)| checkout.is_at(&repo.url));
+        let details = |task: &Task| show::details(&Task { pushed: task.pushed && !is_own, ..task.clone() });
+        output.show(&task, |task| format!("\n{}", details(task)))?;
+        if let Some(local) = &local {
+            local.advise_on_credentials(&task);
+        }
+        advise(output, &task, is_own, repo.as_ref(), checkout.as_ref());
         Ok(exit)
     }
 
@@ -92,9 +112,13 @@ impl Run {
         let Self { words, mut enqueue, .. } = self;
         match words {
             // Nobody means a file's name as the whole of a brief.
-            Some(name) if Path::new(&name).is_file() => {
+            Some(name) if Path::new(&name).metadata().is_ok_and(|found| !found.is_dir()) => {
                 output.note(&format!("Reading the brief from {name}"));
                 enqueue.brief_file = Some(name.into());
+            }
+            Some(name) if looks_like_a_path(&name) => {
+                return Err(Problem::invalid(format!("there is no file {name:?} to read the brief from"))
+                    .hint("correct the path, or use --brief if this is the brief's own text"));
             }
             words => enqueue.brief = words.or(enqueue.brief),
         }
@@ -102,17 +126,26 @@ impl Run {
     }
 }
 
+/// One word with an extension or a slash. A whole sentence may have no space in some scripts, so a slash counts only
+/// among ASCII.
+fn looks_like_a_path(text: &str) -> bool {
+    let has_extension = text.rsplit_once('.').is_some_and(|(_, end)| {
+        end.starts_with(|first: char| first.is_ascii_alphabetic()) && end.chars().all(|it| it.is_ascii_alphanumeric())
+    });
+    let has_slash = text.is_ascii() && text.contains('/');
+    !text.contains(char::is_whitespace) && !text.contains("://") && (has_extension || has_slash)
+}
+
 /// What to do next.
-fn advise(output: &Output, task: &Task, repo: Option<&Registered>, checkout: Option<&Checkout>) {
+fn advise(output: &Output, task: &Task, is_own: bool, repo: Option<&Registered>, checkout: Option<&Checkout>) {
     if task.head.is_none() || task.state() != TaskState::Finished {
         return;
     }
     let name = show::name(task.number);
-    output.note(&match checkout.zip(repo) {
-        Some((checkout, repo)) if task.pushed && checkout.is_at(&repo.url) => {
-            format!("\nThe work is on the local branch {}", task.branch)
-        }
-        _ => format!("\nGet the work with `longshore task checkout {name}`"),
+    output.note(&if task.pushed && is_own {
+        format!("\nThe work is on the local branch {}", task.branch)
+    } else {
+        format!("\nGet the work with `longshore task checkout {name}`")
     });
     output.note(&format!("Read it with `longshore task diff {name}`"));
     if let Some(repo) = repo.filter(|repo| task.checks.is_empty() && !repo.has_checks) {

@@ -19,7 +19,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use super::{
-    Folder, Options, Running, Sandbox, address,
+    Agents, Folder, Options, Place, Running, Sandbox, address,
     folder::{Memory, SERVER, WORKER, remove_if_there},
     part::{self, Log, Part},
     postgres::{Postgres, SocketFolder},
@@ -47,7 +47,7 @@ impl<'a> Deployment<'a> {
     }
 
     /// Whatever it has started is in `parts`, also when it fails or is dropped halfway.
-    pub async fn start(&mut self, mut options: Options, output: &Output) -> Result<Running> {
+    pub async fn start(&mut self, mut options: Options, place: Place, output: &Output) -> Result<Running> {
         let last_port = self.folder.memory()?.port;
         let mut listen = address::choose(options.listen, last_port)?;
         options.database_url = self.folder.database_url(&options)?;
@@ -70,7 +70,13 @@ impl<'a> Deployment<'a> {
         let slots = if options.slots == Some(0) { 0 } else { self.start_worker(&options, &link).await?.slots };
         Contexts::open()?.save(LOCAL, link.credentials())?;
         self.folder.remember(&Memory { options, port: Some(listen.port()) })?;
-        Ok(Running { pid: std::process::id().cast_signed(), server: address::url(listen), slots })
+        Ok(Running {
+            pid: std::process::id().cast_signed(),
+            server: address::url(listen),
+            slots,
+            place,
+            agents: Agents::here(),
+        })
     }
 
     /// Gives the connection string.

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use super::{
-    Folder, Options,
+    Folder, Options, Place,
     folder::SUPERVISOR,
     part::Log,
     postgres::Postgres,
@@ -66,7 +66,7 @@ pub async fn serve(folder: &Folder, output: &Output) -> Result<()> {
         answer(json!(started));
         Ok(())
     };
-    supervisor::run(folder, options, output, ready).await.inspect_err(|problem| {
+    supervisor::run(folder, options, Place::Background, output, ready).await.inspect_err(|problem| {
         answer(output::error_document(problem.kind.name(), &problem.message, problem.hint.as_deref()));
     })
 }

@@ -9,7 +9,7 @@ use longshore_client::{Result, home};
 use longshore_runtime::{files, problem::Problem};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Options, lock};
+use super::{Agents, Options, lock};
 
 /// The processes that hold a lock and write a log here.
 pub const SUPERVISOR: &str = "up";
@@ -25,6 +25,20 @@ pub struct Running {
     pub pid: i32,
     pub server: String,
     pub slots: u32,
+    #[serde(default)]
+    pub place: Place,
+    /// What its worker found when it started.
+    #[serde(default)]
+    pub agents: Agents,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Place {
+    /// In a terminal or under a service manager, whose it is to restart.
+    #[default]
+    Foreground,
+    Background,
 }
 
 /// Kept from the last start that worked.

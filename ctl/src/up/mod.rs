@@ -4,6 +4,7 @@
 //! working, and the next `up` or `down` finds them by what the kernel knows of them, never by a stored process id.
 
 mod address;
+mod agents;
 mod deployment;
 mod detach;
 mod folder;
@@ -14,9 +15,10 @@ mod poll;
 mod postgres;
 mod supervisor;
 
+pub use agents::Agents;
 use clap::Args;
 pub use detach::detach;
-pub use folder::{Folder, Running};
+pub use folder::{Folder, Place, Running};
 use longshore_client::{
     Result,
     command::Session,
@@ -30,6 +32,7 @@ use longshore_runtime::problem::Problem;
 pub use options::{Options, Sandbox};
 use serde_json::json;
 use supervisor::Started;
+pub use supervisor::stop_supervisor;
 
 #[derive(Args)]
 pub struct Up {
@@ -61,7 +64,7 @@ impl Up {
             return announce(output, &folder, &started, "`longshore down` stops it");
         }
         let progress = Progress::start(output, "starting");
-        supervisor::run(&folder, options, output, move |started| {
+        supervisor::run(&folder, options, Place::Foreground, output, move |started| {
             drop(progress);
             if started.already {
                 let Running { server, pid, .. } = &started.running;
@@ -75,7 +78,7 @@ impl Up {
 }
 
 fn announce(output: &Output, folder: &Folder, started: &Started, how_to_stop: &str) -> Result<()> {
-    let Started { running: Running { server, pid, slots }, already } = started;
+    let Started { running: Running { server, pid, slots, .. }, already } = started;
     let (data, logs) = (folder.root().to_string_lossy(), folder.logs());
     let logs = logs.to_string_lossy();
     output.either(

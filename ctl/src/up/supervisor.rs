@@ -15,7 +15,7 @@ use tokio::{
 };
 
 use super::{
-    Folder, Options, Running,
+    Folder, Options, Place, Running,
     deployment::Deployment,
     folder::{SERVER, SUPERVISOR, WORKER},
     lock,
@@ -35,6 +35,7 @@ pub struct Started {
 pub async fn run(
     folder: &Folder,
     options: Options,
+    place: Place,
     output: &Output,
     ready: impl FnOnce(Started) -> Result<()>,
 ) -> Result<()> {
@@ -49,7 +50,7 @@ pub async fn run(
     let serve = async {
         folder.set_running(None)?;
         stop_leftovers(folder).await?;
-        let running = deployment.start(options, output).await?;
+        let running = deployment.start(options, place, output).await?;
         folder.set_running(Some(&running))?;
         served = true;
         ready(Started { running, already: false })?;
@@ -93,12 +94,17 @@ pub async fn stop(folder: &Folder) -> Result<bool> {
     if !folder.root().exists() {
         return Ok(false);
     }
-    let stopped = lock::stop_holder(&folder.lock(SUPERVISOR), GRACE * 4).await?;
+    let stopped = stop_supervisor(folder).await?;
     // If a new supervisor has the lock already, what runs now is its own.
     if !lock::take(&folder.lock(SUPERVISOR))? {
         return Ok(stopped);
     }
     Ok(stop_leftovers(folder).await? || stopped)
+}
+
+/// Unlike [`stop`], this takes no lock, so the caller can start the next supervisor.
+pub async fn stop_supervisor(folder: &Folder) -> Result<bool> {
+    lock::stop_holder(&folder.lock(SUPERVISOR), GRACE * 4).await
 }
 
 /// Stops what a killed supervisor left running. The caller holds the supervisor's lock.

@@ -36,6 +36,27 @@ async fn unpushed_work_reaches_a_clone_that_lacks_its_base() {
 }
 
 #[tokio::test]
+async fn another_project_is_refused_but_a_shallow_clone_is_not() {
+    let fleet = Fleet::start().await;
+    unpushed(&fleet).await;
+    git(fleet.dir(), &["init", "unrelated"]);
+    let unrelated = fleet.dir().join("unrelated");
+    git(&unrelated, &["commit", "--allow-empty", "-m", "Another project"]);
+    let before = git(&unrelated, &["for-each-ref"]);
+    // The second time, the commits are there already.
+    for _ in 0..2 {
+        fleet.cli.clone().in_dir(&unrelated).refused(&["task", "checkout", "1"], 6, "shares no history").await;
+        assert_eq!(git(&unrelated, &["for-each-ref"]), before);
+    }
+
+    fleet.remote.commit(&[("later.txt", "later\n")]);
+    git(fleet.dir(), &["clone", "--depth=1", &format!("file://{}", fleet.remote.url()), "shallow"]);
+    let shallow = fleet.dir().join("shallow");
+    fleet.cli.clone().in_dir(&shallow).ok(&["task", "checkout", "1"]).await;
+    assert_eq!(git(&shallow, &["show", "longshore/1-work:work.txt"]), "theirs");
+}
+
+#[tokio::test]
 async fn nothing_of_the_persons_is_lost() {
     let fleet = Fleet::start().await;
     let head = unpushed(&fleet).await["head"].clone();

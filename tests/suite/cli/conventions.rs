@@ -134,3 +134,19 @@ async fn a_list_goes_on_past_a_page() {
     assert!(human.stdout.lines().count() == 51 && human.stderr.contains("--limit"), "{human:?}");
     assert_eq!(fleet.cli.json(&["task", "list", "--mine"]).await, json!([]));
 }
+
+#[tokio::test]
+async fn a_missing_flag_an_unknown_check_and_a_corrupt_context_are_named() {
+    let fleet = Fleet::start().workers(0).await;
+    let cli = &fleet.cli;
+    for (kind, flag) in [("repo", "--url"), ("agent", "--kind"), ("prompt", "--text or --file")] {
+        cli.refused(&[kind, "add", "x"], 2, flag).await;
+    }
+    cli.refused(&["repo", "set", "app", "--check-timeout", "nope=1s"], 3, "no check named \"nope\"").await;
+
+    let member = fleet.person("member", "mo").await;
+    std::fs::write(fleet.dir().join("mo-home/longshore/contexts/broken.json"), "{").unwrap();
+    let listed = member.run(&["--json", "context", "list"]).await;
+    assert!(listed.code == 0 && listed.stderr.contains("broken.json"), "{listed:?}");
+    assert_eq!((&listed.json()[0]["user"], &listed.json()[1]["user"]), (&json!(null), &json!("mo")));
+}

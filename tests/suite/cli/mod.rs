@@ -5,4 +5,5 @@ mod checkout;
 mod conventions;
 mod output;
 mod reference;
+mod run;
 mod waiting;

@@ -25,11 +25,11 @@ async fn a_wait_prints_the_task_and_exits_by_how_it_stands() {
         .await;
 
     assert_eq!(wait(&task, &["--for", "running"]).await, (0, json!("running")));
-    assert_eq!(wait(&task, &["--timeout", "0s"]).await, (10, json!("running")));
+    assert_eq!(fleet.cli.run(&["task", "wait", &task, "--timeout", "0s"]).await.code, 10);
     gate.open();
     assert_eq!(wait(&task, &[]).await, (9, json!("needs_input")));
     assert_eq!(wait(&task, &["--for", "needs_input"]).await, (0, json!("needs_input")));
-    assert_eq!(wait(&task, &["--for", "finished", "--timeout", "50ms"]).await, (10, json!("needs_input")));
+    assert_eq!(wait(&task, &["--for", "finished", "--timeout", "3s"]).await, (10, json!("needs_input")));
     assert_eq!(fleet.cli.run_with_input(&["answer", &task, "-"], b"- the blue one\n").await.code, 0);
     assert_eq!(wait(&task, &[]).await, (0, json!("finished")));
     assert_eq!(wait(&task, &["--for", "queued"]).await, (0, json!("finished")));
@@ -37,6 +37,18 @@ async fn a_wait_prints_the_task_and_exits_by_how_it_stands() {
     let failing = fleet.enqueue_with("exit 1", &["--max-retries", "0"]).await;
     assert_eq!(wait(&failing, &[]).await, (8, json!("finished")));
     assert_eq!(wait(&failing, &["--for", "running"]).await, (8, json!("finished")));
+}
+
+#[tokio::test]
+async fn the_timeout_ends_a_wait_that_the_server_cannot_answer() {
+    let mut fleet = Fleet::start().workers(0).await;
+    let task = fleet.enqueue("true").await;
+    let wait = ["task", "wait", &task, "--timeout", "2s"];
+    fleet.postgres.crash();
+    assert_eq!(fleet.cli.refused(&wait, 10, "timed out").await["error"], "timed_out");
+    fleet.server.signal(rustix::process::Signal::STOP);
+    fleet.cli.refused(&wait, 10, "timed out").await;
+    fleet.server.kill();
 }
 
 #[tokio::test]

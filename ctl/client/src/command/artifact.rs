@@ -42,7 +42,8 @@ pub enum ArtifactCommand {
         kind: ArtifactKind,
         /// For a file: its name, where the task has several
         name: Option<String>,
-        /// That of this attempt [default: the latest, and for a diff or a bundle the accepted one]
+        /// That of the attempt with this `index` in the task (the ATTEMPT column), not its `number` in its stage
+        /// [default: the latest, and for a diff or a bundle the accepted one]
         #[arg(long, value_name = "N")]
         attempt: Option<u32>,
         /// Write it to this file instead

@@ -33,13 +33,16 @@ impl ContextCommand {
                 let mut documents = Vec::new();
                 let mut rows = Vec::new();
                 for name in contexts.names()? {
-                    let credentials = contexts.load(&name)?;
+                    let loaded = contexts.load(&name).inspect_err(|problem| {
+                        session.output.warn(&problem.message, problem.hint.as_deref());
+                    });
+                    let (user, servers) = loaded.map(|it| (Some(it.name), it.servers)).unwrap_or_default();
                     let is_current = current.as_ref() == Some(&name);
                     let mark = if is_current { "*" } else { "" };
-                    rows.push([mark, &name, &credentials.name, &credentials.servers.join(", ")].map(Cell::from));
-                    documents.push(json!({
-                        "name": name, "current": is_current, "user": credentials.name, "servers": credentials.servers,
-                    }));
+                    rows.push(
+                        [mark, &name, user.as_deref().unwrap_or("(unreadable)"), &servers.join(", ")].map(Cell::from),
+                    );
+                    documents.push(json!({"name": name, "current": is_current, "user": user, "servers": servers}));
                 }
                 session.output.either(|| Ok(Value::from(documents)), || table(["", "CONTEXT", "USER", "SERVERS"], rows))
             }

@@ -8,7 +8,11 @@ use super::{
     Exit, Session,
     task::{logs, wait::Watch},
 };
-use crate::{Result, link::Link, output::Progress};
+use crate::{
+    Result,
+    link::{BRIEFLY, Link},
+    output::Progress,
+};
 
 /// A log normally ends with its task. It may not, if somebody answers a question at once.
 const LOG_DRAIN: Duration = Duration::from_secs(5);
@@ -19,7 +23,7 @@ pub async fn follow(session: &Session, link: &Link, task: &Task) -> Result<(Task
     let progress = Progress::start(output, &task.reason);
     let mut last_hint = None;
     let settled = async {
-        let mut watch = Watch::start(link, &task.id).await?;
+        let mut watch = Watch::start(link, &task.id, BRIEFLY).await?;
         let exit = watch.until(None, |task| {
             progress.say(&task.reason);
             // A queued task has a hint when it is stuck, such as when no worker can run it.

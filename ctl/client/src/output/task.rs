@@ -52,12 +52,14 @@ pub fn list(tasks: &[Task]) -> String {
 pub fn details(task: &Task) -> String {
     let base = [task.base_branch(), text::short_commit(task.base_commit())].join(" ");
     let work = task.head.as_deref().map(|head| {
-        let pushed = if task.pushed { "pushed" } else { "not pushed" };
-        format!("{} at {} ({pushed})", task.branch, text::short_commit(head))
+        let pushed = if task.pushed { " (pushed)" } else { "" };
+        format!("{} at {}{pushed}", task.branch, text::short_commit(head))
     });
+    let [waits_for, ended_by] = waiting(task.waiting_on.as_ref());
     let facts = fields([
         ("reason", (&task.reason).into()),
-        ("waiting for", waiting(task.waiting_on.as_ref())),
+        waits_for,
+        ended_by,
         ("hint", Cell::styled(STRONG, task.hint())),
         ("repo", (&task.repo).into()),
         ("base", base.trim().into()),
@@ -77,8 +79,9 @@ fn sections(parts: impl IntoIterator<Item = String>) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-fn waiting(on: Option<&WaitingOn>) -> Cell {
-    on.map(|on| format!("{} (up to {})", on.what, on.who)).unwrap_or_default().into()
+fn waiting(on: Option<&WaitingOn>) -> [(&'static str, Cell); 2] {
+    let (what, who) = on.map_or(("", ""), |on| (&on.what, &on.who));
+    [("waits for", what.into()), ("ended by", who.into())]
 }
 
 fn checks(task: &Task) -> Cell {
@@ -94,7 +97,7 @@ fn checks(task: &Task) -> Cell {
 fn usage(usage: Option<Usage>) -> String {
     let Some(usage) = usage.filter(|usage| *usage != Usage::default()) else { return String::new() };
     let cached = usage.cache_read_tokens.saturating_add(usage.cache_write_tokens);
-    let cost = usage.cost_usd.map(|cost| format!(", ${cost:.2}")).unwrap_or_default();
+    let cost = usage.cost_usd.map(|cost| format!(", {}", text::dollars(cost))).unwrap_or_default();
     format!("{} tokens in, {} out, {cached} cached{cost}", usage.input_tokens, usage.output_tokens)
 }
 
@@ -125,10 +128,12 @@ pub fn explanation(explanation: &Explanation) -> String {
         .workers
         .iter()
         .map(|fit| format!("{}: {}", text::line(&fit.worker), fit.obstacle.as_deref().unwrap_or("can take it now")));
+    let [waits_for, ended_by] = waiting(explanation.waiting_on.as_ref());
     sections([
         headline(explanation.number, explanation.state(), explanation.outcome(), &explanation.reason),
         fields([
-            ("waiting for", waiting(explanation.waiting_on.as_ref())),
+            waits_for,
+            ended_by,
             ("hint", Cell::styled(STRONG, explanation.hint())),
             ("workers", workers.collect::<Vec<_>>().join("\n").into()),
             ("budgets", budgets.collect::<Vec<_>>().join("\n").into()),

@@ -55,6 +55,15 @@ pub fn count(number: impl TryInto<u8> + Copy + std::fmt::Display, noun: &str) ->
     format!("{number} {noun}{}", if matches!(number.try_into(), Ok(1)) { "" } else { "s" })
 }
 
+/// To the cent, and finer where that would hide the amount.
+pub fn dollars(amount: f64) -> String {
+    match amount {
+        ..=0.0 | 0.1.. => format!("${amount:.2}"),
+        ..0.0001 => "under $0.0001".to_owned(),
+        _ => format!("${amount:.4}"),
+    }
+}
+
 pub fn short_commit(commit: &str) -> &str {
     commit.get(..10).unwrap_or(commit)
 }
@@ -95,6 +104,11 @@ mod tests {
         assert_eq!(lines("\x1b]0;title\x07\x1b[2J\u{9b}2J\0"), r"\u{1b}]0;title\u{7}\u{1b}[2J\u{9b}2J\u{0}");
         assert_eq!(lines("failed\rpassed\r\n\u{202e}txt"), "failed\npassed\n\\u{202e}txt");
         assert_eq!(line("a\nb\tc"), "a b c");
+    }
+
+    #[test]
+    fn a_small_cost_does_not_show_as_none() {
+        assert_eq!([0.0, 0.00001, 0.0033, 12.5].map(dollars), ["$0.00", "under $0.0001", "$0.0033", "$12.50"]);
     }
 
     #[test]

@@ -7,7 +7,7 @@ use crate::Result;
 
 #[derive(Args)]
 pub struct Agent {
-    /// The program that it is
+    /// The program that it is; the field `type` of its document
     #[arg(long, value_parser = ["claude", "codex", "command"], ignore_case = true)]
     kind: Option<String>,
     /// For the kind `command`: a shell command that runs in the worktree, with the prompt on stdin
@@ -24,6 +24,7 @@ pub struct Agent {
 impl Kind for Agent {
     const NAME: &str = "agent";
     const GIST: &str = "RUNS";
+    const REQUIRED: (&str, &str) = ("type", "--kind");
 
     fn document(self) -> Result<Document> {
         let mut document = Document::default();

@@ -32,11 +32,18 @@ pub trait Kind: Args {
     const NAME: &str;
     /// What `list` shows of a document, under this heading.
     const GIST: &str;
+    /// The field that `add` cannot do without, and the flag that sets it.
+    const REQUIRED: (&str, &str);
 
     /// Only what the flags mention.
     fn document(self) -> Result<Document>;
 
     fn gist(document: &Document) -> String;
+
+    /// Refuses flags that refer to something that neither they nor the `present` document have.
+    fn check_references(_patch: &Document, _present: &Document) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[derive(Subcommand)]
@@ -86,7 +93,12 @@ impl<K: Kind> Verb<K> {
             }
             Self::Get { name } => return output.show(&get::<K>(&session.connect().await?, &name).await?, details),
             Self::Add { name, flags } => {
-                let document = flags.document()?;
+                let (document, (field, flag)) = (flags.document()?, K::REQUIRED);
+                if !document.has(field) {
+                    return Err(Problem::invalid(format!("a new {kind} needs {flag}"))
+                        .hint(format!("`longshore {kind} add --help` describes it")));
+                }
+                K::check_references(&document, &Document::default())?;
                 ("Added", add::<K>(&session.connect().await?, name, &document).await?)
             }
             Self::Set { name, flags, unset } => {
@@ -97,14 +109,13 @@ impl<K: Kind> Verb<K> {
                         .hint(format!("`longshore {kind} set --help` lists what can be set")));
                 }
                 let link = session.connect().await?;
-                if !unset.is_empty() {
-                    // A merge patch passes over what is not there, so a misspelt field would seem removed.
-                    let present = Document::of(&get::<K>(&link, &name).await?);
-                    if let Some(field) = unset.iter().find(|field| !present.has(field)) {
-                        return Err(Problem::not_found(format!("the {kind} {name} has no {field}"))
-                            .hint(format!("`longshore {kind} get {name}` shows what it has")));
-                    }
+                let present = Document::of(&get::<K>(&link, &name).await?);
+                // A merge patch passes over what is not there, so a misspelt field would seem removed.
+                if let Some(field) = unset.iter().find(|field| !present.has(field)) {
+                    return Err(Problem::not_found(format!("the {kind} {name} has no {field}"))
+                        .hint(format!("`longshore {kind} get {name}` shows what it has")));
                 }
+                K::check_references(&patch, &present)?;
                 ("Changed", set::<K>(&link, name, &patch).await?)
             }
             Self::Remove { name } => {
@@ -126,7 +137,7 @@ async fn list<K: Kind>(link: &Link) -> Result<Vec<Resource>> {
     Ok(link.call(rpc!(ResourceServiceClient::list_resources, request)).await?.resources)
 }
 
-async fn get<K: Kind>(link: &Link, name: &str) -> Result<Resource> {
+pub async fn get<K: Kind>(link: &Link, name: &str) -> Result<Resource> {
     let request = GetResourceRequest { kind: K::NAME.to_owned(), name: name.to_owned() };
     link.call(rpc!(ResourceServiceClient::get_resource, request)).await
 }

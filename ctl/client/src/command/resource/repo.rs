@@ -46,6 +46,7 @@ pub struct Repo {
 impl Kind for Repo {
     const NAME: &str = "repo";
     const GIST: &str = "URL";
+    const REQUIRED: (&str, &str) = ("url", "--url");
 
     fn document(self) -> Result<Document> {
         let mut document = Document::default();
@@ -77,6 +78,15 @@ impl Kind for Repo {
     fn gist(document: &Document) -> String {
         document.text("url").unwrap_or_default().to_owned()
     }
+
+    fn check_references(patch: &Document, present: &Document) -> Result<()> {
+        let mut checks = patch.get("checks").as_object().into_iter().flatten();
+        match checks.find(|(name, check)| check["command"].is_null() && present.get("checks")[name].is_null()) {
+            Some((name, _)) => Err(Problem::not_found(format!("there is no check named {name:?} to give a timeout"))
+                .hint("name one that the repo has, or add it with --check NAME=COMMAND")),
+            None => Ok(()),
+        }
+    }
 }
 
 /// A relative path means something only in this folder.
@@ -97,6 +107,7 @@ fn absolute(url: String) -> Result<String> {
 pub struct Registered {
     pub name: String,
     pub url: String,
+    pub base_branch: Option<String>,
     pub agent: Option<String>,
     pub has_checks: bool,
     pub has_setup: bool,
@@ -109,6 +120,7 @@ impl From<Resource> for Registered {
         Self {
             name: resource.name,
             url: Repo::gist(&document),
+            base_branch: document.text("base_branch").map(str::to_owned),
             agent: document.text("agent").map(str::to_owned),
             has_checks: document.get("checks").as_object().is_some_and(|checks| !checks.is_empty()),
             has_setup: document.text("setup").is_some(),

@@ -47,6 +47,7 @@ impl CheckoutTask {
             fetch_base(output, link, &clone, &task).await?;
             unbundle(output, link, &clone, &task).await?;
         }
+        check_related(link, &clone, &task).await?;
         let tip = place_branch(&clone, branch, head).await?;
         if tip != head {
             output.warn(&format!("{branch} has further commits on top of the task's, and stays as it is"), None);
@@ -106,6 +107,24 @@ async fn unbundle(output: &Output, link: &Link, clone: &Checkout, task: &Task) -
         .and_then(|mut file| file.write_all(&bundle.bytes).map(|()| file))
         .map_err(|error| Problem::failed(format!("cannot write the bundle to a temporary file: {error}")))?;
     clone.git([OsStr::new("bundle"), OsStr::new("unbundle"), file.path().as_os_str()]).await.map(drop)
+}
+
+/// Refuses a clone of some other project. An empty one may become a clone of any.
+async fn check_related(link: &Link, clone: &Checkout, task: &Task) -> Result<()> {
+    if clone.count_commits(&["--max-count=1", "--all"]).await? == 0
+        || clone.count_commits(&[task.head(), "--not", "--all"]).await? < clone.count_commits(&[task.head()]).await?
+    {
+        return Ok(());
+    }
+    // What a shallow clone shares with the task may lie below its cut.
+    if clone.git(["rev-parse", "--is-shallow-repository"]).await? == "true"
+        && let Some(repo) = resource::repos(link).await?.iter().find(|repo| repo.name == task.repo)
+        && clone.is_clone_of(&repo.url).await
+    {
+        return Ok(());
+    }
+    Err(Problem::wrong_state(format!("this checkout shares no history with {}", show::name(task.number)))
+        .hint(format!("no branch was made; run this in a clone of the repo {}", task.repo)))
 }
 
 /// Makes the branch or moves it forward, never backward or sideways, and returns its tip.

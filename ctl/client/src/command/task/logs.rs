@@ -23,10 +23,11 @@ pub struct Logs {
     /// Go on until the task finishes or needs input
     #[arg(long, short)]
     follow: bool,
-    /// Only this attempt, as `task get` numbers them
+    /// Only the attempt with this `index` in the task (the ATTEMPT column of `task get`), not its `number` in its stage
     #[arg(long, value_name = "N")]
     attempt: Option<u32>,
-    /// The agent program's own output; byte for byte, unless it goes to a terminal
+    /// The JSON lines of Claude Code or Codex; for a `command` agent, the log's exact bytes, Longshore's own lines
+    /// included. Without --attempt, only the agent's attempts. A terminal gets control characters spelled out
     #[arg(long)]
     raw: bool,
 }

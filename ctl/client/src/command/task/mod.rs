@@ -53,7 +53,7 @@ pub enum TaskCommand {
     Diff(Which),
     /// Put a task's work on a branch in this clone, whether or not it was pushed
     Checkout(checkout::CheckoutTask),
-    /// Stop tasks for good; their work is kept
+    /// Stop tasks for good; only accepted commits are kept, not a running attempt's edits
     Cancel {
         /// `42`, `ls-42`, or a UUID or its unambiguous prefix
         #[arg(required = true, value_name = "TASK")]
@@ -63,26 +63,27 @@ pub enum TaskCommand {
 
 impl TaskCommand {
     pub async fn run(self, session: &Session) -> Result<Exit> {
-        let (link, output) = (&session.connect().await?, &session.output);
+        let (connect, output) = (|| session.connect(), &session.output);
         match self {
-            Self::List(list) => list.run(output, link).await?,
-            Self::Get(which) => output.show(&which.get(link).await?, show::details)?,
+            Self::List(list) => list.run(output, &connect().await?).await?,
+            Self::Get(which) => output.show(&which.get(&connect().await?).await?, show::details)?,
             Self::Events(which) => {
-                let response = link.call(rpc!(TaskServiceClient::list_events, which.request())).await?;
+                let response = connect().await?.call(rpc!(TaskServiceClient::list_events, which.request())).await?;
                 output.list(&response.events, "No events", show::events)?;
             }
             Self::Explain(which) => {
-                let explanation = link.call(rpc!(TaskServiceClient::explain_task, which.request())).await?;
+                let explanation = connect().await?.call(rpc!(TaskServiceClient::explain_task, which.request())).await?;
                 output.show(&explanation, show::explanation)?;
             }
-            Self::Logs(logs) => logs.run(output, link).await?,
-            Self::Wait(wait) => return wait.run(output, link).await,
+            Self::Logs(logs) => logs.run(output, &connect().await?).await?,
+            Self::Wait(wait) => return wait.run(session).await,
             Self::Diff(Which { task }) => {
                 let request = GetArtifactRequest { task, kind: ArtifactKind::Diff.into(), ..Default::default() };
-                artifact::download(output, link, request).await?.print(output)?;
+                artifact::download(output, &connect().await?, request).await?.print(output)?;
             }
-            Self::Checkout(checkout) => checkout.run(output, link).await?,
+            Self::Checkout(checkout) => checkout.run(output, &connect().await?).await?,
             Self::Cancel { tasks } => {
+                let link = connect().await?;
                 let cancel = async |task: &String| {
                     let request = CancelTaskRequest { idempotency_key: link::idempotency_key(), task: task.clone() };
                     link.call(rpc!(TaskServiceClient::cancel_task, request)).await

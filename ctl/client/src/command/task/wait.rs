@@ -1,6 +1,6 @@
 //! `task wait`.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clap::Args;
 use longshore_proto::v1::{GetTaskRequest, Task, TaskState, task_service_client::TaskServiceClient};
@@ -10,12 +10,15 @@ use tonic::Streaming;
 use super::Which;
 use crate::{
     Result,
-    command::Exit,
+    command::{Exit, Session},
     link::{BRIEFLY, Link, Patience, THROUGH_AN_OUTAGE},
-    output::{Output, Progress, task as show},
+    output::{Progress, task as show},
     rpc,
     values::{self, Word, is_success},
 };
+
+/// Even the shortest timeout leaves time to ask once, so that `--timeout 0s` tells how a task stands.
+const FIRST_LOOK: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
 pub struct Wait {
@@ -30,14 +33,23 @@ pub struct Wait {
 }
 
 impl Wait {
-    pub async fn run(self, output: &Output, link: &Link) -> Result<Exit> {
-        let mut watch = Watch::start(link, &self.which.task).await?;
+    pub async fn run(self, session: &Session) -> Result<Exit> {
+        let (output, began) = (&session.output, Instant::now());
+        let left = |limit: Duration| limit.saturating_sub(began.elapsed());
+        let first_look = || self.timeout.map(|limit| left(limit.max(FIRST_LOOK)));
+        let unseen = || {
+            let message = "the wait timed out before the server said how the task stands";
+            output.error("timed_out", message, Some("`longshore status` says whether the server is ready"));
+            Ok(Exit::TIMED_OUT)
+        };
+        let Some(link) = within(first_look(), session.connect()).await? else { return unseen() };
+        let patience = if self.timeout.is_some() { THROUGH_AN_OUTAGE } else { BRIEFLY };
+        let Some(mut watch) = within(first_look(), Watch::start(&link, &self.which.task, patience)).await? else {
+            return unseen();
+        };
         let progress = Progress::start(output, "");
         let settled = watch.until(self.state, |task| progress.say(&task.reason));
-        let exit = match self.timeout {
-            Some(limit) => tokio::time::timeout(limit, settled).await.unwrap_or(Ok(Exit::TIMED_OUT))?,
-            None => settled.await?,
-        };
+        let exit = within(self.timeout.map(left), settled).await?.unwrap_or(Exit::TIMED_OUT);
         drop(progress);
         let task = &watch.task;
         output.show(task, show::details)?;
@@ -51,6 +63,14 @@ impl Wait {
             );
         }
         Ok(exit)
+    }
+}
+
+/// `None` if the time runs out first.
+async fn within<T>(limit: Option<Duration>, work: impl Future<Output = Result<T>>) -> Result<Option<T>> {
+    match limit {
+        Some(limit) => tokio::time::timeout(limit, work).await.ok().transpose(),
+        None => work.await.map(Some),
     }
 }
 
@@ -76,9 +96,9 @@ pub struct Watch<'a> {
 }
 
 impl<'a> Watch<'a> {
-    pub async fn start(link: &'a Link, task: &str) -> Result<Self> {
+    pub async fn start(link: &'a Link, task: &str, patience: Duration) -> Result<Self> {
         let mut watch = Self { link, stream: None, task: Task { id: task.to_owned(), ..Task::default() } };
-        watch.advance(BRIEFLY).await?;
+        watch.advance(patience).await?;
         Ok(watch)
     }
 

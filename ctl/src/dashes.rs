@@ -1,0 +1,31 @@
+//! Briefs and answers that start with a dash. A mistyped flag is never taken for one.
+
+use std::env;
+
+use clap::{ArgMatches, Command};
+
+/// The commands whose last argument is free text, and that argument.
+const FREE_TEXT: [(&str, &str); 2] = [("run", "words"), ("answer", "text")];
+
+/// Reads this process's arguments.
+pub fn parse(command: fn() -> Command) -> clap::error::Result<ArgMatches> {
+    if env::args_os().any(|word| word.to_str().is_some_and(is_dashed_text)) {
+        let lenient = FREE_TEXT.iter().fold(command(), |command, (name, id)| {
+            command.mut_subcommand(name, |inner| inner.mut_arg(id, |text| text.allow_hyphen_values(true)))
+        });
+        let matches = lenient.try_get_matches()?;
+        let text = FREE_TEXT.iter().find_map(|(name, id)| matches.subcommand_matches(name)?.get_one::<String>(id));
+        if text.is_some_and(|text| is_dashed_text(text)) {
+            return Ok(matches);
+        }
+    }
+    command().try_get_matches()
+}
+
+/// A flag is dashes and then one word that starts with a letter, with or without `=VALUE`.
+fn is_dashed_text(word: &str) -> bool {
+    let rest = word.trim_start_matches('-');
+    let name = rest.split('=').next().unwrap_or(rest);
+    let is_flag = name.starts_with(|first: char| first.is_ascii_alphabetic()) && !name.contains(char::is_whitespace);
+    word.starts_with('-') && !rest.is_empty() && !is_flag
+}
