@@ -20,7 +20,7 @@ impl Commit {
     }
 
     pub fn short(&self) -> &str {
-        &self.0[..12]
+        &self.0[..10]
     }
 
     pub(super) fn is_sha256(&self) -> bool {
