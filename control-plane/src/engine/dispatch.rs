@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use longshore_proto::v1::ArtifactKind;
 use longshore_rules::{
-    dispatch::{self, Candidate, Machine, Policy, Queue},
+    dispatch::{self, Candidate, Machine, Needs, Policy, Queue},
     ids::{AttemptId, TaskId},
     step::{Brief, Step},
     task::{Input, Lease},
@@ -14,7 +14,7 @@ use uuid::Uuid;
 use super::{SYSTEM, batch::Batch, grant};
 use crate::{
     error::Result,
-    store::{self, Db, blob::Blob},
+    store::{self, Db, blob::Blob, task::Record},
 };
 
 /// Bounds a transaction. Where more slots are free, another follows at once.
@@ -55,7 +55,10 @@ pub async fn fill(
 
     let tasks = || assigned.iter().map(|(task, _)| *task);
     let unlocked: Vec<_> = tasks().filter(|task| batch.record(*task).is_none()).collect();
-    let older: Vec<_> = tasks().filter(|task| batch.brief(*task).is_none()).collect();
+    // Only an agent's step has a prompt. A task that is not locked yet may be at any stage by the time it is.
+    let prompts = |record: &Record| Needs::of(&record.machine, &record.settings).agent.is_some();
+    let older: Vec<_> =
+        tasks().filter(|task| batch.brief(*task).is_none() && batch.record(*task).is_none_or(prompts)).collect();
     let (locked, briefs) = tokio::try_join!(store::task::lock_ready(db, &unlocked), store::brief::load(db, &older))?;
     batch.adopt(locked);
     let mut leased = 0;
