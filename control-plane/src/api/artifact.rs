@@ -7,14 +7,14 @@ use longshore_proto::v1::{
     ListArtifactsResponse, Principal, UploadArtifactRequest, artifact_service_server::ArtifactService,
 };
 use longshore_rules::text;
-use longshore_runtime::{digest::sha256, problem::Problem};
+use longshore_runtime::{digest::sha256, problem::Problem, word::Word};
 use tonic::{Request, Streaming};
 
 use super::{Answer, Api, Feed, claimed_lease, lease_is_over, upload};
 use crate::{
     error::Result,
     identity::Access,
-    store::{self, artifact::kind_name, task::Record},
+    store::{self, task::Record},
 };
 
 #[tonic::async_trait]
@@ -100,7 +100,7 @@ fn choose(record: &Record, mut artifacts: Vec<Artifact>, request: &GetArtifactRe
     artifacts.pop().ok_or_else(|| {
         let named = if request.name.is_empty() { String::new() } else { format!(" named {:?}", request.name) };
         let from = request.attempt.map(|index| format!(" from attempt {index}")).unwrap_or_default();
-        Problem::not_found(format!("{number} has no {}{named}{from}", kind_name(kind))).hint(hint).into()
+        Problem::not_found(format!("{number} has no {}{named}{from}", kind.word())).hint(hint).into()
     })
 }
 

@@ -8,7 +8,7 @@ use longshore_rules::{
     resource::Kind,
     task::Input,
 };
-use longshore_runtime::{problem::Problem, telemetry};
+use longshore_runtime::{problem::Problem, telemetry, word::Word};
 use tonic::Request;
 
 use super::{Answer, Api, Feed, duration, storable, task_view};
@@ -151,11 +151,10 @@ async fn list(api: &Api, caller: Principal, request: wire::ListTasksRequest) -> 
     for text in [&request.repo, &request.tag, &request.search].into_iter().flatten() {
         storable("a filter", text)?;
     }
-    let name = |name: &str, prefix| name.trim_start_matches(prefix).to_lowercase();
     let century = Duration::from_secs(100 * 365 * 24 * 3600);
     let filter = Filter {
-        states: request.states().map(|state| name(state.as_str_name(), "TASK_STATE_")).collect(),
-        outcomes: request.outcomes().map(|outcome| name(outcome.as_str_name(), "OUTCOME_")).collect(),
+        states: request.states().map(Word::word).collect(),
+        outcomes: request.outcomes().map(Word::word).collect(),
         repo: request.repo.as_deref(),
         tag: request.tag.as_deref(),
         submitter: request.mine.then_some(&caller.name),

@@ -4,6 +4,7 @@ use std::{collections::HashMap, time::Duration};
 
 use longshore_proto::v1::{Principal, Role};
 use longshore_runtime::problem::{Kind, Problem};
+use longshore_runtime::word::Word;
 use tokio::{sync::RwLock, time::Instant};
 use tonic::{Request, Status};
 
@@ -52,7 +53,7 @@ impl Callers {
         let name = name_on_certificate(request)?;
         let role = self.role(&name).await?;
         if !access.roles().contains(&role) {
-            let (has, needs) = (store::principal::role_name(role), store::principal::role_name(access.roles()[0]));
+            let (has, needs) = (role.word(), access.roles()[0].word());
             return Err(Problem::new(Kind::NotAllowed, format!("{name} has the role {has}, and this needs {needs}"))
                 .hint(format!("an admin can make a token for that role with `longshore token create --role {needs}`"))
                 .into());

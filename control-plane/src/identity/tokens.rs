@@ -7,6 +7,7 @@ use longshore_rules::text;
 use longshore_runtime::{
     digest::sha256,
     problem::{Kind, Problem},
+    word::Word,
 };
 use rcgen::{CertificateSigningRequestParams, PublicKeyData};
 use ring::hmac;
@@ -140,8 +141,10 @@ fn check_sort(token: &Token, worker: bool) -> Result<(), Problem> {
 
 fn check_role(name: &str, existing: Option<Role>, wanted: Role) -> Result<(), Problem> {
     match existing.filter(|role| *role != wanted) {
-        Some(role) => Err(Problem::wrong_state(format!("{name} already has the role {}", principal::role_name(role)))
-            .hint("choose another name")),
+        Some(role) => {
+            Err(Problem::wrong_state(format!("{name} already has the role {}", role.word()))
+                .hint("choose another name"))
+        }
         None => Ok(()),
     }
 }

@@ -5,6 +5,7 @@ use longshore_rules::{
     ids::{AttemptId, TaskId},
     task::Work,
 };
+use longshore_runtime::word::Word;
 
 use super::{
     Db,
@@ -21,10 +22,6 @@ pub struct New {
     pub blob: Blob,
 }
 
-pub fn kind_name(kind: ArtifactKind) -> String {
-    kind.as_str_name().trim_start_matches("ARTIFACT_KIND_").to_lowercase()
-}
-
 pub async fn insert(db: &impl Db, all: &[New]) -> Result<()> {
     if all.is_empty() {
         return Ok(());
@@ -36,7 +33,7 @@ pub async fn insert(db: &impl Db, all: &[New]) -> Result<()> {
     let params: super::Params<'_> = &[
         &column(all, |new| new.task.0),
         &column(all, |new| new.attempt.cast_signed()),
-        &column(all, |new| kind_name(new.kind)),
+        &column(all, |new| new.kind.word()),
         &column(all, |new| &new.name),
         &column(all, |new| &new.blob.sha256),
     ];
@@ -47,16 +44,13 @@ pub async fn insert(db: &impl Db, all: &[New]) -> Result<()> {
 pub async fn list(db: &impl Db, task: TaskId) -> Result<Vec<Artifact>> {
     let sql = "SELECT attempt, kind, name, sha256, size, created_at FROM artifacts JOIN blobs USING (sha256)
                WHERE task_id = $1 ORDER BY attempt, created_at, name";
-    let artifact = |row: &tokio_postgres::Row| {
-        let kind = ArtifactKind::from_str_name(&format!("ARTIFACT_KIND_{}", row.get::<_, &str>("kind").to_uppercase()));
-        Artifact {
-            kind: kind.unwrap_or_default().into(),
-            name: row.get("name"),
-            attempt: Some(unsigned(row, "attempt")),
-            size: row.get::<_, i64>("size").unsigned_abs(),
-            sha256: row.get("sha256"),
-            created_at: time(row, "created_at"),
-        }
+    let artifact = |row: &tokio_postgres::Row| Artifact {
+        kind: ArtifactKind::from_word(row.get("kind")).unwrap_or_default().into(),
+        name: row.get("name"),
+        attempt: Some(unsigned(row, "attempt")),
+        size: row.get::<_, i64>("size").unsigned_abs(),
+        sha256: row.get("sha256"),
+        created_at: time(row, "created_at"),
     };
     Ok(db.rows(sql, &[&task.0]).await?.iter().map(artifact).collect())
 }

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use longshore_proto::v1::Role;
+use longshore_runtime::word::Word;
 use tokio_postgres::Row;
 use uuid::Uuid;
 
-use super::{Db, principal, time, unsigned};
+use super::{Db, time, unsigned};
 use crate::error::Result;
 
 pub struct Token {
@@ -31,7 +32,7 @@ pub async fn insert(
     let sql = "INSERT INTO tokens (id, secret_sha256, name, role, uses, expires_at)
                VALUES ($1, $2, $3, $4, $5, now() + make_interval(secs => $6))
                RETURNING id, name, role, uses, used, expires_at, false AS expired";
-    let role = principal::role_name(role);
+    let role = role.word();
     Ok(token(&db.one(sql, &[&id, &secret_sha256, &name, &role, &uses.cast_signed(), &ttl.as_secs_f64()]).await?))
 }
 
@@ -56,7 +57,7 @@ fn token(row: &Row) -> Token {
     Token {
         id: row.get("id"),
         name: row.get("name"),
-        role: principal::role_named(row.get("role")),
+        role: Role::from_word(row.get("role")).unwrap_or_default(),
         uses: unsigned(row, "uses"),
         used: unsigned(row, "used"),
         expires_at: time(row, "expires_at"),

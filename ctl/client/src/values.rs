@@ -3,7 +3,8 @@
 use std::{str::FromStr, time::Duration};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use longshore_proto::v1::{ArtifactKind, Outcome, Role, TaskState};
+use longshore_proto::v1::Outcome;
+use longshore_runtime::word::Word;
 use serde::{Deserialize, Serialize};
 
 /// `KEY=VALUE`. The value may hold more `=`.
@@ -37,40 +38,10 @@ pub fn wire_duration(duration: Duration) -> prost_types::Duration {
     prost_types::Duration { seconds: duration.as_secs().cast_signed(), nanos: duration.subsec_nanos().cast_signed() }
 }
 
-/// A protocol enum as people read and type it: `needs_input` for `TASK_STATE_NEEDS_INPUT`.
-pub trait Word: TryFrom<i32> + Copy + Send + Sync + 'static {
-    const PREFIX: &str;
-
-    fn wire_name(self) -> &'static str;
-
-    fn word(self) -> String {
-        self.wire_name().trim_start_matches(Self::PREFIX).to_lowercase()
-    }
-
-    /// Every value but the unspecified one. The protocol numbers them from 1 without gaps.
-    fn all() -> impl Iterator<Item = Self> {
-        (1..).map_while(|number| Self::try_from(number).ok())
-    }
-
-    fn parser() -> impl TypedValueParser<Value = Self> {
-        PossibleValuesParser::new(Self::all().map(Self::word))
-            .try_map(|word| Self::all().find(|value| value.word().eq_ignore_ascii_case(&word)).ok_or("unknown value"))
-    }
+/// For a flag that takes a value of a protocol enum.
+pub fn one_of<W: Word>() -> impl TypedValueParser<Value = W> {
+    PossibleValuesParser::new(W::all().map(W::word)).try_map(|word| W::from_word(&word).ok_or("unknown value"))
 }
-
-macro_rules! words {
-    ($($name:ident: $prefix:literal),*) => {$(
-        impl Word for $name {
-            const PREFIX: &str = $prefix;
-
-            fn wire_name(self) -> &'static str {
-                self.as_str_name()
-            }
-        }
-    )*};
-}
-
-words!(ArtifactKind: "ARTIFACT_KIND_", Outcome: "OUTCOME_", Role: "ROLE_", TaskState: "TASK_STATE_");
 
 pub fn is_success(outcome: Outcome) -> bool {
     matches!(outcome, Outcome::Merged | Outcome::Delivered | Outcome::NoChange | Outcome::TargetMet)

@@ -15,7 +15,7 @@ mod workspace;
 use std::{path::PathBuf, sync::Arc};
 
 use longshore_proto::v1::{AttemptResult, FailureKind, Lease, Source, lease::Step};
-use longshore_runtime::telemetry::continue_trace;
+use longshore_runtime::{telemetry::continue_trace, word::Word};
 use tracing::{Instrument, Span, field, info, info_span};
 
 use self::start::Start;
@@ -71,9 +71,8 @@ pub async fn run(worker: Arc<Worker>, lease: Lease, limit: Arc<Limit>) -> Attemp
     let work = async {
         let result = attempt.result().await;
         // A failure's message can quote the repo's code, so only its kind reaches telemetry.
-        let kind =
-            result.failure.as_ref().map(|failure| failure.kind().as_str_name().trim_start_matches("FAILURE_KIND_"));
-        let ending = kind.map_or("ok".to_owned(), str::to_lowercase);
+        let kind = result.failure.as_ref().map(|failure| failure.kind());
+        let ending = kind.map_or("ok".to_owned(), Word::word);
         Span::current().record("result", ending.as_str()).record("otel.status_code", kind.map(|_| "ERROR"));
         info!(task, stage, result = ending, "attempt ended");
         worker.metrics.attempt(step, ending, limit.began().elapsed());

@@ -14,6 +14,7 @@ use longshore_proto::v1::{
 use longshore_runtime::{
     digest,
     problem::{Kind, Problem},
+    word::Word,
 };
 
 use super::{Session, task::Which};
@@ -25,8 +26,7 @@ use crate::{
         table::{Cell, table},
         text,
     },
-    rpc,
-    values::Word,
+    rpc, values,
 };
 
 #[derive(Subcommand)]
@@ -38,7 +38,7 @@ pub enum ArtifactCommand {
         #[command(flatten)]
         which: Which,
         /// Which sort of artifact
-        #[arg(value_parser = ArtifactKind::parser(), ignore_case = true)]
+        #[arg(value_parser = values::one_of::<ArtifactKind>(), ignore_case = true)]
         kind: ArtifactKind,
         /// For a file: its name, where the task has several
         name: Option<String>,

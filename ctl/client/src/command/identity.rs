@@ -8,6 +8,7 @@ use longshore_runtime::{
     credentials::Credentials,
     enrolment::{Enrolment, Joiner},
     problem::Problem,
+    word::Word,
 };
 
 use super::Session;
@@ -17,8 +18,7 @@ use crate::{
     input,
     link::{self, Link, Patience},
     output::{json, text},
-    rpc,
-    values::{self, Word},
+    rpc, values,
 };
 
 #[derive(Args)]
@@ -88,7 +88,7 @@ pub enum TokenCommand {
     /// Make a token for a person or a worker to join with
     Create {
         /// What its holder may do
-        #[arg(long, value_parser = Role::parser(), ignore_case = true)]
+        #[arg(long, value_parser = values::one_of::<Role>(), ignore_case = true)]
         role: Role,
         /// Who it is for
         #[arg(long)]

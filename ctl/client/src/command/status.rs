@@ -7,6 +7,7 @@ use std::{
 
 use clap::Args;
 use longshore_proto::v1::{DeploymentStatus, TaskState, status_service_client::StatusServiceClient};
+use longshore_runtime::word::Word;
 
 use super::Session;
 use crate::{
@@ -17,7 +18,6 @@ use crate::{
         text,
     },
     rpc,
-    values::Word,
 };
 
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);

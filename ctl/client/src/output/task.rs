@@ -2,12 +2,13 @@
 
 use anstyle::Style;
 use longshore_proto::v1::{Attempt, Event, Explanation, Outcome, Task, TaskState, Usage, WaitingOn};
+use longshore_runtime::word::Word;
 
 use super::{
     table::{Cell, fields, table},
     text::{self, ACTIVE, BAD, GOOD, NOTICE, PLAIN, STRONG, paint},
 };
-use crate::values::{Word, is_success};
+use crate::values::is_success;
 
 pub fn name(number: i64) -> String {
     format!("ls-{number}")

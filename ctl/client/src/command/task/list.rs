@@ -9,8 +9,7 @@ use crate::{
     Result,
     link::Link,
     output::{Output, task as show},
-    rpc,
-    values::{self, Word},
+    rpc, values,
 };
 
 const PAGE: u32 = 1000;
@@ -21,10 +20,10 @@ const DEFAULT_LIMIT: u32 = 50;
 #[derive(Args)]
 pub struct List {
     /// Only tasks in this state; may be repeated
-    #[arg(long, value_parser = TaskState::parser(), ignore_case = true, value_delimiter = ',')]
+    #[arg(long, value_parser = values::one_of::<TaskState>(), ignore_case = true, value_delimiter = ',')]
     state: Vec<TaskState>,
     /// Only tasks that finished with this outcome; may be repeated
-    #[arg(long, value_parser = Outcome::parser(), ignore_case = true, value_delimiter = ',')]
+    #[arg(long, value_parser = values::one_of::<Outcome>(), ignore_case = true, value_delimiter = ',')]
     outcome: Vec<Outcome>,
     /// Only this repo's tasks
     #[arg(long, value_name = "NAME")]

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use longshore_proto::v1::{GetTaskRequest, Task, TaskState, task_service_client::TaskServiceClient};
 use longshore_runtime::problem::{Kind, Problem};
+use longshore_runtime::word::Word;
 use tonic::Streaming;
 
 use super::Which;
@@ -14,7 +15,7 @@ use crate::{
     link::{BRIEFLY, Link, Patience, THROUGH_AN_OUTAGE},
     output::{Progress, task as show},
     rpc,
-    values::{self, Word, is_success},
+    values::{self, is_success},
 };
 
 /// Even the shortest timeout leaves time to ask once, so that `--timeout 0s` tells how a task stands.
@@ -25,7 +26,7 @@ pub struct Wait {
     #[command(flatten)]
     which: Which,
     /// Return as soon as the task is in this state. `finished` also waits through questions
-    #[arg(long = "for", value_name = "STATE", value_parser = TaskState::parser(), ignore_case = true)]
+    #[arg(long = "for", value_name = "STATE", value_parser = values::one_of::<TaskState>(), ignore_case = true)]
     state: Option<TaskState>,
     /// Give up after this long, with exit code 10; the task goes on
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
