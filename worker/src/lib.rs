@@ -12,6 +12,7 @@ mod link;
 mod metrics;
 mod options;
 mod sandbox;
+mod tail;
 mod worktree;
 
 use std::{

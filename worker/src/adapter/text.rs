@@ -18,21 +18,13 @@ pub fn printable(text: &str) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
-/// The last bytes of a stream.
-#[derive(Default)]
-pub struct Tail(Vec<u8>);
+/// As much of a program's output as its last words need.
+pub type Tail = crate::tail::Tail<4096>;
 
 impl Tail {
-    const LIMIT: usize = 4096;
-
-    pub fn push(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(&bytes[bytes.len().saturating_sub(Self::LIMIT)..]);
-        self.0.drain(..self.0.len().saturating_sub(Self::LIMIT));
-    }
-
     /// The last `count` lines that say something.
     pub fn last_lines(&self, count: usize) -> String {
-        let text = printable(&String::from_utf8_lossy(&self.0));
+        let text = printable(&String::from_utf8_lossy(self.bytes()));
         let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
         lines[lines.len().saturating_sub(count)..].join("\n")
     }

@@ -1,7 +1,6 @@
 //! Runs a set-up or a check: its output goes to the log, and its end is kept.
 
 use std::{
-    collections::VecDeque,
     io,
     os::unix::process::ExitStatusExt,
     process::{ExitStatus, Stdio},
@@ -16,6 +15,7 @@ use crate::{
     adapter::Output,
     fault::Fault,
     sandbox::{Launch, SHELL},
+    tail::Tail,
 };
 
 const TAIL_BYTES: usize = 16 << 10;
@@ -39,16 +39,15 @@ pub async fn run(attempt: &Attempt<'_>, launch: Launch, stop: impl Future<Output
     let mut pieces = ReaderStream::with_capacity(pipe::Receiver::from_owned_fd(reader.into())?, READ_BYTES);
     let stdio = [Stdio::null(), writer.try_clone()?.into(), writer.into()];
     let process = attempt.worker.sandbox.spawn(launch, stdio).await?;
-    let mut tail = VecDeque::new();
+    let mut tail = Tail::<TAIL_BYTES>::default();
     let output = async {
         while let Some(Ok(piece)) = pieces.next().await {
-            tail.extend(&piece[..]);
-            tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
+            tail.push(&piece);
             attempt.log.write(Output::Readable(piece)).await;
         }
     };
     let (status, stopped) = process.supervise(output, stop).await?;
-    Ok(Ran { exit_code: exit_code(status), stopped, tail: tail.into() })
+    Ok(Ran { exit_code: exit_code(status), stopped, tail: tail.bytes().to_vec() })
 }
 
 fn exit_code(status: ExitStatus) -> i32 {
