@@ -141,6 +141,17 @@ async fn an_agent_that_runs_out_of_time_is_stopped_and_its_edits_are_kept() {
 }
 
 #[tokio::test]
+async fn a_check_that_runs_out_of_time_fails_and_the_next_still_runs() {
+    let fleet = Fleet::start().await;
+    fleet.set_repo(&["--check", "hangs=sleep 600", "--check-timeout", "hangs=1s", "--check", "fine=true"]).await;
+    let number = fleet.enqueue_with("echo $LONGSHORE_ATTEMPT > try.txt", &["--max-repairs", "1"]).await;
+
+    let task = fleet.finished(&number, "check_failed").await;
+    assert_eq!([&task["checks"][0]["result"], &task["checks"][1]["result"]], ["failed", "passed"]);
+    assert!(fleet.cli.ok(&["artifact", "get", &number, "prompt"]).await.contains("hangs ran out of time after 1s"));
+}
+
+#[tokio::test]
 async fn a_task_keeps_the_settings_that_it_was_enqueued_with() {
     let mut fleet = Fleet::start().workers(0).await;
     fleet.cli.ok(&["prompt", "set", "author", "--text", "House rules for {{ repo }}.\n{{ brief }}"]).await;
