@@ -5,7 +5,7 @@ use std::fs;
 use futures::StreamExt;
 use longshore_harness::{Cli, Fleet, Process, SimulatedWorker, eventually};
 use longshore_proto::v1::{
-    AppendLogRequest, ArtifactKind, GetLeaseBundleRequest, RenewLeaseRequest,
+    AppendLogRequest, ArtifactKind, GetLeaseBlobRequest, RenewLeaseRequest,
     artifact_service_client::ArtifactServiceClient, lease_service_client::LeaseServiceClient,
     log_service_client::LogServiceClient, status_service_client::StatusServiceClient,
     task_service_client::TaskServiceClient,
@@ -152,7 +152,7 @@ async fn only_its_own_worker_may_use_a_lease() {
                 .await
                 .err(),
             ArtifactServiceClient::new(connection)
-                .get_lease_bundle(GetLeaseBundleRequest { attempt_id: attempt_id() })
+                .get_lease_blob(GetLeaseBlobRequest { attempt_id: attempt_id(), sha256: String::new() })
                 .await
                 .err(),
             holder.upload(&lease, ArtifactKind::Diff, b"a diff").await.err(),

@@ -86,16 +86,16 @@ async fn time_in_which_no_control_plane_ran_ages_no_lease() {
 async fn a_hello_that_was_held_up_does_not_displace_a_later_one() {
     let fleet = Fleet::start().workers(0).await;
     let credentials = fleet.credentials("worker", "sim").await;
-    let hello = |instance: &str, dial| Hello { instance: instance.into(), dial, ..SimulatedWorker::hello(1, &[]) };
-    let mut current = SimulatedWorker::dial(&credentials, hello("one", 2)).await.unwrap();
+    let hello = |started, dial| Hello { started, dial, ..SimulatedWorker::hello(1, &[]) };
+    let mut current = SimulatedWorker::dial(&credentials, hello(1, 2)).await.unwrap();
     let number = fleet.enqueue("true").await;
     let lease = current.lease().await;
 
-    assert_eq!(SimulatedWorker::dial(&credentials, hello("one", 1)).await.err().unwrap().code(), Code::Unavailable);
+    assert_eq!(SimulatedWorker::dial(&credentials, hello(1, 1)).await.err().unwrap().code(), Code::Unavailable);
     assert!(current.report(SimulatedWorker::no_change(&lease)).await.0);
     assert_eq!(attempts(&fleet.task(&number).await), ["author: no_change"]);
 
-    let _second = SimulatedWorker::dial(&credentials, hello("two", 1)).await.unwrap();
+    let _second = SimulatedWorker::dial(&credentials, hello(2, 1)).await.unwrap();
     assert_eq!(current.try_next().await.unwrap_err().code(), Code::Aborted);
 }
 

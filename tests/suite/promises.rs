@@ -99,7 +99,7 @@ async fn only_the_current_lease_is_accepted_and_only_its_commit_goes_to_the_push
     let (accepted, leases) = worker.report(result.clone()).await;
     assert!(accepted && !worker.report(result).await.0);
     assert!(matches!(leases[0].step, Some(Step::Push(_))));
-    assert_eq!(leases[0].source.as_ref().unwrap().head_commit, CURRENT);
+    assert_eq!(leases[0].source.as_ref().unwrap().head.as_ref().unwrap().commit, CURRENT);
     assert_eq!(attempts(&fleet.task(&number).await), ["author: lease_lost", "author: done", "publish: running"]);
 }
 

@@ -51,7 +51,8 @@ pub async fn run(options: Options, shutdown: CancellationToken) -> anyhow::Resul
         labels: options.labels.iter().cloned().collect(),
         sandboxed: sandbox.confines(),
         held: Vec::new(),
-        instance: uuid::Uuid::new_v4().to_string(),
+        started: std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64,
+        disk: None,
         dial: 0,
     };
     let worker = Worker {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use longshore_proto::v1::{
-    Artifact, ArtifactKind, ArtifactPart, GetArtifactRequest, GetLeaseBundleRequest, ListArtifactsRequest,
+    Artifact, ArtifactKind, ArtifactPart, GetArtifactRequest, GetLeaseBlobRequest, ListArtifactsRequest,
     ListArtifactsResponse, Principal, UploadArtifactRequest, artifact_service_server::ArtifactService,
 };
 use longshore_rules::text;
@@ -20,7 +20,7 @@ use crate::{
 #[tonic::async_trait]
 impl ArtifactService for Api {
     type GetArtifactStream = Feed<ArtifactPart>;
-    type GetLeaseBundleStream = Feed<ArtifactPart>;
+    type GetLeaseBlobStream = Feed<ArtifactPart>;
 
     async fn list_artifacts(&self, request: Request<ListArtifactsRequest>) -> Answer<ListArtifactsResponse> {
         self.call(Access::Read, request, |_, request| async move {
@@ -43,12 +43,12 @@ impl ArtifactService for Api {
         self.call(Access::Worker, request, |caller, messages| upload::receive(self, caller, messages)).await
     }
 
-    async fn get_lease_bundle(&self, request: Request<GetLeaseBundleRequest>) -> Answer<Feed<ArtifactPart>> {
+    async fn get_lease_blob(&self, request: Request<GetLeaseBlobRequest>) -> Answer<Feed<ArtifactPart>> {
         self.call(Access::Worker, request, |caller, request| lease_bundle(self, caller, request)).await
     }
 }
 
-async fn lease_bundle(api: &Api, caller: Principal, request: GetLeaseBundleRequest) -> Result<Feed<ArtifactPart>> {
+async fn lease_bundle(api: &Api, caller: Principal, request: GetLeaseBlobRequest) -> Result<Feed<ArtifactPart>> {
     let lease = claimed_lease(&caller.name, &request.attempt_id)?;
     let db = api.store.get().await?;
     let (task, _) = store::lease::current(&db, &lease).await?.ok_or_else(lease_is_over)?;

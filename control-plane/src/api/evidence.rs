@@ -44,7 +44,7 @@ fn fault(failure: wire::Failure) -> Fault {
         FailureKind::BaseMissing => FaultKind::BaseMissing,
         FailureKind::SetupFailed => FaultKind::SetupFailed,
         FailureKind::ProgramMissing => FaultKind::ProgramMissing,
-        FailureKind::AgentFailed => FaultKind::AgentFailed,
+        FailureKind::AgentFailed | FailureKind::Idle => FaultKind::AgentFailed,
         FailureKind::BadCredentials => FaultKind::BadCredentials,
         FailureKind::NoCredit => FaultKind::NoCredit,
         FailureKind::RateLimit => FaultKind::RateLimit,

@@ -16,6 +16,13 @@ impl LeaseService for Api {
         self.call(Access::Worker, request, |caller, inbound| session::open(self, caller.name, inbound)).await
     }
 
+    async fn save_checkpoint(
+        &self,
+        _: Request<longshore_proto::v1::Checkpoint>,
+    ) -> Answer<longshore_proto::v1::SaveCheckpointResponse> {
+        Err(tonic::Status::unimplemented("save_checkpoint"))
+    }
+
     async fn renew_lease(&self, request: Request<RenewLeaseRequest>) -> Answer<RenewLeaseResponse> {
         self.call(Access::Worker, request, |caller, request| async move {
             let lease = claimed_lease(&caller.name, &request.attempt_id)?;

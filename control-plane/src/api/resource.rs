@@ -168,5 +168,6 @@ fn wire(kind: Kind, Stored { name, revision, document, updated_by, updated_at }:
         document: Some(Json { text: document.to_string() }),
         updated_by,
         updated_at,
+        archived: false,
     }
 }

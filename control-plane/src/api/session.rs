@@ -97,10 +97,10 @@ impl Session {
     async fn greet(&self, hello: Hello) -> Result<()> {
         let Self { api, worker, .. } = self;
         let held = attempts(worker, &hello.held)?;
-        let Hello { agents, labels, sandboxed, slots, instance, dial, .. } = hello.clone();
+        let Hello { agents, labels, sandboxed, slots, started, dial, .. } = hello.clone();
         let link = Link {
             session: self.id,
-            dial: (instance, dial),
+            dial: (started.to_string(), dial),
             open: false,
             machine: Machine { name: worker.clone(), agents, labels, sandboxed, free_slots: slots as usize },
             held: held.iter().copied().collect(),
@@ -145,7 +145,7 @@ impl Session {
                 Some(In::Heartbeat(beat)) => pending.push(self.heartbeat(beat.held).boxed()),
                 Some(In::Result(result)) => pending.push(self.result(result).boxed()),
                 Some(In::Goodbye(_)) => self.set_open(false).await,
-                Some(In::Hello(_)) | None => {}
+                Some(In::Hello(_) | In::Collected(_)) | None => {}
             }
         }
         self.set_open(false).await;

@@ -9,6 +9,10 @@ use crate::{error::Result, identity::Access, store};
 
 #[tonic::async_trait]
 impl StatusService for Api {
+    async fn diagnose(&self, _: Request<()>) -> Answer<longshore_proto::v1::Diagnosis> {
+        Err(tonic::Status::unimplemented("diagnose"))
+    }
+
     async fn get_status(&self, request: Request<()>) -> Answer<DeploymentStatus> {
         self.call(Access::Read, request, |_, ()| status(self)).await
     }
@@ -33,5 +37,6 @@ async fn status(api: &Api) -> Result<DeploymentStatus> {
         busy_slots: workers.iter().map(|worker| worker.tasks.len() as u32).sum(),
         outbox_pending,
         outbox_dead,
+        pauses: vec![],
     })
 }

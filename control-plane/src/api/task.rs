@@ -32,6 +32,59 @@ impl TaskService for Api {
         self.call(Access::Tasks, request, |caller, request| enqueue(self, caller, request)).await
     }
 
+    async fn preview_task(
+        &self,
+        _: Request<longshore_proto::v1::EnqueueRequest>,
+    ) -> Answer<longshore_proto::v1::Preview> {
+        Err(tonic::Status::unimplemented("preview_task"))
+    }
+
+    async fn send_to_task(
+        &self,
+        _: Request<longshore_proto::v1::TellTaskRequest>,
+    ) -> Answer<longshore_proto::v1::Task> {
+        Err(tonic::Status::unimplemented("send_to_task"))
+    }
+
+    async fn pause_task(
+        &self,
+        _: Request<longshore_proto::v1::ChangeTaskRequest>,
+    ) -> Answer<longshore_proto::v1::Task> {
+        Err(tonic::Status::unimplemented("pause_task"))
+    }
+
+    async fn resume_task(
+        &self,
+        _: Request<longshore_proto::v1::ResumeTaskRequest>,
+    ) -> Answer<longshore_proto::v1::Task> {
+        Err(tonic::Status::unimplemented("resume_task"))
+    }
+
+    async fn retry_task(
+        &self,
+        _: Request<longshore_proto::v1::ChangeTaskRequest>,
+    ) -> Answer<longshore_proto::v1::Task> {
+        Err(tonic::Status::unimplemented("retry_task"))
+    }
+
+    async fn retarget_task(
+        &self,
+        _: Request<longshore_proto::v1::RetargetTaskRequest>,
+    ) -> Answer<longshore_proto::v1::Task> {
+        Err(tonic::Status::unimplemented("retarget_task"))
+    }
+
+    async fn keep_task(&self, _: Request<longshore_proto::v1::KeepTaskRequest>) -> Answer<longshore_proto::v1::Task> {
+        Err(tonic::Status::unimplemented("keep_task"))
+    }
+
+    async fn delete_task(
+        &self,
+        _: Request<longshore_proto::v1::ChangeTaskRequest>,
+    ) -> Answer<longshore_proto::v1::Task> {
+        Err(tonic::Status::unimplemented("delete_task"))
+    }
+
     async fn get_task(&self, request: Request<wire::GetTaskRequest>) -> Answer<wire::Task> {
         self.call(Access::Read, request, |_, request| async move {
             self.task_view(&self.find(&request.task).await?, Duration::ZERO).await
@@ -62,7 +115,7 @@ impl TaskService for Api {
         .await
     }
 
-    async fn cancel_task(&self, request: Request<wire::CancelTaskRequest>) -> Answer<wire::Task> {
+    async fn cancel_task(&self, request: Request<wire::ChangeTaskRequest>) -> Answer<wire::Task> {
         self.call(Access::Tasks, request, |caller, request| async move {
             let key = Key::new(&caller.name, &request.idempotency_key, "cancel", &request)?;
             change(self, &request.task, Input::Cancel { by: caller.name.clone() }, caller, key).await
@@ -70,7 +123,7 @@ impl TaskService for Api {
         .await
     }
 
-    async fn answer_task(&self, request: Request<wire::AnswerTaskRequest>) -> Answer<wire::Task> {
+    async fn answer_task(&self, request: Request<wire::TellTaskRequest>) -> Answer<wire::Task> {
         self.call(Access::Tasks, request, |caller, request| async move {
             let key = Key::new(&caller.name, &request.idempotency_key, "answer", &request)?;
             change(self, &request.task, Input::Answer { text: request.text }, caller, key).await

@@ -76,6 +76,7 @@ fn task(record: &Record, roster: &Roster, attempts: Vec<wire::Attempt>) -> wire:
         summary: task.notes.summary.clone(),
         finished_at: record.finished_at.map(wire_time),
         attempts,
+        ..wire::Task::default()
     }
 }
 

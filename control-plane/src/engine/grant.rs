@@ -22,8 +22,11 @@ pub fn message(record: &Record, lease: &Lease, step: Step) -> wire::Lease {
             url: settings.repo.url.clone(),
             base_branch: task.target.base_branch.clone().unwrap_or_default(),
             base_commit: id(task.target.base.as_ref()),
-            head_commit: id(task.head.as_ref().map(|work| &work.commit)),
-            bundle_sha256: task.head.as_ref().map(|work| work.bundle.clone()).unwrap_or_default(),
+            head: task.head.as_ref().map(|work| wire::Work {
+                commit: id(Some(&work.commit)),
+                bundle_sha256: work.bundle.clone(),
+                ..wire::Work::default()
+            }),
             setup: settings.repo.setup.clone().unwrap_or_default(),
             cache_keys: settings.repo.cache_keys.clone(),
             env: settings.repo.env.clone(),
@@ -44,6 +47,7 @@ fn wire_step(step: Step, settings: &Settings, title: &str) -> lease::Step {
             commit_subject: title.into(),
             author_name: settings.credit.name.clone(),
             author_email: settings.credit.email.clone(),
+            ..wire::AgentStep::default()
         }),
         Step::Commands(commands) => {
             let commands = commands.into_iter();

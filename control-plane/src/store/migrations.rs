@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{Db, Store};
 use crate::error::Result;
 
-const MIGRATIONS: [&str; 1] = 
+const MIGRATIONS: [&str; 1] =
     [concat!(include_str!("migrations/0001_schema.sql"), include_str!("migrations/0001_bytes.sql"))];
 
 pub const LATEST: u32 = MIGRATIONS.len() as u32;

@@ -43,6 +43,7 @@ pub async fn list(db: &impl Db, lease_time: Duration) -> Result<Vec<Worker>> {
         sandbox: if row.get("sandboxed") { "bwrap" } else { "none" }.into(),
         version: row.get("version"),
         last_seen_at: time(row, "last_seen_at"),
+        ..Worker::default()
     };
     Ok(rows.iter().map(worker).collect())
 }

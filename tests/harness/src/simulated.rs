@@ -59,7 +59,7 @@ impl SimulatedWorker {
     }
 
     pub async fn heartbeat(&self, held: &[&Lease]) {
-        self.send(Out::Heartbeat(Heartbeat { held: ids(held) })).await;
+        self.send(Out::Heartbeat(Heartbeat { held: ids(held), disk: None })).await;
     }
 
     pub async fn next(&mut self) -> In {
@@ -94,7 +94,8 @@ impl SimulatedWorker {
 
     pub async fn upload(&self, lease: &Lease, kind: ArtifactKind, bytes: &'static [u8]) -> Result<String, Status> {
         let (attempt_id, size) = (lease.attempt_id.clone(), bytes.len() as u64);
-        let header = UploadHeader { attempt_id, kind: kind.into(), name: String::new(), size, sha256: sha256(bytes) };
+        let header =
+            UploadHeader { attempt_id, kind: kind.into(), size, sha256: sha256(bytes), ..UploadHeader::default() };
         let message = UploadArtifactRequest { header: Some(header), data: Bytes::from_static(bytes) };
         let uploaded =
             ArtifactServiceClient::new(self.connection.clone()).upload_artifact(tokio_stream::once(message)).await;
@@ -107,7 +108,7 @@ impl SimulatedWorker {
             commit: commit.into(),
             bundle_sha256: self.upload(lease, ArtifactKind::Bundle, b"a bundle").await.unwrap(),
             diff_sha256: self.upload(lease, ArtifactKind::Diff, b"a diff").await.unwrap(),
-            empty: false,
+            ..Work::default()
         };
         Self::result(lease, Evidence::Agent(AgentEvidence { work: Some(work), ..AgentEvidence::default() }))
     }

@@ -202,7 +202,7 @@ async fn upload(attempt: &Attempt<'_>, start: &Start, head: &Commit) -> Result<W
     let send = |kind, file| attempt.worker.bulk.upload(&attempt.lease.attempt_id, kind, "", file);
     let (bundle_sha256, diff_sha256) =
         tokio::try_join!(send(ArtifactKind::Bundle, bundle), send(ArtifactKind::Diff, diff))?;
-    Ok(Work { commit: head.to_string(), bundle_sha256, diff_sha256, empty: diff_size == 0 })
+    Ok(Work { commit: head.to_string(), bundle_sha256, diff_sha256, empty: diff_size == 0, lfs_objects: vec![] })
 }
 
 fn too_large(message: String) -> Fault {

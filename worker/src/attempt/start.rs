@@ -37,10 +37,11 @@ impl Start {
 
         let folder = Scratch::under(&worker.transient);
         let store = Store::create(folder.path().join("store"), &repo.mirror, base.clone()).await?;
-        let commit = optional(&source.head_commit, Commit::parse)?.unwrap_or_else(|| base.commit.clone());
+        let head = source.head.clone().unwrap_or_default();
+        let commit = optional(&head.commit, Commit::parse)?.unwrap_or_else(|| base.commit.clone());
         if commit != base.commit {
             let bundle = folder.path().join("start.bundle");
-            worker.bulk.download_bundle(&lease.attempt_id, &source.bundle_sha256, &bundle).await?;
+            worker.bulk.download_bundle(&lease.attempt_id, &head.bundle_sha256, &bundle).await?;
             store.unbundle(&bundle).await?;
         }
         Ok(Self { repo, base, base_branch, commit, store, folder })

@@ -5,7 +5,7 @@ use std::{fs::File, io, path::Path, sync::Arc, time::Duration};
 use backon::Retryable;
 use futures::{Stream, StreamExt, stream};
 use longshore_proto::v1::{
-    AppendLogRequest, ArtifactKind, GetLeaseBundleRequest, LogChunk, RenewLeaseRequest, UploadArtifactRequest,
+    AppendLogRequest, ArtifactKind, GetLeaseBlobRequest, LogChunk, RenewLeaseRequest, UploadArtifactRequest,
     UploadHeader, artifact_service_client::ArtifactServiceClient, lease_service_client::LeaseServiceClient,
     log_service_client::LogServiceClient,
 };
@@ -67,8 +67,14 @@ impl Bulk {
         let file = Arc::new(file);
         let measured = file.clone();
         let (size, sha256) = blocking(move || measure(&measured)).await.map_err(disk_problem)?;
-        let header =
-            UploadHeader { attempt_id: attempt_id.to_owned(), kind: kind.into(), name: name.to_owned(), size, sha256 };
+        let header = UploadHeader {
+            attempt_id: attempt_id.to_owned(),
+            kind: kind.into(),
+            name: name.to_owned(),
+            size,
+            sha256,
+            ..UploadHeader::default()
+        };
         self.call(TRANSFER_TIMEOUT, |connection| {
             let parts = parts(header.clone(), file.clone());
             async move { Ok(ArtifactServiceClient::new(connection).upload_artifact(parts).await?) }
@@ -79,8 +85,8 @@ impl Bulk {
 
     pub async fn download_bundle(&self, attempt_id: &str, sha256: &str, to: &Path) -> Result<(), Problem> {
         self.call(TRANSFER_TIMEOUT, |connection| async move {
-            let request = GetLeaseBundleRequest { attempt_id: attempt_id.to_owned() };
-            let mut parts = ArtifactServiceClient::new(connection).get_lease_bundle(request).await?.into_inner();
+            let request = GetLeaseBlobRequest { attempt_id: attempt_id.to_owned(), sha256: sha256.to_owned() };
+            let mut parts = ArtifactServiceClient::new(connection).get_lease_blob(request).await?.into_inner();
             let mut file = tokio::fs::File::create(to).await.map_err(disk_problem)?;
             let mut hasher = Hasher::default();
             while let Some(part) = parts.message().await? {

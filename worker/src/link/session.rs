@@ -83,7 +83,7 @@ impl Session {
                         Some(Incoming::ResultAck(ack)) => leases.forget(&ack.attempt_id),
                         Some(Incoming::HeartbeatAck(_)) => unanswered = 0,
                         // A newer server may say things that this worker does not know.
-                        Some(Incoming::Welcome(_)) | None => {}
+                        Some(_) | None => {}
                     }
                 }
                 _ = heartbeats.tick() => {
@@ -91,7 +91,7 @@ impl Session {
                         return Err(broken("the server does not answer heartbeats"));
                     }
                     unanswered += 1;
-                    send(&self.outgoing, Outgoing::Heartbeat(Heartbeat { held: leases.held() }))?;
+                    send(&self.outgoing, Outgoing::Heartbeat(Heartbeat { held: leases.held(), disk: None }))?;
                 }
                 Some(result) = leases.next_result() => send(&self.outgoing, Outgoing::Result(result))?,
             }

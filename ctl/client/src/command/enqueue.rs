@@ -86,6 +86,7 @@ pub async fn submit(link: &Link, brief: Brief, author: (Option<String>, Option<S
     let Brief { settings, text } = brief;
     let key = settings.idempotency_key.unwrap_or_else(link::idempotency_key);
     let request = EnqueueRequest {
+        max_idle: None,
         idempotency_key: key.clone(),
         repo: settings.repo.unwrap_or_default(),
         brief: text,

@@ -133,7 +133,7 @@ impl<K: Kind> Verb<K> {
 }
 
 async fn list<K: Kind>(link: &Link) -> Result<Vec<Resource>> {
-    let request = ListResourcesRequest { kind: K::NAME.to_owned() };
+    let request = ListResourcesRequest { kind: K::NAME.to_owned(), archived: false };
     Ok(link.call(rpc!(ResourceServiceClient::list_resources, request)).await?.resources)
 }
 

@@ -7,7 +7,7 @@ pub mod wait;
 
 use clap::{Args, Subcommand};
 use longshore_proto::v1::{
-    AnswerTaskRequest, ArtifactKind, CancelTaskRequest, GetArtifactRequest, GetTaskRequest, Task,
+    ArtifactKind, ChangeTaskRequest, GetArtifactRequest, GetTaskRequest, Task, TellTaskRequest,
     task_service_client::TaskServiceClient,
 };
 
@@ -85,7 +85,7 @@ impl TaskCommand {
             Self::Cancel { tasks } => {
                 let link = connect().await?;
                 let cancel = async |task: &String| {
-                    let request = CancelTaskRequest { idempotency_key: link::idempotency_key(), task: task.clone() };
+                    let request = ChangeTaskRequest { idempotency_key: link::idempotency_key(), task: task.clone() };
                     link.call(rpc!(TaskServiceClient::cancel_task, request)).await
                 };
                 return session.change_each(&tasks, cancel, show::summary).await;
@@ -107,7 +107,7 @@ pub struct Answer {
 impl Answer {
     pub async fn run(self, session: &Session) -> Result<()> {
         let text = input::argument("answer", &self.text)?;
-        let request = AnswerTaskRequest { idempotency_key: link::idempotency_key(), task: self.which.task, text };
+        let request = TellTaskRequest { idempotency_key: link::idempotency_key(), task: self.which.task, text };
         let task = session.connect().await?.call(rpc!(TaskServiceClient::answer_task, request)).await?;
         session.output.show(&task, show::summary)
     }
