@@ -28,7 +28,7 @@ pub enum Command {
     Run(Box<Run>),
     #[command(flatten)]
     Client(client::Command),
-    /// List the workers, or be one
+    /// Look after the workers, or be one
     #[command(subcommand)]
     Worker(WorkerCommand),
     /// Set up and run the control plane

@@ -1,25 +1,32 @@
-//! Briefs and answers that start with a dash. A mistyped flag is never taken for one.
+//! Briefs, answers and messages that start with a dash. A mistyped flag is never taken for one.
 
 use std::env;
 
 use clap::{ArgMatches, Command};
 
 /// The commands whose last argument is free text, and that argument.
-const FREE_TEXT: [(&str, &str); 2] = [("run", "words"), ("answer", "text")];
+const FREE_TEXT: [(&[&str], &str); 3] = [(&["run"], "words"), (&["answer"], "text"), (&["task", "send"], "message")];
 
 /// Reads this process's arguments.
 pub fn parse(command: fn() -> Command) -> clap::error::Result<ArgMatches> {
     if env::args_os().any(|word| word.to_str().is_some_and(is_dashed_text)) {
-        let lenient = FREE_TEXT.iter().fold(command(), |command, (name, id)| {
-            command.mut_subcommand(name, |inner| inner.mut_arg(id, |text| text.allow_hyphen_values(true)))
+        let matches =
+            FREE_TEXT.iter().fold(command(), |command, (path, id)| lenient(command, path, id)).try_get_matches()?;
+        let text = FREE_TEXT.iter().find_map(|(path, id)| {
+            path.iter().try_fold(&matches, |outer, name| outer.subcommand_matches(name))?.get_one::<String>(id)
         });
-        let matches = lenient.try_get_matches()?;
-        let text = FREE_TEXT.iter().find_map(|(name, id)| matches.subcommand_matches(name)?.get_one::<String>(id));
         if text.is_some_and(|text| is_dashed_text(text)) {
             return Ok(matches);
         }
     }
     command().try_get_matches()
+}
+
+fn lenient(command: Command, path: &[&str], id: &str) -> Command {
+    match path {
+        [] => command.mut_arg(id, |text| text.allow_hyphen_values(true)),
+        [name, rest @ ..] => command.mut_subcommand(name, |inner| lenient(inner, rest, id)),
+    }
 }
 
 /// A flag is dashes and then one word that starts with a letter, with or without `=VALUE`.

@@ -58,7 +58,7 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
     match command {
         Command::Run(run) => return run.run(session).await,
         Command::Client(command) => return command.run(session).await,
-        Command::Worker(WorkerCommand::Client(command)) => command.run(session).await?,
+        Command::Worker(WorkerCommand::Client(command)) => return command.run(session).await,
         Command::Worker(WorkerCommand::Run(worker)) => worker.run().await?,
         Command::Server(command) => command.run(&session.output).await?,
         Command::Up(up) => up.run(session).await?,

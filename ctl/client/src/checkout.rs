@@ -2,12 +2,16 @@
 
 use std::{
     ffi::OsStr,
+    io,
     path::{Path, PathBuf},
     process::Stdio,
 };
 
-use longshore_runtime::problem::Problem;
-use tokio::process::Command;
+use longshore_runtime::{digest::MAX_ARTIFACT_BYTES, problem::Problem};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    process::Command,
+};
 
 use crate::Result;
 
@@ -36,6 +40,19 @@ impl Checkout {
     /// Runs git here, for its output without the last line break.
     pub async fn git<S: AsRef<OsStr>>(&self, arguments: impl IntoIterator<Item = S>) -> Result<String> {
         git(&self.root, arguments).await
+    }
+
+    /// Runs git on `input`, for its exact output. That is cut one byte past the size of an artifact.
+    pub async fn pipe(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        pipe(&self.root, arguments, input).await
+    }
+
+    pub async fn descends(&self, newer: &str, older: &str) -> bool {
+        self.git(["--no-replace-objects", "merge-base", "--is-ancestor", older, newer]).await.is_ok()
+    }
+
+    pub async fn is_shallow(&self) -> Result<bool> {
+        Ok(self.git(["rev-parse", "--is-shallow-repository"]).await? == "true")
     }
 
     /// The commit that `revision` names, if this clone has it.
@@ -119,14 +136,33 @@ pub fn identity(url: &str) -> String {
 }
 
 async fn git<S: AsRef<OsStr>>(folder: &Path, arguments: impl IntoIterator<Item = S>) -> Result<String> {
+    Ok(String::from_utf8_lossy(&pipe(folder, arguments, b"").await?).trim_end_matches('\n').to_owned())
+}
+
+async fn pipe<S: AsRef<OsStr>>(folder: &Path, arguments: impl IntoIterator<Item = S>, input: &[u8]) -> Result<Vec<u8>> {
     let mut command = Command::new("git");
-    let output = command.args(arguments).current_dir(folder).stdin(Stdio::null()).kill_on_drop(true).output().await;
-    let output = output.map_err(|error| Problem::failed(format!("cannot run git: {error}")).hint("install git"))?;
-    if !output.status.success() {
-        let said = String::from_utf8_lossy(&output.stderr);
+    command.args(arguments).current_dir(folder).kill_on_drop(true);
+    let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let mut child = child.map_err(|error| Problem::failed(format!("cannot run git: {error}")).hint("install git"))?;
+    let (stdin, stdout) = (child.stdin.take(), child.stdout.take());
+    let feed = async {
+        // Git's exit status tells why it stopped reading.
+        let _ = stdin?.write_all(input).await;
+        Some(())
+    };
+    let read = async {
+        let mut bytes = Vec::new();
+        stdout.ok_or(io::ErrorKind::BrokenPipe)?.take(MAX_ARTIFACT_BYTES + 1).read_to_end(&mut bytes).await?;
+        io::Result::Ok(bytes)
+    };
+    let (_, bytes, ended) = tokio::join!(feed, read, child.wait_with_output());
+    let broken = |error| Problem::failed(format!("cannot read what git says: {error}"));
+    let (bytes, ended) = (bytes.map_err(broken)?, ended.map_err(broken)?);
+    if !ended.status.success() && bytes.len() as u64 <= MAX_ARTIFACT_BYTES {
+        let said = String::from_utf8_lossy(&ended.stderr);
         return Err(Problem::failed(said.trim().trim_start_matches("fatal: ")));
     }
-    Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned())
+    Ok(bytes)
 }
 
 #[cfg(test)]

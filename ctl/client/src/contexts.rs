@@ -1,6 +1,9 @@
 //! The servers that this user has logged in to: one file of credentials each, and the name of the current one.
 
-use std::{fs, io, path::PathBuf};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 use longshore_runtime::{
     credentials::Credentials,
@@ -12,6 +15,10 @@ use crate::{Result, home};
 
 /// The context that `up` logs in.
 pub const LOCAL: &str = "local";
+
+pub fn local_is_reserved() -> Problem {
+    Problem::invalid(format!("the context {LOCAL} belongs to `longshore up`"))
+}
 
 pub struct Contexts {
     folder: PathBuf,
@@ -78,7 +85,11 @@ impl Contexts {
         Ok(names)
     }
 
-    fn file(&self, name: &str) -> Result<PathBuf> {
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn file(&self, name: &str) -> Result<PathBuf> {
         if name.is_empty() || name.len() > MAX_NAME_BYTES || !name.chars().all(fits_a_name) {
             return Err(Problem::invalid(format!("{name:?} cannot be a context's name"))
                 .hint(format!("use up to {MAX_NAME_BYTES} letters, digits and any of - _ . : @")));

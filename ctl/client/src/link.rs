@@ -6,6 +6,8 @@ use std::{
 };
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use futures::future::join_all;
+use longshore_proto::v1::{DeploymentStatus, status_service_client::StatusServiceClient};
 use longshore_runtime::{
     credentials::Credentials,
     problem::{Kind, Problem},
@@ -22,7 +24,7 @@ pub const BRIEFLY: Duration = Duration::from_secs(8);
 /// How long a stream waits for its server to come back: as long as agents go on working without one.
 pub const THROUGH_AN_OUTAGE: Duration = Duration::from_secs(600);
 
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
+pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A page of tasks with long summaries outgrows gRPC's default of 4 MiB.
 pub const MAX_RESPONSE_BYTES: usize = 256 << 20;
@@ -46,6 +48,21 @@ pub fn idempotency_key() -> String {
     uuid::Uuid::new_v4().to_string()
 }
 
+/// What a generated client's method gives.
+pub trait Answer<T>: Future<Output = Result<Response<T>, Status>> {}
+
+impl<T, F: Future<Output = Result<Response<T>, Status>>> Answer<T> for F {}
+
+/// Asks at each of the addresses, once and with no failover. A problem names its address.
+pub async fn try_each(credentials: &Credentials) -> Vec<Result<DeploymentStatus>> {
+    let ask = async |server: &String| {
+        let link = Link::connect(Credentials { servers: vec![server.clone()], ..credentials.clone() }).await?;
+        let status = link.call_once(rpc!(StatusServiceClient::get_status, ())).await;
+        status.map_err(|problem| Problem { message: format!("{server}: {problem}"), ..problem })
+    };
+    join_all(credentials.servers.iter().map(ask)).await
+}
+
 pub struct Link {
     credentials: Credentials,
     /// `None` after a fault, so that the next try may reach another of the servers.
@@ -64,31 +81,48 @@ impl Link {
     }
 
     /// Sends a request until it is answered, or for [`BRIEFLY`].
-    pub async fn call<T, F>(&self, rpc: impl Fn(Connection) -> F) -> Result<T>
-    where
-        F: Future<Output = Result<Response<T>, Status>>,
-    {
-        let mut patience = Patience::new(BRIEFLY);
+    pub async fn call<T, F: Answer<T>>(&self, rpc: impl Fn(Connection) -> F) -> Result<T> {
+        self.repeat(BRIEFLY, ANSWER_TIMEOUT, rpc).await
+    }
+
+    /// For a command that waits anyway.
+    pub async fn call_patiently<T, F: Answer<T>>(&self, rpc: impl Fn(Connection) -> F) -> Result<T> {
+        self.repeat(THROUGH_AN_OUTAGE, ANSWER_TIMEOUT, rpc).await
+    }
+
+    /// For a request whose answer may take as long as `limit`.
+    pub async fn call_slow<T, F: Answer<T>>(&self, limit: Duration, rpc: impl Fn(Connection) -> F) -> Result<T> {
+        self.repeat(BRIEFLY, limit, rpc).await
+    }
+
+    pub async fn call_once<T, F: Answer<T>>(&self, rpc: impl FnOnce(Connection) -> F) -> Result<T> {
+        self.send(ANSWER_TIMEOUT, rpc).await
+    }
+
+    async fn repeat<T, F: Answer<T>>(
+        &self,
+        patience: Duration,
+        limit: Duration,
+        rpc: impl Fn(Connection) -> F,
+    ) -> Result<T> {
+        let mut patience = Patience::new(patience);
         loop {
-            match self.call_once(&rpc).await {
+            match self.send(limit, &rpc).await {
                 Ok(answer) => return Ok(answer),
                 Err(problem) => self.recover(problem, &mut patience).await?,
             }
         }
     }
 
-    pub async fn call_once<T, F>(&self, rpc: impl FnOnce(Connection) -> F) -> Result<T>
-    where
-        F: Future<Output = Result<Response<T>, Status>>,
-    {
+    async fn send<T, F: Answer<T>>(&self, limit: Duration, rpc: impl FnOnce(Connection) -> F) -> Result<T> {
         let open = self.connection().clone();
         let connection = match open {
             Some(connection) => connection,
             None => self.credentials.connect().await?,
         };
         *self.connection() = Some(connection.clone());
-        let answer = timeout(ANSWER_TIMEOUT, rpc(connection)).await.map_err(|_| {
-            Problem::new(Kind::NotReady, format!("the server did not answer in {} s", ANSWER_TIMEOUT.as_secs()))
+        let answer = timeout(limit, rpc(connection)).await.map_err(|_| {
+            Problem::new(Kind::NotReady, format!("the server did not answer in {} s", limit.as_secs()))
                 .hint("look at its log and at its database")
         })?;
         Ok(answer?.into_inner())

@@ -40,7 +40,12 @@ pub fn wire_duration(duration: Duration) -> prost_types::Duration {
 
 /// For a flag that takes a value of a protocol enum.
 pub fn one_of<W: Word>() -> impl TypedValueParser<Value = W> {
-    PossibleValuesParser::new(W::all().map(W::word)).try_map(|word| W::from_word(&word).ok_or("unknown value"))
+    some_of(|_| true)
+}
+
+pub fn some_of<W: Word>(is_offered: fn(&W) -> bool) -> impl TypedValueParser<Value = W> {
+    let words = W::all().filter(is_offered).map(W::word);
+    PossibleValuesParser::new(words).try_map(|word| W::from_word(&word).ok_or("unknown value"))
 }
 
 pub fn is_success(outcome: Outcome) -> bool {

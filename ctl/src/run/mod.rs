@@ -15,7 +15,7 @@ use longshore_client::{
     checkout::{self, Checkout},
     command::{
         Exit, Session,
-        enqueue::{self, Enqueue},
+        enqueue::{self, Order},
         follow::follow,
         resource::{self, Registered},
     },
@@ -32,7 +32,7 @@ pub struct Run {
     #[arg(value_name = "BRIEF", conflicts_with_all = ["brief", "brief_file"])]
     words: Option<String>,
     #[command(flatten)]
-    enqueue: Enqueue,
+    order: Order,
     /// The sandbox of a local deployment that this starts. `none` also lets this checkout's tasks run without one
     /// [default: bwrap]
     #[arg(long)]
@@ -109,20 +109,20 @@ impl Run {
     }
 
     fn read(self, output: &Output) -> Result<Brief> {
-        let Self { words, mut enqueue, .. } = self;
+        let Self { words, mut order, .. } = self;
         match words {
             // Nobody means a file's name as the whole of a brief.
             Some(name) if Path::new(&name).metadata().is_ok_and(|found| !found.is_dir()) => {
                 output.note(&format!("Reading the brief from {name}"));
-                enqueue.brief_file = Some(name.into());
+                order.brief_file = Some(name.into());
             }
             Some(name) if looks_like_a_path(&name) => {
                 return Err(Problem::invalid(format!("there is no file {name:?} to read the brief from"))
                     .hint("correct the path, or use --brief if this is the brief's own text"));
             }
-            words => enqueue.brief = words.or(enqueue.brief),
+            words => order.brief = words.or(order.brief),
         }
-        enqueue.read()
+        order.read()
     }
 }
 

@@ -97,6 +97,7 @@ async fn a_resource_is_added_patched_and_removed_by_flags() {
     assert!(repo.as_object_mut().unwrap().remove("updated_at").unwrap().is_string());
     let expected = json!({
         "kind": "repo", "name": "api", "revision": 2, "url": fleet.remote.url(), "updated_by": "admin",
+        "archived": false,
         "checks": {"z": {"command": "X=1 make", "timeout": "20m"}, "m": {"command": "fmt"}},
         "env": {"CI": "1", "TZ": "UTC"},
     });

@@ -55,6 +55,10 @@ pub struct Settings {
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     #[serde(deserialize_with = "duration")]
     pub max_time: Option<Duration>,
+    /// The longest that an agent may go without output, a file change or use of the CPU, such as 5m
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    #[serde(deserialize_with = "duration")]
+    pub max_idle: Option<Duration>,
     /// Repeating the command with this key gives the same task instead of a second one
     #[arg(long, value_name = "KEY")]
     pub idempotency_key: Option<String>,
@@ -78,6 +82,7 @@ impl Settings {
             max_retries: self.max_retries.or(other.max_retries),
             max_repairs: self.max_repairs.or(other.max_repairs),
             max_time: self.max_time.or(other.max_time),
+            max_idle: self.max_idle.or(other.max_idle),
             idempotency_key: self.idempotency_key.or(other.idempotency_key),
         }
     }

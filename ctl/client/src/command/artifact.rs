@@ -1,18 +1,21 @@
-//! `artifact`, and the download that `task diff` and `task checkout` share.
+//! `artifact`, and the transfers that other commands share.
 
 use std::{
     io::{self, IsTerminal},
     path::PathBuf,
+    time::Duration,
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use bytes::Bytes;
 use clap::Subcommand;
 use indicatif::HumanBytes;
 use longshore_proto::v1::{
-    Artifact, ArtifactKind, GetArtifactRequest, ListArtifactsRequest, artifact_service_client::ArtifactServiceClient,
+    Artifact, ArtifactKind, GetArtifactRequest, ListArtifactsRequest, UploadArtifactRequest, UploadHeader,
+    artifact_service_client::ArtifactServiceClient,
 };
 use longshore_runtime::{
-    digest,
+    digest::{self, MAX_PART_BYTES},
     problem::{Kind, Problem},
     word::Word,
 };
@@ -20,7 +23,7 @@ use longshore_runtime::{
 use super::{Session, task::Which};
 use crate::{
     Result,
-    link::{BRIEFLY, Link, Patience},
+    link::{ANSWER_TIMEOUT, BRIEFLY, Link, Patience},
     output::{
         Output, Progress, json,
         table::{Cell, table},
@@ -38,9 +41,9 @@ pub enum ArtifactCommand {
         #[command(flatten)]
         which: Which,
         /// Which sort of artifact
-        #[arg(value_parser = values::one_of::<ArtifactKind>(), ignore_case = true)]
+        #[arg(value_parser = values::some_of(|kind: &ArtifactKind| *kind != ArtifactKind::Conversation), ignore_case = true)]
         kind: ArtifactKind,
-        /// For a file: its name, where the task has several
+        /// For a file, its name, and for an LFS object, its id, where the task has several
         name: Option<String>,
         /// That of the attempt with this `index` in the task (the ATTEMPT column), not its `number` in its stage
         /// [default: the latest, and for a diff or a bundle the accepted one]
@@ -117,6 +120,20 @@ pub async fn download(output: &Output, link: &Link, request: GetArtifactRequest)
             Err(problem) => link.recover(problem, &mut patience).await?,
         }
     }
+}
+
+/// Gives the task an artifact, and answers with its hash.
+pub async fn upload(link: &Link, task: &str, kind: ArtifactKind, name: &str, bytes: Vec<u8>) -> Result<String> {
+    const SLOWEST_BYTES_A_SECOND: u64 = 64 << 10;
+    let (bytes, task, name) = (Bytes::from(bytes), task.to_owned(), name.to_owned());
+    let (size, sha256) = (bytes.len() as u64, digest::sha256(&bytes));
+    let header = UploadHeader { task, kind: kind.into(), name, size, sha256, ..Default::default() };
+    let parts =
+        bytes.chunks(MAX_PART_BYTES).map(|part| UploadArtifactRequest { header: None, data: bytes.slice_ref(part) });
+    let first = UploadArtifactRequest { header: Some(header), data: Bytes::new() };
+    let messages = futures::stream::iter(std::iter::once(first).chain(parts).collect::<Vec<_>>());
+    let limit = ANSWER_TIMEOUT + Duration::from_secs(size / SLOWEST_BYTES_A_SECOND);
+    Ok(link.call_slow(limit, rpc!(ArtifactServiceClient::upload_artifact, messages)).await?.sha256)
 }
 
 impl Download {

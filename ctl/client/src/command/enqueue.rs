@@ -23,6 +23,16 @@ use crate::{
 
 #[derive(Args)]
 pub struct Enqueue {
+    #[command(flatten)]
+    order: Order,
+    /// Show the settings, the prompt and the workers that the task would get, and enqueue nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+/// A brief and its settings, as flags give them.
+#[derive(Args)]
+pub struct Order {
     /// What the agent should do, in Markdown
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "brief_file")]
     pub brief: Option<String>,
@@ -35,7 +45,7 @@ pub struct Enqueue {
 
 impl Enqueue {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let mut brief = self.read()?;
+        let mut brief = self.order.read()?;
         // Git starts first, and answers while the connection is made.
         let (author, link) = tokio::join!(biased; checkout::author(), session.connect());
         let link = link?;
@@ -45,13 +55,21 @@ impl Enqueue {
             brief.settings.repo =
                 repo_of(&checkout, &resource::repos(&link).await?).await?.map(|repo| repo.name.clone());
         }
+        if self.dry_run {
+            let preview = link.call(rpc!(TaskServiceClient::preview_task, request(brief, author))).await?;
+            session.output.show(&preview, show::preview)?;
+            session.output.note("Nothing was enqueued");
+            return Ok(());
+        }
         let task = submit(&link, brief, author).await?;
         session.output.show(&task, show::summary)?;
         let (repo, name) = (&task.repo, show::name(task.number));
         session.output.note(&format!("On the repo {repo}. Follow it with `longshore task logs {name} --follow`"));
         Ok(())
     }
+}
 
+impl Order {
     pub fn read(self) -> Result<Brief> {
         let document = match (&self.brief, &self.brief_file) {
             (Some(text), _) => input::argument("brief", text)?,
@@ -82,12 +100,9 @@ pub async fn repo_of<'a>(checkout: &Checkout, repos: &'a [Registered]) -> Result
     Ok(matches.pop())
 }
 
-pub async fn submit(link: &Link, brief: Brief, author: (Option<String>, Option<String>)) -> Result<Task> {
-    let Brief { settings, text } = brief;
-    let key = settings.idempotency_key.unwrap_or_else(link::idempotency_key);
-    let request = EnqueueRequest {
-        max_idle: None,
-        idempotency_key: key.clone(),
+fn request(Brief { settings, text }: Brief, author: (Option<String>, Option<String>)) -> EnqueueRequest {
+    EnqueueRequest {
+        idempotency_key: settings.idempotency_key.unwrap_or_else(link::idempotency_key),
         repo: settings.repo.unwrap_or_default(),
         brief: text,
         title: settings.title,
@@ -102,9 +117,15 @@ pub async fn submit(link: &Link, brief: Brief, author: (Option<String>, Option<S
         max_retries: settings.max_retries,
         max_repairs: settings.max_repairs,
         max_time: settings.max_time.map(values::wire_duration),
+        max_idle: settings.max_idle.map(values::wire_duration),
         author_name: author.0,
         author_email: author.1,
-    };
+    }
+}
+
+pub async fn submit(link: &Link, brief: Brief, author: (Option<String>, Option<String>)) -> Result<Task> {
+    let request = request(brief, author);
+    let key = request.idempotency_key.clone();
     link.call(rpc!(TaskServiceClient::enqueue, request)).await.map_err(|problem| {
         if !problem.kind.is_transient() {
             return problem;

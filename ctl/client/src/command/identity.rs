@@ -7,7 +7,6 @@ use longshore_proto::v1::{CreateTokenRequest, CreatedToken, Role, identity_servi
 use longshore_runtime::{
     credentials::Credentials,
     enrolment::{Enrolment, Joiner},
-    problem::Problem,
     word::Word,
 };
 
@@ -25,16 +24,15 @@ use crate::{
 pub struct Login {
     /// What `longshore token create` printed, or `-` to read it from stdin
     token: String,
-    /// Reach the server here instead of at the token's address; may be repeated
-    #[arg(long, value_name = "URL")]
+    /// Reach the server here instead of at the token's address; repeat it for several replicas
+    #[arg(long, value_name = "URL", value_delimiter = ',')]
     server: Vec<String>,
 }
 
 impl Login {
     pub async fn run(self, session: &Session) -> Result<()> {
         if session.named_context.as_deref() == Some(contexts::LOCAL) {
-            return Err(Problem::invalid(format!("the context {} belongs to `longshore up`", contexts::LOCAL))
-                .hint("choose another name with --context"));
+            return Err(contexts::local_is_reserved().hint("choose another name with --context"));
         }
         let token = input::argument("token", &self.token)?;
         let contexts = Contexts::open()?;

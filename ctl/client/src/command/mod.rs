@@ -1,11 +1,13 @@
 //! The commands that talk to a server, one module a noun.
 
 mod artifact;
+mod config;
 mod context;
 pub mod enqueue;
 pub mod follow;
 pub mod identity;
 mod outbox;
+mod queue;
 pub mod resource;
 mod session;
 mod status;
@@ -21,7 +23,7 @@ use crate::Result;
 pub enum Command {
     /// Hand a brief to the queue
     Enqueue(Box<enqueue::Enqueue>),
-    /// Look at tasks, wait for them, fetch their work and cancel them
+    /// Look at tasks, wait for them, fetch their work, and steer, pause, resume or end them
     #[command(subcommand)]
     Task(task::TaskCommand),
     /// Answer the question that a task is waiting on
@@ -31,6 +33,12 @@ pub enum Command {
     Artifact(artifact::ArtifactCommand),
     /// Count the tasks, the workers and the deliveries that are owed
     Status(status::Status),
+    /// Hold work back, and let it go on
+    #[command(subcommand)]
+    Queue(queue::QueueCommand),
+    /// The deployment's settings: defaults for tasks, and retention
+    #[command(subcommand)]
+    Config(config::ConfigCommand),
     /// Repos: where the code is, how it is set up and how it is checked
     #[command(subcommand)]
     Repo(resource::Verb<resource::Repo>),
@@ -63,13 +71,15 @@ impl Command {
             Self::Answer(command) => command.run(session).await?,
             Self::Artifact(command) => command.run(session).await?,
             Self::Status(command) => command.run(session).await?,
+            Self::Queue(command) => command.run(session).await?,
+            Self::Config(command) => command.run(session).await?,
             Self::Repo(command) => command.run(session).await?,
             Self::Agent(command) => command.run(session).await?,
             Self::Prompt(command) => command.run(session).await?,
             Self::Outbox(command) => return command.run(session).await,
             Self::Login(command) => command.run(session).await?,
             Self::Whoami => identity::whoami(session).await?,
-            Self::Context(command) => command.run(session)?,
+            Self::Context(command) => command.run(session).await?,
             Self::Token(command) => command.run(session).await?,
         }
         Ok(Exit::SUCCESS)

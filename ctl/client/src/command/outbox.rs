@@ -1,9 +1,11 @@
 //! `outbox`.
 
 use clap::Subcommand;
-use longshore_proto::v1::{OutboxItem, RetryOutboxItemRequest, outbox_service_client::OutboxServiceClient};
+use longshore_proto::v1::{
+    OutboxItem, RetryOutboxItemRequest, outbox_service_client::OutboxServiceClient, scope::Only,
+};
 
-use super::{Exit, Session};
+use super::{Exit, Session, queue};
 use crate::{
     Result, link,
     output::{
@@ -23,6 +25,10 @@ pub enum OutboxCommand {
         #[arg(required = true, value_name = "ID")]
         ids: Vec<i64>,
     },
+    /// Deliver nothing until `outbox resume`; items are kept meanwhile
+    Pause,
+    /// Deliver again, as is needed after `server restore`
+    Resume,
 }
 
 impl OutboxCommand {
@@ -44,6 +50,12 @@ impl OutboxCommand {
                 session
                     .change_each(&ids, retry, |item| format!("Item {} is {}", item.id, text::line(&item.state)))
                     .await
+            }
+            Self::Pause => {
+                queue::pause(&session.output, &link, Some(Only::Outbox(true)), false).await.map(|()| Exit::SUCCESS)
+            }
+            Self::Resume => {
+                queue::resume(&session.output, &link, Some(Only::Outbox(true))).await.map(|()| Exit::SUCCESS)
             }
         }
     }

@@ -3,9 +3,11 @@
 use std::{
     env,
     io::{self, IsTerminal, Write},
+    pin::pin,
 };
 
 use clap::Args;
+use futures::{Stream, StreamExt, stream};
 use longshore_runtime::problem::{Kind, Problem};
 
 use crate::{
@@ -86,18 +88,27 @@ impl Session {
         }
     }
 
-    pub async fn connect(&self) -> Result<Link> {
-        let name = self.context()?.ok_or_else(|| {
+    pub fn required_context(&self) -> Result<String> {
+        self.context()?.ok_or_else(|| {
             Problem::new(Kind::NotAuthenticated, "you are not logged in to any server")
                 .hint("`longshore login TOKEN` joins your team's, and `longshore up --detach` starts a local one")
-        })?;
-        Link::connect(Contexts::open()?.load(&name)?).await
+        })
+    }
+
+    pub async fn connect(&self) -> Result<Link> {
+        Link::connect(Contexts::open()?.load(&self.required_context()?)?).await
     }
 
     /// Reports a problem, and gives the code that goes with it.
     pub fn fail(&self, problem: &Problem) -> Exit {
         self.output.problem(problem);
         problem.into()
+    }
+
+    /// Reports a wait that has run out.
+    pub fn time_out(&self, message: &str, hint: &str) -> Exit {
+        self.output.error("timed_out", message, Some(hint));
+        Exit::TIMED_OUT
     }
 
     /// Passes when the person agrees to `action`, or has given `--yes`.
@@ -125,11 +136,22 @@ impl Session {
         change: impl AsyncFn(&T) -> Result<M>,
         human: impl Fn(&M) -> String,
     ) -> Result<Exit> {
-        let gather = self.output.is_json() && targets.len() > 1;
+        self.report_each(stream::iter(targets).then(|target| change(target)), targets.len() > 1, human).await
+    }
+
+    /// Prints each result as it comes, or for scripts that get a list, all that worked at the end.
+    pub async fn report_each<M: prost::Name>(
+        &self,
+        results: impl Stream<Item = Result<M>>,
+        is_list: bool,
+        human: impl Fn(&M) -> String,
+    ) -> Result<Exit> {
+        let gather = self.output.is_json() && is_list;
+        let mut results = pin!(results);
         let mut changed = Vec::new();
         let mut exit = Exit::SUCCESS;
-        for target in targets {
-            match change(target).await {
+        while let Some(result) = results.next().await {
+            match result {
                 Ok(message) if gather => changed.push(json::render(&message)?),
                 Ok(message) => self.output.show(&message, &human)?,
                 Err(problem) => exit = exit.max(self.fail(&problem)),

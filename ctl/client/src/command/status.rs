@@ -9,10 +9,9 @@ use clap::Args;
 use longshore_proto::v1::{DeploymentStatus, TaskState, status_service_client::StatusServiceClient};
 use longshore_runtime::word::Word;
 
-use super::Session;
+use super::{Session, queue};
 use crate::{
     Result,
-    link::{Patience, THROUGH_AN_OUTAGE},
     output::{
         table::{Cell, fields},
         text,
@@ -34,17 +33,9 @@ impl Status {
         let (link, output) = (session.connect().await?, &session.output);
         let mut shown = link.call(rpc!(StatusServiceClient::get_status, ())).await?;
         output.show(&shown, human)?;
-        let mut patience = Patience::new(THROUGH_AN_OUTAGE);
         while self.watch && !output.is_closed() {
             tokio::time::sleep(WATCH_INTERVAL).await;
-            let status = match link.call_once(rpc!(StatusServiceClient::get_status, ())).await {
-                Ok(status) => status,
-                Err(problem) => {
-                    link.recover(problem, &mut patience).await?;
-                    continue;
-                }
-            };
-            patience.renew(THROUGH_AN_OUTAGE);
+            let status = link.call_patiently(rpc!(StatusServiceClient::get_status, ())).await?;
             if status != shown {
                 if !output.is_json() {
                     let wipe = format!("\x1b[{}F\x1b[J", human(&shown).lines().count());
@@ -66,6 +57,10 @@ fn human(status: &DeploymentStatus) -> String {
     let outbox = format!("{} pending, {} given up", status.outbox_pending, status.outbox_dead);
     fields([
         ("server", format!("version {}", status.version).into()),
+        (
+            "paused",
+            Cell::styled(text::NOTICE, status.pauses.iter().map(queue::describe).collect::<Vec<_>>().join("\n")),
+        ),
         ("tasks", if tasks.is_empty() { "none unfinished".into() } else { tasks.join(", ").into() }),
         ("workers", Cell::styled(if status.workers == 0 { text::NOTICE } else { text::PLAIN }, workers)),
         ("outbox", Cell::styled(if status.outbox_dead > 0 { text::BAD } else { text::PLAIN }, outbox)),

@@ -1,7 +1,7 @@
 //! The one way from a protocol message to the JSON that scripts read.
 //!
 //! It differs from stock protobuf JSON: names stay in `snake_case`, every field is present, an enum value is a
-//! lower-case word, and 64-bit counts are numbers.
+//! lower-case word, 64-bit counts are numbers, and a duration reads as flags take it.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
@@ -11,6 +11,7 @@ use prost::Name;
 use prost_reflect::{DescriptorPool, DynamicMessage, EnumDescriptor, Kind, MapKey, ReflectMessage, Value as Field};
 use serde_json::{Map, Value};
 
+use super::text;
 use crate::Result;
 
 static POOL: LazyLock<Option<DescriptorPool>> =
@@ -30,6 +31,7 @@ fn message(message: &DynamicMessage) -> Result<Value> {
             // A fixed number of digits lets scripts compare times as text.
             Ok(format!("{:.6}", jiff::Timestamp::new(time.seconds, time.nanos).map_err(unrenderable)?).into())
         }
+        ("google.protobuf", "Duration") => Ok(text::duration(message.transcode_to().ok()).into()),
         (Json::PACKAGE, Json::NAME) => {
             serde_json::from_str(&message.transcode_to::<Json>().map_err(unrenderable)?.text).map_err(unrenderable)
         }
@@ -145,7 +147,7 @@ mod tests {
             Resource { kind: "repo".into(), name: "api".into(), revision: 2, document, ..Default::default() };
         assert_eq!(
             render(&resource).unwrap().to_string(),
-            r#"{"kind":"repo","name":"api","revision":2,"url":"u","checks":{"z":{},"a":{}},"updated_by":null,"updated_at":null}"#
+            r#"{"kind":"repo","name":"api","revision":2,"url":"u","checks":{"z":{},"a":{}},"updated_by":null,"updated_at":null,"archived":false}"#
         );
     }
 

@@ -5,6 +5,7 @@ mod progress;
 pub mod table;
 pub mod task;
 pub mod text;
+pub mod worker;
 
 use std::io::{self, Write};
 

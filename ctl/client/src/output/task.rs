@@ -1,7 +1,9 @@
 //! Tasks, as people read them.
 
 use anstyle::Style;
-use longshore_proto::v1::{Attempt, Event, Explanation, Outcome, Task, TaskState, Usage, WaitingOn};
+use longshore_proto::v1::{
+    Attempt, Event, Explanation, LastCheckpoint, Outcome, Preview, Task, TaskState, Usage, WaitingOn, WorkerFit,
+};
 use longshore_runtime::word::Word;
 
 use super::{
@@ -51,29 +53,47 @@ pub fn list(tasks: &[Task]) -> String {
 }
 
 pub fn details(task: &Task) -> String {
-    let base = [task.base_branch(), text::short_commit(task.base_commit())].join(" ");
     let work = task.head.as_deref().map(|head| {
         let pushed = if task.pushed { " (pushed)" } else { "" };
         format!("{} at {}{pushed}", task.branch, text::short_commit(head))
     });
     let [waits_for, ended_by] = waiting(task.waiting_on.as_ref());
+    let not_saved = task.not_saved.iter().map(|it| text::line(&format!("{}: {}", it.path, it.reason)));
+    let unread = Some(task.unread_messages).filter(|&count| count > 0).map(|count| text::count(count, "message"));
     let facts = fields([
         ("reason", (&task.reason).into()),
         waits_for,
         ended_by,
         ("hint", Cell::styled(STRONG, task.hint())),
         ("repo", (&task.repo).into()),
-        ("base", base.trim().into()),
+        ("base", base(task.base_branch(), task.base_commit())),
         ("branch", work.unwrap_or_default().into()),
+        ("checkpoint", task.checkpoint.as_ref().map(checkpoint).unwrap_or_default().into()),
+        ("not saved", Cell::styled(NOTICE, not_saved.collect::<Vec<_>>().join("\n"))),
+        ("unread", unread.unwrap_or_default().into()),
         ("pull request", task.pull_request.as_ref().map_or("", |pull| &pull.url).into()),
         ("checks", checks(task)),
         ("agent", format!("{}, in the {} workflow", task.agent, task.workflow).into()),
         ("usage", usage(task.usage).into()),
         ("tags", task.tags.join(", ").into()),
         ("created", format!("{} by {}", text::time(task.created_at), task.submitter).into()),
+        ("predecessor", task.predecessor.map(name).unwrap_or_default().into()),
+        ("successor", task.successor.map(name).unwrap_or_default().into()),
+        ("kept", if task.kept { "yes: neither retention nor `task delete` removes it" } else { "" }.into()),
         ("summary", task.summary().into()),
     ]);
     sections([summary(task), facts, if task.attempts.is_empty() { String::new() } else { attempts(&task.attempts) }])
+}
+
+fn base(branch: &str, commit: &str) -> Cell {
+    [branch, text::short_commit(commit)].join(" ").trim().into()
+}
+
+fn checkpoint(checkpoint: &LastCheckpoint) -> String {
+    let edits = checkpoint.commit.as_deref().map(|commit| format!("edits at {}", text::short_commit(commit)));
+    let (edits, age) = (edits.as_deref().unwrap_or("no edits"), text::span(checkpoint.age_seconds as f64));
+    let memory = if checkpoint.conversation { ", with the conversation" } else { "" };
+    format!("{age} ago, in attempt {}: {edits}{memory}", checkpoint.attempt)
 }
 
 fn sections(parts: impl IntoIterator<Item = String>) -> String {
@@ -125,10 +145,6 @@ pub fn events(events: &[Event]) -> String {
 
 pub fn explanation(explanation: &Explanation) -> String {
     let budgets = explanation.budgets.iter().map(|it| format!("{}: {} of {} spent", it.name, it.spent, it.limit));
-    let workers = explanation
-        .workers
-        .iter()
-        .map(|fit| format!("{}: {}", text::line(&fit.worker), fit.obstacle.as_deref().unwrap_or("can take it now")));
     let [waits_for, ended_by] = waiting(explanation.waiting_on.as_ref());
     sections([
         headline(explanation.number, explanation.state(), explanation.outcome(), &explanation.reason),
@@ -136,8 +152,38 @@ pub fn explanation(explanation: &Explanation) -> String {
             waits_for,
             ended_by,
             ("hint", Cell::styled(STRONG, explanation.hint())),
-            ("workers", workers.collect::<Vec<_>>().join("\n").into()),
+            ("workers", fits(&explanation.workers)),
             ("budgets", budgets.collect::<Vec<_>>().join("\n").into()),
         ]),
     ])
+}
+
+fn fits(workers: &[WorkerFit]) -> Cell {
+    let line = |fit: &WorkerFit| {
+        format!("{}: {}", text::line(&fit.worker), fit.obstacle.as_deref().unwrap_or("can take it now"))
+    };
+    workers.iter().map(line).collect::<Vec<_>>().join("\n").into()
+}
+
+pub fn preview(preview: &Preview) -> String {
+    let budgets: Vec<_> = preview.budgets.iter().map(|it| format!("{}: {}", it.name, it.limit)).collect();
+    let checks =
+        if preview.checks.is_empty() { Cell::styled(NOTICE, "none") } else { preview.checks.join(", ").into() };
+    let facts = fields([
+        ("title", Cell::styled(STRONG, text::line(&preview.title))),
+        ("repo", (&preview.repo).into()),
+        ("base", base(preview.base_branch(), preview.base_commit())),
+        ("branch", (&preview.branch).into()),
+        ("agent", format!("{}, in the {} workflow", preview.agent, preview.workflow).into()),
+        ("model", preview.model().into()),
+        ("checks", checks),
+        ("budgets", budgets.join(", ").into()),
+        ("time limit", text::duration(preview.max_time).into()),
+        ("idle limit", text::duration(preview.max_idle).into()),
+        ("start", (&preview.reason).into()),
+        ("hint", Cell::styled(STRONG, preview.hint())),
+        ("workers", fits(&preview.workers)),
+    ]);
+    let prompt = |prompt: &String| format!("{}\n{}", paint(STRONG, "── prompt"), text::lines(prompt.trim_end()));
+    sections([facts, preview.prompt.as_ref().map(prompt).unwrap_or_default()])
 }

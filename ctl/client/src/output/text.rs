@@ -86,7 +86,18 @@ pub fn between(start: Option<Timestamp>, end: Option<Timestamp>) -> String {
         let at = at.unwrap_or_else(|| std::time::SystemTime::now().into());
         at.seconds as f64 + f64::from(at.nanos) / 1e9
     };
-    match (seconds(end) - seconds(start)).max(0.0) {
+    span(seconds(end) - seconds(start))
+}
+
+/// Exactly, and as flags take it: `1h 30m`.
+pub fn duration(duration: Option<prost_types::Duration>) -> String {
+    let duration = duration.and_then(|duration| duration.try_into().ok());
+    duration.map(|duration| humantime::format_duration(duration).to_string()).unwrap_or_default()
+}
+
+/// Roughly, in one unit.
+pub fn span(seconds: f64) -> String {
+    match seconds.max(0.0) {
         span @ ..10.0 => format!("{span:.1}s"),
         span @ ..120.0 => format!("{span:.0}s"),
         span @ ..7200.0 => format!("{:.0}m", span / 60.0),

@@ -14,7 +14,7 @@ use longshore_proto::v1::{
 };
 use longshore_runtime::problem::Problem;
 pub use prompt::Prompt;
-pub use repo::{Registered, Repo, repos};
+pub use repo::{Registered, Repo, repo_named, repos};
 
 use super::Session;
 use crate::{
@@ -34,6 +34,8 @@ pub trait Kind: Args {
     const GIST: &str;
     /// The field that `add` cannot do without, and the flag that sets it.
     const REQUIRED: (&str, &str);
+    /// Whether `remove` keeps its settings, for `add` to bring back.
+    const IS_ARCHIVED: bool = false;
 
     /// Only what the flags mention.
     fn document(self) -> Result<Document>;
@@ -49,7 +51,11 @@ pub trait Kind: Args {
 #[derive(Subcommand)]
 pub enum Verb<K: Kind> {
     /// List them
-    List,
+    List {
+        /// Also those that `remove` has archived
+        #[arg(long, hide = !K::IS_ARCHIVED)]
+        archived: bool,
+    },
     /// Show one
     Get {
         /// Its name
@@ -72,7 +78,11 @@ pub enum Verb<K: Kind> {
         #[arg(long, value_name = "FIELD")]
         unset: Vec<String>,
     },
-    /// Remove one; tasks keep the settings that they were enqueued with
+    #[command(about = if K::IS_ARCHIVED {
+        "Archive one: it takes no new tasks, those that it has go on, and `add` brings it back"
+    } else {
+        "Remove one; tasks keep the settings that they were enqueued with"
+    })]
     Remove {
         /// Its name
         name: String,
@@ -83,8 +93,8 @@ impl<K: Kind> Verb<K> {
     pub async fn run(self, session: &Session) -> Result<()> {
         let (kind, output) = (K::NAME.to_owned(), &session.output);
         let (verb, resource) = match self {
-            Self::List => {
-                let resources = list::<K>(&session.connect().await?).await?;
+            Self::List { archived } => {
+                let resources = list::<K>(&session.connect().await?, archived).await?;
                 let nothing = format!("None yet; `longshore {kind} add` makes one");
                 return output.list(&resources, &nothing, |resources| {
                     let row = |it: &Resource| [&it.name, &revision(it), &K::gist(&Document::of(it))].map(Cell::from);
@@ -94,7 +104,7 @@ impl<K: Kind> Verb<K> {
             Self::Get { name } => return output.show(&get::<K>(&session.connect().await?, &name).await?, details),
             Self::Add { name, flags } => {
                 let (document, (field, flag)) = (flags.document()?, K::REQUIRED);
-                if !document.has(field) {
+                if !document.has(field) && !is_archived::<K>(session, &name).await {
                     return Err(Problem::invalid(format!("a new {kind} needs {flag}"))
                         .hint(format!("`longshore {kind} add --help` describes it")));
                 }
@@ -122,18 +132,29 @@ impl<K: Kind> Verb<K> {
                 let link = session.connect().await?;
                 // Nobody is asked about something that does not exist.
                 get::<K>(&link, &name).await?;
-                session.confirm(&format!("remove the {kind} {name}"))?;
+                let (verb, done) = if K::IS_ARCHIVED { ("archive", "Archived") } else { ("remove", "Removed") };
+                session.confirm(&format!("{verb} the {kind} {name}"))?;
                 let request = RemoveResourceRequest { idempotency_key: link::idempotency_key(), kind, name };
-                ("Removed", link.call(rpc!(ResourceServiceClient::remove_resource, request)).await?)
+                (done, link.call(rpc!(ResourceServiceClient::remove_resource, request)).await?)
             }
         };
-        output
-            .show(&resource, |it| text::line(&format!("{verb} the {} {} (revision {})", it.kind, it.name, it.revision)))
+        output.show(&resource, |it| {
+            text::line(&format!("{verb} the {} {} (revision {})", it.kind, it.name, it.revision))
+        })?;
+        if resource.archived {
+            output.note(&format!("Its tasks stay. `longshore {} add {}` brings it back", K::NAME, resource.name));
+        }
+        Ok(())
     }
 }
 
-async fn list<K: Kind>(link: &Link) -> Result<Vec<Resource>> {
-    let request = ListResourcesRequest { kind: K::NAME.to_owned(), archived: false };
+async fn is_archived<K: Kind>(session: &Session, name: &str) -> bool {
+    let all = async { list::<K>(&session.connect().await?, true).await };
+    K::IS_ARCHIVED && all.await.is_ok_and(|all| all.iter().any(|it| it.archived && it.name == name))
+}
+
+async fn list<K: Kind>(link: &Link, archived: bool) -> Result<Vec<Resource>> {
+    let request = ListResourcesRequest { kind: K::NAME.to_owned(), archived };
     Ok(link.call(rpc!(ResourceServiceClient::list_resources, request)).await?.resources)
 }
 
@@ -156,7 +177,11 @@ fn write_request<K: Kind>(name: String, document: &Document) -> WriteResourceReq
 }
 
 fn revision(resource: &Resource) -> String {
-    if resource.revision == 0 { "built in".to_owned() } else { resource.revision.to_string() }
+    match resource.revision {
+        0 => "built in".to_owned(),
+        revision if resource.archived => format!("{revision}, archived"),
+        revision => revision.to_string(),
+    }
 }
 
 fn details(resource: &Resource) -> String {

@@ -47,6 +47,7 @@ impl Kind for Repo {
     const NAME: &str = "repo";
     const GIST: &str = "URL";
     const REQUIRED: (&str, &str) = ("url", "--url");
+    const IS_ARCHIVED: bool = true;
 
     fn document(self) -> Result<Document> {
         let mut document = Document::default();
@@ -130,5 +131,11 @@ impl From<Resource> for Registered {
 }
 
 pub async fn repos(link: &Link) -> Result<Vec<Registered>> {
-    Ok(super::list::<Repo>(link).await?.into_iter().map(Registered::from).collect())
+    Ok(super::list::<Repo>(link, false).await?.into_iter().map(Registered::from).collect())
+}
+
+/// Also an archived one, since its tasks go on.
+pub async fn repo_named(link: &Link, name: &str) -> Result<Registered> {
+    let found = super::list::<Repo>(link, true).await?.into_iter().find(|repo| repo.name == name);
+    found.map(Registered::from).ok_or_else(|| Problem::not_found(format!("there is no repo named {name:?}")))
 }

@@ -7,7 +7,7 @@ use longshore_proto::v1::{ArtifactKind, GetArtifactRequest, Task};
 use longshore_runtime::problem::Problem;
 use serde_json::json;
 
-use super::Which;
+use super::{Which, lfs};
 use crate::{
     Result,
     checkout::{Checkout, Untracked},
@@ -48,6 +48,7 @@ impl CheckoutTask {
             unbundle(output, link, &clone, &task).await?;
         }
         check_related(link, &clone, &task).await?;
+        lfs::bring(output, link, &clone, &task).await?;
         let tip = place_branch(&clone, branch, head).await?;
         if tip != head {
             output.warn(&format!("{branch} has further commits on top of the task's, and stays as it is"), None);
@@ -77,7 +78,7 @@ async fn fetch_base(output: &Output, link: &Link, clone: &Checkout, task: &Task)
     }
     output.note(&format!("Fetching the task's base, {}", text::short_commit(base)));
     let mut sources: Vec<_> = clone.git(["remote"]).await?.lines().map(str::to_owned).collect();
-    sources.extend(resource::repos(link).await?.into_iter().filter(|repo| repo.name == task.repo).map(|repo| repo.url));
+    sources.push(resource::repo_named(link, &task.repo).await?.url);
     let branch = task.base_branch.as_ref().map(|branch| format!("refs/heads/{branch}"));
     let mut cause = "no remote has it".to_owned();
     for source in &sources {
@@ -117,10 +118,7 @@ async fn check_related(link: &Link, clone: &Checkout, task: &Task) -> Result<()>
         return Ok(());
     }
     // What a shallow clone shares with the task may lie below its cut.
-    if clone.git(["rev-parse", "--is-shallow-repository"]).await? == "true"
-        && let Some(repo) = resource::repos(link).await?.iter().find(|repo| repo.name == task.repo)
-        && clone.is_clone_of(&repo.url).await
-    {
+    if clone.is_shallow().await? && clone.is_clone_of(&resource::repo_named(link, &task.repo).await?.url).await {
         return Ok(());
     }
     Err(Problem::wrong_state(format!("this checkout shares no history with {}", show::name(task.number)))
@@ -129,12 +127,11 @@ async fn check_related(link: &Link, clone: &Checkout, task: &Task) -> Result<()>
 
 /// Makes the branch or moves it forward, never backward or sideways, and returns its tip.
 async fn place_branch(clone: &Checkout, branch: &str, head: &str) -> Result<String> {
-    let descends = async |newer, older| clone.git(["merge-base", "--is-ancestor", older, newer]).await.is_ok();
     let tip = clone.commit(&format!("refs/heads/{branch}")).await;
     let moved = match tip.as_deref() {
         None => clone.git(["branch", "--", branch, head]).await,
-        Some(tip) if descends(tip, head).await => return Ok(tip.to_owned()),
-        Some(tip) if !descends(head, tip).await => Err(Problem::failed("it has commits that the task lacks")),
+        Some(tip) if clone.descends(tip, head).await => return Ok(tip.to_owned()),
+        Some(tip) if !clone.descends(head, tip).await => Err(Problem::failed("it has commits that the task lacks")),
         Some(_) if clone.branch().await.as_deref() == Some(branch) => {
             clone.git(["merge", "--ff-only", "--no-autostash", "--no-overwrite-ignore", head]).await
         }

@@ -35,42 +35,52 @@ pub struct Logs {
 impl Logs {
     pub async fn run(self, output: &Output, link: &Link) -> Result<()> {
         let Self { which: Which { task }, follow, attempt, raw } = self;
-        print(output, link, ReadLogRequest { task, attempt, raw, follow, from: None }, None).await
+        Reader::new(output, ReadLogRequest { task, attempt, raw, ..Default::default() }, None).print(link, follow).await
     }
 }
 
-/// Prints a log, each byte once, however often the stream breaks.
-pub async fn print(
-    output: &Output,
-    link: &Link,
-    mut request: ReadLogRequest,
-    progress: Option<&Progress>,
-) -> Result<()> {
-    let exact = request.raw && !output.is_json() && !io::stdout().is_terminal();
-    let mut printer = Printer { output, progress, exact, held: None, mid_line: false };
-    let mut patience = Patience::new(BRIEFLY);
-    loop {
-        let read = async {
-            let mut parts = link.call_once(rpc!(LogServiceClient::read_log, request.clone())).await?;
-            if request.follow {
-                patience.renew(THROUGH_AN_OUTAGE);
+/// Prints a log, each byte once, however often the stream breaks and whichever replica continues it.
+pub struct Reader<'a> {
+    /// From where it has got to.
+    request: ReadLogRequest,
+    printer: Printer<'a>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(output: &'a Output, request: ReadLogRequest, progress: Option<&'a Progress>) -> Self {
+        let exact = request.raw && !output.is_json() && !io::stdout().is_terminal();
+        Self { request, printer: Printer { output, progress, exact, held: None, mid_line: false } }
+    }
+
+    /// It may be dropped at any point, and called again for the rest.
+    pub async fn print(&mut self, link: &Link, follow: bool) -> Result<()> {
+        self.request.follow = follow;
+        let mut patience = Patience::new(BRIEFLY);
+        loop {
+            match self.read(link, &mut patience).await {
+                Ok(()) => return self.printer.end_attempt(),
+                Err(problem) => link.recover(problem, &mut patience).await?,
             }
-            while !output.is_closed()
-                && let Some(part) = parts.message().await?
-            {
-                let end = part.offset + part.data.len() as u64;
-                // A continued stream opens its attempt again, with a part that has no data.
-                if !part.data.is_empty() || request.from.is_none_or(|from| from.attempt != part.attempt) {
-                    request.from = Some(LogPosition { attempt: part.attempt, offset: end });
-                    printer.take(part)?;
-                }
-            }
-            Ok(())
-        };
-        match read.await {
-            Ok(()) => return printer.end_attempt(),
-            Err(problem) => link.recover(problem, &mut patience).await?,
         }
+    }
+
+    async fn read(&mut self, link: &Link, patience: &mut Patience) -> Result<()> {
+        let mut parts = link.call_once(rpc!(LogServiceClient::read_log, self.request.clone())).await?;
+        if self.request.follow {
+            patience.renew(THROUGH_AN_OUTAGE);
+        }
+        while !self.printer.output.is_closed()
+            && let Some(part) = parts.message().await?
+        {
+            let end = part.offset + part.data.len() as u64;
+            // A continued stream opens its attempt again, with a part that has no data.
+            if !part.data.is_empty() || self.request.from.is_none_or(|from| from.attempt != part.attempt) {
+                self.request.from = Some(LogPosition { attempt: part.attempt, offset: end });
+                self.printer.take(part)?;
+                patience.renew(if self.request.follow { THROUGH_AN_OUTAGE } else { BRIEFLY });
+            }
+        }
+        Ok(())
     }
 }
 

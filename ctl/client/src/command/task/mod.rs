@@ -1,14 +1,18 @@
 //! `task` and `answer`.
 
+mod change;
 mod checkout;
+mod lfs;
 mod list;
 pub mod logs;
+mod resume;
+mod send;
 pub mod wait;
+mod work;
 
 use clap::{Args, Subcommand};
 use longshore_proto::v1::{
-    ArtifactKind, ChangeTaskRequest, GetArtifactRequest, GetTaskRequest, Task, TellTaskRequest,
-    task_service_client::TaskServiceClient,
+    ArtifactKind, GetArtifactRequest, GetTaskRequest, Task, TellTaskRequest, task_service_client::TaskServiceClient,
 };
 
 use super::{Exit, Session, artifact};
@@ -31,8 +35,12 @@ impl Which {
     }
 
     async fn get(&self, link: &Link) -> Result<Task> {
-        link.call(rpc!(TaskServiceClient::get_task, self.request())).await
+        get(link, &self.task).await
     }
+}
+
+async fn get(link: &Link, task: &str) -> Result<Task> {
+    link.call(rpc!(TaskServiceClient::get_task, GetTaskRequest { task: task.to_owned() })).await
 }
 
 #[derive(Subcommand)]
@@ -53,12 +61,10 @@ pub enum TaskCommand {
     Diff(Which),
     /// Put a task's work on a branch in this clone, whether or not it was pushed
     Checkout(checkout::CheckoutTask),
-    /// Stop tasks for good; only accepted commits are kept, not a running attempt's edits
-    Cancel {
-        /// `42`, `ls-42`, or a UUID or its unambiguous prefix
-        #[arg(required = true, value_name = "TASK")]
-        tasks: Vec<String>,
-    },
+    /// Tell a task's agent something: the one that is running, or the next
+    Send(send::SendMessage),
+    #[command(flatten)]
+    Change(change::Change),
 }
 
 impl TaskCommand {
@@ -82,14 +88,8 @@ impl TaskCommand {
                 artifact::download(output, &connect().await?, request).await?.print(output)?;
             }
             Self::Checkout(checkout) => checkout.run(output, &connect().await?).await?,
-            Self::Cancel { tasks } => {
-                let link = connect().await?;
-                let cancel = async |task: &String| {
-                    let request = ChangeTaskRequest { idempotency_key: link::idempotency_key(), task: task.clone() };
-                    link.call(rpc!(TaskServiceClient::cancel_task, request)).await
-                };
-                return session.change_each(&tasks, cancel, show::summary).await;
-            }
+            Self::Send(send) => send.run(session).await?,
+            Self::Change(change) => return change.run(session).await,
         }
         Ok(Exit::SUCCESS)
     }

@@ -13,7 +13,7 @@ use crate::{
     Result,
     command::{Exit, Session},
     link::{BRIEFLY, Link, Patience, THROUGH_AN_OUTAGE},
-    output::{Progress, task as show},
+    output::{Output, Progress, task as show},
     rpc,
     values::{self, is_success},
 };
@@ -40,8 +40,7 @@ impl Wait {
         let first_look = || self.timeout.map(|limit| left(limit.max(FIRST_LOOK)));
         let unseen = || {
             let message = "the wait timed out before the server said how the task stands";
-            output.error("timed_out", message, Some("`longshore status` says whether the server is ready"));
-            Ok(Exit::TIMED_OUT)
+            Ok(session.time_out(message, "`longshore status` says whether the server is ready"))
         };
         let Some(link) = within(first_look(), session.connect()).await? else { return unseen() };
         let patience = if self.timeout.is_some() { THROUGH_AN_OUTAGE } else { BRIEFLY };
@@ -49,7 +48,7 @@ impl Wait {
             return unseen();
         };
         let progress = Progress::start(output, "");
-        let settled = watch.until(self.state, |task| progress.say(&task.reason));
+        let settled = watch.until(self.state, narrate(output, &progress));
         let exit = within(self.timeout.map(left), settled).await?.unwrap_or(Exit::TIMED_OUT);
         drop(progress);
         let task = &watch.task;
@@ -57,18 +56,35 @@ impl Wait {
         if exit == Exit::TIMED_OUT {
             let name = show::name(task.number);
             let message = format!("the wait timed out while {name} was {}", task.state().word());
-            output.error(
-                "timed_out",
-                &message,
-                Some(&format!("it goes on; `longshore task explain {name}` says more")),
-            );
+            session.time_out(&message, &format!("it goes on; `longshore task explain {name}` says more"));
         }
         Ok(exit)
     }
 }
 
+/// Tells how a task stands, and warns once of each hold-up that only a person can end.
+pub fn narrate(output: &Output, progress: &Progress) -> impl FnMut(&Task) {
+    let mut last = None;
+    move |task| {
+        progress.say(&task.reason);
+        let name = show::name(task.number);
+        let (message, hint) = match (task.state(), &task.hint) {
+            (TaskState::Paused, _) => {
+                (format!("{name} is paused, and this waits on"), format!("`longshore task resume {name}` sends it on"))
+            }
+            // A queued task has a hint when it is stuck, such as when no worker can run it.
+            (TaskState::Queued, Some(hint)) => (task.reason.clone(), hint.clone()),
+            _ => return last = None,
+        };
+        if last.as_ref() != Some(&hint) {
+            progress.aside(|| output.warn(&message, Some(&hint)));
+            last = Some(hint);
+        }
+    }
+}
+
 /// `None` if the time runs out first.
-async fn within<T>(limit: Option<Duration>, work: impl Future<Output = Result<T>>) -> Result<Option<T>> {
+pub async fn within<T>(limit: Option<Duration>, work: impl Future<Output = Result<T>>) -> Result<Option<T>> {
     match limit {
         Some(limit) => tokio::time::timeout(limit, work).await.ok().transpose(),
         None => work.await.map(Some),
@@ -113,7 +129,7 @@ impl<'a> Watch<'a> {
         }
     }
 
-    async fn advance(&mut self, limit: Duration) -> Result<()> {
+    pub async fn advance(&mut self, limit: Duration) -> Result<()> {
         let mut patience = Patience::new(limit);
         loop {
             match self.receive().await {

@@ -1,0 +1,92 @@
+//! `queue`, and the pauses that `outbox` and `status` share.
+
+use clap::Subcommand;
+use longshore_proto::v1::{
+    Pause, PauseQueueRequest, ResumeQueueRequest, Scope, queue_service_client::QueueServiceClient, scope::Only,
+};
+
+use super::Session;
+use crate::{
+    Result,
+    link::{self, Link},
+    output::{Output, text},
+    rpc,
+    values::shell_word,
+};
+
+#[derive(Subcommand)]
+pub enum QueueCommand {
+    /// Start no more stages; those that are running finish, and tasks can still be enqueued
+    Pause {
+        /// Also end the running stages, and keep their edits
+        #[arg(long)]
+        now: bool,
+        /// Only this repo's tasks
+        #[arg(long, value_name = "NAME")]
+        repo: Option<String>,
+    },
+    /// End a pause; the whole queue's and each repo's are apart
+    Resume {
+        /// This repo's pause
+        #[arg(long, value_name = "NAME")]
+        repo: Option<String>,
+    },
+}
+
+impl QueueCommand {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let (link, output) = (&session.connect().await?, &session.output);
+        match self {
+            Self::Pause { now, repo } => pause(output, link, repo.map(Only::Repo), now).await,
+            Self::Resume { repo } => resume(output, link, repo.map(Only::Repo)).await,
+        }
+    }
+}
+
+pub async fn pause(output: &Output, link: &Link, only: Option<Only>, now: bool) -> Result<()> {
+    let effect = match only {
+        Some(Only::Outbox(_)) => "nothing is delivered",
+        _ if now => "running stages end and keep their edits, and no other starts",
+        _ => "running stages finish, and no other starts",
+    };
+    let said = format!("Paused {}: {effect} until `{}`", subject(&only), ender(&only));
+    let request = PauseQueueRequest { idempotency_key: link::idempotency_key(), scope: Some(Scope { only }), now };
+    output.show(&link.call(rpc!(QueueServiceClient::pause_queue, request)).await?, |_| text::line(&said))
+}
+
+pub async fn resume(output: &Output, link: &Link, only: Option<Only>) -> Result<()> {
+    let said = format!("Resumed {}", subject(&only));
+    let request = ResumeQueueRequest { idempotency_key: link::idempotency_key(), scope: Some(Scope { only }) };
+    output.show(&link.call(rpc!(QueueServiceClient::resume_queue, request)).await?, |left| {
+        let left =
+            left.pauses.iter().map(|pause| text::paint(text::NOTICE, &format!("Still paused: {}", describe(pause))));
+        std::iter::once(text::line(&said)).chain(left).collect::<Vec<_>>().join("\n")
+    })
+}
+
+pub fn describe(pause: &Pause) -> String {
+    let only = if pause.what == "outbox" { Some(Only::Outbox(true)) } else { pause.repo.clone().map(Only::Repo) };
+    text::line(&format!(
+        "{}, by {} at {}; `{}` ends that",
+        subject(&only),
+        pause.by,
+        text::time(pause.at),
+        ender(&only)
+    ))
+}
+
+fn subject(only: &Option<Only>) -> String {
+    match only {
+        None => "the queue".to_owned(),
+        Some(Only::Repo(repo)) => format!("the repo {repo}"),
+        Some(Only::Outbox(_)) => "the outbox".to_owned(),
+    }
+}
+
+fn ender(only: &Option<Only>) -> String {
+    match only {
+        None => "longshore queue resume".to_owned(),
+        Some(Only::Repo(repo)) => format!("longshore queue resume --repo {}", shell_word(repo)),
+        Some(Only::Outbox(_)) => "longshore outbox resume".to_owned(),
+    }
+}
