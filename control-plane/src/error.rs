@@ -43,9 +43,12 @@ impl From<Refusal> for Error {
 
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
-        // The classes for lost connections, deadlocks, a lack of resources, and shutdowns.
+        // The classes for lost connections, deadlocks, a lack of resources, and shutdowns; then a primary that has
+        // become a standby, and the timeouts of an idle transaction and of a lock.
         let transient = match error.code() {
-            Some(state) => matches!(state.code().get(..2), Some("08" | "40" | "53" | "57")),
+            Some(state) => {
+                ["08", "40", "53", "57", "25006", "25P03", "55P03"].iter().any(|it| state.code().starts_with(it))
+            }
             None => error.is_closed() || std::error::Error::source(&error).is_some_and(|it| it.is::<std::io::Error>()),
         };
         // The detail of a database error can quote a row, and so a brief.

@@ -14,7 +14,7 @@ pub struct InitOptions {
     /// The folder for the certificate authority
     #[arg(long, env = "LONGSHORE_SERVER_DIR")]
     pub dir: PathBuf,
-    /// A name or address by which others reach the server [default: localhost]
+    /// A name or address by which others reach a replica, as HOST or HOST:PORT (repeatable) [default: localhost]
     #[arg(long = "host", env = "LONGSHORE_SERVER_HOST", value_delimiter = ',', value_name = "NAME")]
     pub hosts: Vec<String>,
     /// The port at which others reach it [default: 7443]

@@ -12,10 +12,10 @@ use tokio_util::task::TaskTracker;
 
 use crate::{
     RunOptions,
-    api::{self, Api},
+    api::{self, Api, Parts},
     engine::Engine,
     error::{Error, Result},
-    identity::{ServerDir, listener},
+    identity::{Callers, ServerDir, listener},
     loops::Loops,
     setup::unwrapped,
     signals::Signals,
@@ -35,7 +35,7 @@ pub async fn run(options: RunOptions, shutdown: CancellationToken) -> anyhow::Re
 async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
     let RunOptions { database_url, lease_time, retry_delay, .. } = options;
     let dir = ServerDir::open(&options.dir)?;
-    let store = Store::connect(&database_url, CONNECTIONS).await?;
+    let (store, engine_store) = Store::connect_replica(&database_url, CONNECTIONS, lease_time).await?;
     migrations::apply(&store).await?;
     let address = options.listen.unwrap_or(SocketAddr::from((Ipv4Addr::UNSPECIFIED, dir.port())));
     let socket = TcpListener::bind(address).await.map_err(|error| {
@@ -43,14 +43,24 @@ async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
     })?;
     let incoming = listener::accept(socket, dir.tls_config()?);
 
-    // The engine has a connection of its own, so that readers cannot starve it.
     let signals = Arc::new(Signals::default());
-    let (engine, writer) = Engine::new(Store::connect_engine(&database_url).await?, signals.clone(), retry_delay);
+    let (engine, writer) = Engine::new(engine_store, signals.clone(), retry_delay);
     let mut writer = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(writer));
     let loops =
         Loops { store: store.clone(), engine: engine.clone(), signals: signals.clone(), lease_time, retry_delay };
     let streams = TaskTracker::new();
-    let api = Api::new(store, engine, dir, signals, lease_time, streams.clone(), shutdown.clone());
+    let api = Api::new(Parts {
+        callers: Callers::new(store.clone()),
+        store,
+        engine,
+        dir,
+        signals,
+        replica: format!("{address} on {}", rustix::system::uname().nodename().to_string_lossy()),
+        lease_time,
+        streams: streams.clone(),
+        shutdown: shutdown.clone(),
+        roster: Default::default(),
+    });
 
     tracing::info!("listening on {address}");
     let server = async {

@@ -1,21 +1,21 @@
 //! Admitting a request as a task.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 
 use crate::{
+    config::{self, Overrides},
     ids::{Commit, TaskNumber},
     refusal::Refusal,
     resource::{Agent, Document, Kind, Repo},
-    settings::{self, Credit, Settings},
+    settings::{Choices, Credit, Settings},
     task::{Target, budget},
     text,
-    workflow::{Workflow, builtin},
+    workflow::builtin,
 };
 
 pub const MAX_BRIEF_BYTES: usize = 1 << 20;
-pub const DEFAULT_AGENT: &str = "claude";
 const MAX_TITLE_BYTES: usize = 200;
 const MAX_SLUG_BYTES: usize = 40;
 const MAX_TAGS: usize = 50;
@@ -28,17 +28,10 @@ pub struct Request {
     pub repo: Option<String>,
     pub brief: String,
     pub title: Option<String>,
-    pub workflow: Option<String>,
-    pub agent: Option<String>,
-    pub model: Option<String>,
-    pub base_branch: Option<String>,
-    pub base_commit: Option<String>,
+    pub chosen: Choices,
     pub priority: i32,
     pub tags: Vec<String>,
     pub worker_labels: BTreeMap<String, String>,
-    pub max_retries: Option<u32>,
-    pub max_repairs: Option<u32>,
-    pub max_time: Option<Duration>,
     pub author_name: Option<String>,
     pub author_email: Option<String>,
 }
@@ -75,7 +68,7 @@ impl Admitted {
 pub fn admit(request: Request, catalogue: &Catalogue) -> Result<Admitted, Refusal> {
     let brief = clean_brief(&request.brief)?;
     let settings = resolve(&request, catalogue)?;
-    let base_branch = request.base_branch.or_else(|| settings.repo.base_branch.clone());
+    let base_branch = request.chosen.base_branch.or_else(|| settings.repo.base_branch.clone());
     base_branch.as_deref().map(text::check_branch).transpose()?;
     let given_title = request.title.map(|title| text::line(&title, MAX_TITLE_BYTES)).filter(|title| !title.is_empty());
     Ok(Admitted {
@@ -86,24 +79,25 @@ pub fn admit(request: Request, catalogue: &Catalogue) -> Result<Admitted, Refusa
         tags: clean_tags(request.tags)?,
         settings,
         base_branch,
-        base: request.base_commit.as_deref().map(Commit::parse).transpose()?,
+        base: request.chosen.base_commit.as_deref().map(Commit::parse).transpose()?,
     })
 }
 
 fn resolve(request: &Request, catalogue: &Catalogue) -> Result<Settings, Refusal> {
     let repo_name = request.repo.clone().map_or_else(|| only_repo(catalogue), Ok)?;
     let repo: Repo = find(catalogue, &repo_name)?;
-    let agent_name = request.agent.as_deref().or(repo.agent.as_deref()).unwrap_or(DEFAULT_AGENT).to_owned();
+    let (chosen, config) = (&request.chosen, find::<Overrides>(catalogue, config::DEPLOYMENT)?.resolve()?);
+    let agent_name = chosen.agent.clone().or_else(|| repo.agent.clone()).unwrap_or(config.agent);
     let mut agent: Agent = find(catalogue, &agent_name)?;
-    agent.model = request.model.clone().or(agent.model);
+    agent.model = chosen.model.clone().or(agent.model);
     agent.validate()?;
-    let workflow = workflow_with_limits(request)?;
+    let mut workflow = builtin::offered(chosen.workflow.as_ref().unwrap_or(&config.workflow))?.clone();
+    workflow.budgets.insert(budget::RETRIES.into(), config.max_retries);
+    workflow.budgets.insert(budget::REPAIRS.into(), config.max_repairs);
     let prompts = workflow.prompts().map(|name| Ok((name.to_owned(), find(catalogue, name)?)));
     let prompts = prompts.collect::<Result<_, Refusal>>()?;
-    let time_limit = request.max_time.unwrap_or(settings::DEFAULT_TIME_LIMIT);
-    settings::check_time_limit("the time limit", time_limit)?;
     check_labels(&request.worker_labels)?;
-    Ok(Settings {
+    let settings = Settings {
         repo_name,
         repo,
         agent_name,
@@ -111,10 +105,14 @@ fn resolve(request: &Request, catalogue: &Catalogue) -> Result<Settings, Refusal
         workflow,
         prompts,
         worker_labels: request.worker_labels.clone(),
-        time_limit,
+        time_limit: config.max_time,
+        idle_limit: config.max_idle,
+        wrap_up: config.wrap_up,
         research: None,
         credit: credit(request),
-    })
+        chosen: chosen.clone(),
+    };
+    settings.limited(chosen.limits)
 }
 
 fn find<D: Document>(catalogue: &Catalogue, name: &str) -> Result<D, Refusal> {
@@ -134,14 +132,6 @@ fn only_repo(catalogue: &Catalogue) -> Result<String, Refusal> {
         _ => Err(Refusal::invalid("the task names no repo, and there are several")
             .hint("choose one with --repo; `longshore repo list` shows them")),
     }
-}
-
-fn workflow_with_limits(request: &Request) -> Result<Workflow, Refusal> {
-    let mut workflow = builtin::offered(request.workflow.as_deref().unwrap_or(builtin::DEFAULT))?.clone();
-    for (name, limit) in [(budget::RETRIES, request.max_retries), (budget::REPAIRS, request.max_repairs)] {
-        workflow.budgets.extend(limit.map(|limit| (name.to_owned(), limit)));
-    }
-    Ok(workflow)
 }
 
 fn clean_brief(brief: &str) -> Result<String, Refusal> {

@@ -2,8 +2,10 @@
 //!
 //! Start at [`task::decide`], which takes a task and one input and returns what should happen.
 
+pub mod config;
 pub mod dispatch;
 pub mod enqueue;
+pub mod expiry;
 pub mod ids;
 pub mod judge;
 pub mod refusal;

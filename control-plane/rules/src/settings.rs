@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     refusal::Refusal,
     resource::{Agent, Prompt, Repo},
+    task::budget,
     workflow::Workflow,
 };
 
@@ -26,8 +27,62 @@ pub struct Settings {
     pub worker_labels: BTreeMap<String, String>,
     /// For one attempt of an agent.
     pub time_limit: Duration,
+    pub idle_limit: Duration,
+    /// How long before the time limit an agent is warned, where that limit is long.
+    pub wrap_up: Duration,
     pub research: Option<Research>,
     pub credit: Credit,
+    pub chosen: Choices,
+}
+
+/// What the submitter chose, and did not leave to the repo or the deployment. A successor makes the same choices.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Choices {
+    pub workflow: Option<String>,
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    pub base_branch: Option<String>,
+    pub base_commit: Option<String>,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Limits {
+    pub retries: Option<u32>,
+    pub repairs: Option<u32>,
+    pub time: Option<Duration>,
+    pub idle: Option<Duration>,
+}
+
+impl Limits {
+    fn or(self, other: Self) -> Self {
+        Self {
+            retries: self.retries.or(other.retries),
+            repairs: self.repairs.or(other.repairs),
+            time: self.time.or(other.time),
+            idle: self.idle.or(other.idle),
+        }
+    }
+}
+
+impl Settings {
+    /// With these limits in place of its own, as a person's choice.
+    pub fn limited(mut self, limits: Limits) -> Result<Self, Refusal> {
+        for (name, limit) in [(budget::RETRIES, limits.retries), (budget::REPAIRS, limits.repairs)] {
+            self.workflow.budgets.extend(limit.map(|limit| (name.to_owned(), limit)));
+        }
+        self.time_limit = limits.time.unwrap_or(self.time_limit);
+        self.idle_limit = limits.idle.unwrap_or(self.idle_limit);
+        check_time_limit("the time limit", self.time_limit)?;
+        check_time_limit("the idle limit", self.idle_limit)?;
+        self.chosen.limits = limits.or(self.chosen.limits);
+        Ok(self)
+    }
+
+    /// Most of a short attempt is not spent wrapping up.
+    pub fn wrap_up_notice(&self) -> Option<Duration> {
+        Some(self.wrap_up.min(self.time_limit / 5)).filter(|notice| !notice.is_zero())
+    }
 }
 
 /// Who a task's commits credit.

@@ -84,7 +84,7 @@ fn prompt(
     agent: &AgentAction,
 ) -> Result<String, Refusal> {
     let template = settings.prompts.get(&agent.prompt).ok_or_else(|| Kind::Prompt.unknown(&agent.prompt))?;
-    template.render(&PromptInput {
+    let rendered = template.render(&PromptInput {
         task: task.number.to_string(),
         title: brief.title,
         brief: brief.text,
@@ -97,5 +97,23 @@ fn prompt(
         feedback: task.notes.feedback.as_deref(),
         failure: task.notes.failure.as_deref(),
         answers: &task.notes.answers,
-    })
+    })?;
+    Ok(rendered + &postscript(task, stage))
+}
+
+const RESUMED: &str = "
+## If you remember working on this task
+
+You are now in a new checkout, perhaps on another machine. Your saved edits are in its commits. Ignored
+files and running processes are gone, and your very last edits may be too, so look before you go on.
+";
+
+/// What every agent must be told, whatever its template leaves out.
+fn postscript(task: &Task, stage: &Stage) -> String {
+    let mut text = task.conversation().map_or("", |_| RESUMED).to_owned();
+    for message in task.mail.messages.iter().filter(|_| stage.listens()) {
+        let age = if task.mail.is_new(message) { "A new" } else { "An earlier" };
+        text += &format!("\n## {age} message from {}\n\n{}\n", message.from, message.text);
+    }
+    text
 }

@@ -25,7 +25,7 @@ impl ArtifactService for Api {
     async fn list_artifacts(&self, request: Request<ListArtifactsRequest>) -> Answer<ListArtifactsResponse> {
         self.call(Access::Read, request, |_, request| async move {
             let record = self.find(&request.task).await?;
-            let mut artifacts = store::artifact::list(&self.store.get().await?, record.id).await?;
+            let mut artifacts = store::artifact::list(&self.store.get().await?, &record).await?;
             artifacts.splice(..0, brief(self, &record).await?.artifact);
             Ok(ListArtifactsResponse { artifacts })
         })
@@ -40,21 +40,23 @@ impl ArtifactService for Api {
     }
 
     async fn upload_artifact(&self, request: Request<Streaming<UploadArtifactRequest>>) -> Answer<Artifact> {
-        self.call(Access::Worker, request, |caller, messages| upload::receive(self, caller, messages)).await
+        self.call(Access::Upload, request, |caller, messages| upload::receive(self, caller, messages)).await
     }
 
     async fn get_lease_blob(&self, request: Request<GetLeaseBlobRequest>) -> Answer<Feed<ArtifactPart>> {
-        self.call(Access::Worker, request, |caller, request| lease_bundle(self, caller, request)).await
+        self.call(Access::Worker, request, |caller, request| lease_blob(self, caller, request)).await
     }
 }
 
-async fn lease_bundle(api: &Api, caller: Principal, request: GetLeaseBlobRequest) -> Result<Feed<ArtifactPart>> {
+async fn lease_blob(api: &Api, caller: Principal, request: GetLeaseBlobRequest) -> Result<Feed<ArtifactPart>> {
     let lease = claimed_lease(&caller.name, &request.attempt_id)?;
     let db = api.store.get().await?;
     let (task, _) = store::lease::current(&db, &lease).await?.ok_or_else(lease_is_over)?;
     let record = store::task::get(&db, task).await?;
-    drop(db);
-    get(api, record, GetArtifactRequest { kind: ArtifactKind::Bundle.into(), ..GetArtifactRequest::default() }).await
+    if !record.machine.artifacts().any(|named| named == request.sha256) {
+        return Err(Problem::not_found("the lease names no such artifact").into());
+    }
+    Ok(stream(api, request.sha256, None))
 }
 
 async fn get(api: &Api, record: Record, request: GetArtifactRequest) -> Result<Feed<ArtifactPart>> {
@@ -65,17 +67,22 @@ async fn get(api: &Api, record: Record, request: GetArtifactRequest) -> Result<F
             Ok(())
         }));
     }
-    let artifact = choose(&record, store::artifact::list(&api.store.get().await?, record.id).await?, &request)?;
-    Ok(api.feed(|api, sink| async move {
-        let sha256 = artifact.sha256.clone();
-        let mut artifact = Some(artifact);
+    let artifact = choose(&record, store::artifact::list(&api.store.get().await?, &record).await?, &request)?;
+    Ok(stream(api, artifact.sha256.clone(), Some(artifact)))
+}
+
+fn stream(api: &Api, sha256: String, mut artifact: Option<Artifact>) -> Feed<ArtifactPart> {
+    api.feed(|api, sink| async move {
         for position in 0.. {
             let part = store::blob::part(&api.store.get().await?, &sha256, position).await?;
-            let Some(data) = part else { break };
-            sink.send(ArtifactPart { artifact: artifact.take(), data }).await;
+            match part {
+                Some(data) => sink.send(ArtifactPart { artifact: artifact.take(), data }).await,
+                None if position == 0 => return Err(Problem::not_found("the artifact has been deleted").into()),
+                None => break,
+            }
         }
         Ok(())
-    }))
+    })
 }
 
 fn choose(record: &Record, mut artifacts: Vec<Artifact>, request: &GetArtifactRequest) -> Result<Artifact> {

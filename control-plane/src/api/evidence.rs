@@ -1,35 +1,75 @@
 //! From a worker's result to the rules' report, with the facts that only the store has.
 
-use longshore_proto::v1::{self as wire, FailureKind, attempt_result};
+use longshore_proto::v1::{self as wire, ArtifactKind, FailureKind, attempt_result};
 use longshore_rules::{
-    ids::{AttemptId, Commit},
-    task::{AgentEvidence, AttemptReport, Base, CommandResult, Evidence, Fault, FaultKind, Usage, Work},
+    ids::{Commit, TaskId},
+    task::{
+        AgentEvidence, AttemptReport, Base, Checkpoint, CommandResult, Conversation, Evidence, Fault, FaultKind, Lease,
+        Unsaved, Usage, Work,
+    },
     text,
 };
 use longshore_runtime::problem::Problem;
 
+use super::lease_is_over;
 use crate::{
     error::Result,
-    store::{self, Store},
+    store::{self, Db, Store},
 };
 
-pub async fn read(store: &Store, attempt: AttemptId, result: wire::AttemptResult) -> Result<AttemptReport> {
+const MAX_LFS_OBJECTS: usize = 2000;
+const MAX_CONVERSATION_PARTS: usize = 64;
+const MAX_UNSAVED: usize = 100;
+
+pub async fn read(store: &Store, lease: &Lease, result: wire::AttemptResult) -> Result<AttemptReport> {
     let mut report = AttemptReport {
         base: result.base.filter(|base| !base.commit.is_empty()).map(base).transpose()?,
         fault: result.failure.map(fault),
         evidence: result.evidence.map(evidence).transpose()?,
     };
-    if let Some(Evidence::Agent(AgentEvidence { work: Some(work), .. })) = &report.evidence
-        && !store::artifact::carries(&store.get().await?, attempt, work).await?
+    if let Some(Evidence::Agent(agent)) = &mut report.evidence
+        && agent.artifacts().next().is_some()
     {
-        return Err(Problem::invalid("its bundle or diff was not uploaded under its lease").into());
+        // The engine refuses the result of a lease that is over.
+        let db = store.get().await?;
+        if let Some((task, attempt)) = store::lease::current(&db, lease).await? {
+            check_uploads(&db, task, attempt, agent).await?;
+        }
     }
     if let Some(fault) = report.fault.as_mut().filter(|fault| fault.kind == FaultKind::RemoteUnreachable)
-        && store::task::remote_has_answered(&store.get().await?, attempt).await?
+        && store::task::remote_has_answered(&store.get().await?, lease.attempt).await?
     {
         fault.kind = FaultKind::RemoteDown;
     }
     Ok(report)
+}
+
+/// `None` if a later one is saved already, which may have taken this one's uploads with it.
+pub async fn checkpoint(store: &Store, lease: &Lease, wire: wire::Checkpoint) -> Result<Option<Checkpoint>> {
+    let db = store.get().await?;
+    let (task, attempt) = store::lease::current(&db, lease).await?.ok_or_else(lease_is_over)?;
+    if store::task::get(&db, task).await?.machine.checkpoint().is_some_and(|last| last.number >= wire.number) {
+        return Ok(None);
+    }
+    let mut state =
+        AgentEvidence { report: None, final_message: String::new(), ..agent(wire.state.unwrap_or_default())? };
+    check_uploads(&db, task, attempt, &mut state).await?;
+    Ok(Some(Checkpoint { number: wire.number, base: base(wire.base.unwrap_or_default())?, state }))
+}
+
+/// Work without its bytes is refused. A conversation without them is only dropped, since an agent can do without.
+async fn check_uploads(db: &impl Db, task: TaskId, attempt: u32, agent: &mut AgentEvidence) -> Result<()> {
+    if let Some(work) = &agent.work
+        && !store::artifact::carries(db, task, attempt, work).await?
+    {
+        return Err(Problem::invalid("its bundle, diff or LFS objects were not uploaded under its lease").into());
+    }
+    if let Some(Conversation { parts, .. }) = &agent.conversation
+        && !store::artifact::has_all(db, task, ArtifactKind::Conversation, parts).await?
+    {
+        agent.conversation = None;
+    }
+    Ok(())
 }
 
 fn base(base: wire::Base) -> Result<Base> {
@@ -44,7 +84,8 @@ fn fault(failure: wire::Failure) -> Fault {
         FailureKind::BaseMissing => FaultKind::BaseMissing,
         FailureKind::SetupFailed => FaultKind::SetupFailed,
         FailureKind::ProgramMissing => FaultKind::ProgramMissing,
-        FailureKind::AgentFailed | FailureKind::Idle => FaultKind::AgentFailed,
+        FailureKind::AgentFailed => FaultKind::AgentFailed,
+        FailureKind::Idle => FaultKind::Idle,
         FailureKind::BadCredentials => FaultKind::BadCredentials,
         FailureKind::NoCredit => FaultKind::NoCredit,
         FailureKind::RateLimit => FaultKind::RateLimit,
@@ -61,12 +102,7 @@ fn fault(failure: wire::Failure) -> Fault {
 
 fn evidence(evidence: attempt_result::Evidence) -> Result<Evidence> {
     Ok(match evidence {
-        attempt_result::Evidence::Agent(agent) => Evidence::Agent(AgentEvidence {
-            work: agent.work.map(work).transpose()?,
-            report: agent.report.map(Vec::from),
-            final_message: agent.final_message,
-            usage: usage(agent.usage.unwrap_or_default()),
-        }),
+        attempt_result::Evidence::Agent(found) => Evidence::Agent(agent(found)?),
         attempt_result::Evidence::Command(ran) => {
             let result = |wire::CommandResult { name, exit_code, timed_out, output }| CommandResult {
                 name,
@@ -83,13 +119,36 @@ fn evidence(evidence: attempt_result::Evidence) -> Result<Evidence> {
     })
 }
 
-fn work(work: wire::Work) -> Result<Work> {
-    Ok(Work {
-        commit: Commit::parse(&work.commit)?,
-        bundle: work.bundle_sha256,
-        diff: work.diff_sha256,
-        empty: work.empty,
+fn agent(agent: wire::AgentEvidence) -> Result<AgentEvidence> {
+    let conversation = agent.conversation.map(|wire::Conversation { handle, parts }| Conversation { handle, parts });
+    let unsaved =
+        |wire::Unsaved { path, reason }| Unsaved { path: text::clip(&path, 500), reason: text::line(&reason, 200) };
+    Ok(AgentEvidence {
+        work: agent.work.map(work).transpose()?,
+        report: agent.report.map(Vec::from),
+        final_message: agent.final_message,
+        usage: usage(agent.usage.unwrap_or_default()),
+        conversation: conversation.filter(|Conversation { handle, parts }| {
+            let sound = (1..=MAX_CONVERSATION_PARTS).contains(&parts.len()) && parts.iter().all(|part| is_hash(part));
+            sound && handle.len() <= 1024 && !handle.contains('\0')
+        }),
+        not_saved: agent.not_saved.into_iter().take(MAX_UNSAVED).map(unsaved).collect(),
+        heard: agent.heard,
+        new_base: agent.new_base.map(base).transpose()?,
     })
+}
+
+pub fn work(wire: wire::Work) -> Result<Work> {
+    let wire::Work { commit, bundle_sha256: bundle, diff_sha256: diff, empty, lfs_objects } = wire;
+    let work = Work { commit: Commit::parse(&commit)?, bundle, diff, empty, lfs_objects };
+    if work.lfs_objects.len() > MAX_LFS_OBJECTS || !work.artifacts().all(is_hash) {
+        return Err(Problem::invalid("the work names over 2,000 LFS objects, or an artifact by what is no hash").into());
+    }
+    Ok(work)
+}
+
+fn is_hash(text: &str) -> bool {
+    text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 fn usage(usage: wire::Usage) -> Usage {

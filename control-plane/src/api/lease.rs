@@ -1,12 +1,13 @@
 //! The workers' service.
 
 use longshore_proto::v1::{
-    RenewLeaseRequest, RenewLeaseResponse, ServerMessage, WorkerMessage, lease_service_server::LeaseService,
+    Checkpoint, RenewLeaseRequest, RenewLeaseResponse, SaveCheckpointResponse, ServerMessage, WorkerMessage,
+    lease_service_server::LeaseService,
 };
 use tonic::{Request, Streaming};
 
-use super::{Answer, Api, Feed, claimed_lease, lease_is_over, session};
-use crate::{identity::Access, store};
+use super::{Answer, Api, Feed, claimed_lease, evidence, lease_is_over, session};
+use crate::{engine::Job, identity::Access, store};
 
 #[tonic::async_trait]
 impl LeaseService for Api {
@@ -16,11 +17,16 @@ impl LeaseService for Api {
         self.call(Access::Worker, request, |caller, inbound| session::open(self, caller.name, inbound)).await
     }
 
-    async fn save_checkpoint(
-        &self,
-        _: Request<longshore_proto::v1::Checkpoint>,
-    ) -> Answer<longshore_proto::v1::SaveCheckpointResponse> {
-        Err(tonic::Status::unimplemented("save_checkpoint"))
+    async fn save_checkpoint(&self, request: Request<Checkpoint>) -> Answer<SaveCheckpointResponse> {
+        self.call(Access::Worker, request, |caller, request| async move {
+            let lease = claimed_lease(&caller.name, &request.attempt_id)?;
+            let Some(checkpoint) = evidence::checkpoint(&self.store, &lease, request).await? else {
+                return Ok(SaveCheckpointResponse {});
+            };
+            let saved = self.engine.offer(Job::Checkpoint { lease, checkpoint: Box::new(checkpoint) }).await?;
+            saved.then_some(SaveCheckpointResponse {}).ok_or_else(lease_is_over)
+        })
+        .await
     }
 
     async fn renew_lease(&self, request: Request<RenewLeaseRequest>) -> Answer<RenewLeaseResponse> {

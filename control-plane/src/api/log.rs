@@ -19,6 +19,7 @@ use super::{Answer, Api, Feed, Sink, claimed_lease, lease_is_over};
 use crate::{
     error::Result,
     identity::Access,
+    signals::Topic,
     store::{self, blob::Packed, log::Chunk},
 };
 
@@ -58,12 +59,12 @@ async fn append(api: &Api, caller: Principal, request: AppendLogRequest) -> Resu
         chunks.map(|chunk| Ok(Chunk { raw: chunk.raw, offset: chunk.offset, data: Packed::new(&chunk.data)? }));
     let chunks = chunks.collect::<Result<Vec<_>>>()?;
     let task = store::log::append(&api.store.get().await?, &lease, &chunks).await?.ok_or_else(lease_is_over)?;
-    api.signals.logs.signal(task);
+    api.signals.send(Topic::Log(task));
     Ok(AppendLogResponse {})
 }
 
 async fn read(api: Api, sink: Sink<LogPart>, task: TaskId, request: ReadLogRequest) -> Result<()> {
-    let mut changes = api.signals.logs.subscribe(task);
+    let mut changes = api.signals.subscribe(Topic::Log(task));
     let mut at = request.from.unwrap_or(LogPosition { attempt: request.attempt.unwrap_or(1), offset: 0 });
     let mut introduced = 0;
     loop {

@@ -1,17 +1,22 @@
 //! The gRPC services, one file a noun. Every call but enrolment goes through [`Api::call`], which authorises it.
 
 mod artifact;
+mod config;
+mod enqueue;
 mod evidence;
 mod identity;
 mod lease;
 mod log;
+mod orders;
 mod outbox;
+mod queue;
 mod resource;
 mod roster;
 mod server;
 mod session;
 mod status;
 mod task;
+mod task_change;
 mod task_view;
 mod upload;
 mod worker;
@@ -42,16 +47,18 @@ type Feed<T> = ReceiverStream<Result<T, Status>>;
 pub struct Api(Arc<Parts>);
 
 pub struct Parts {
-    store: Store,
-    engine: Engine,
-    dir: ServerDir,
-    signals: Arc<Signals>,
-    lease_time: Duration,
+    pub store: Store,
+    pub engine: Engine,
+    pub dir: ServerDir,
+    pub signals: Arc<Signals>,
+    /// How people can tell this replica from the others.
+    pub replica: String,
+    pub lease_time: Duration,
     /// Owns the tasks that feed streams.
-    streams: TaskTracker,
-    shutdown: CancellationToken,
-    callers: Callers,
-    roster: roster::Cache,
+    pub streams: TaskTracker,
+    pub shutdown: CancellationToken,
+    pub callers: Callers,
+    pub roster: roster::Cache,
 }
 
 /// The sending end of a feed.
@@ -66,17 +73,8 @@ impl Deref for Api {
 }
 
 impl Api {
-    pub fn new(
-        store: Store,
-        engine: Engine,
-        dir: ServerDir,
-        signals: Arc<Signals>,
-        lease_time: Duration,
-        streams: TaskTracker,
-        shutdown: CancellationToken,
-    ) -> Self {
-        let (callers, roster) = (Callers::new(store.clone()), roster::Cache::default());
-        Self(Arc::new(Parts { store, engine, dir, signals, lease_time, streams, shutdown, callers, roster }))
+    pub fn new(parts: Parts) -> Self {
+        Self(Arc::new(parts))
     }
 
     async fn call<T, R, F>(

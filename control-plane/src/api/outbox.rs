@@ -10,6 +10,7 @@ use super::{Answer, Api};
 use crate::{
     error::Result,
     identity::Access,
+    signals::Topic,
     store::{
         outbox,
         request::{self, Key},
@@ -44,6 +45,6 @@ async fn retry(api: &Api, caller: Principal, request: RetryOutboxItemRequest) ->
     });
     let item = item.await?;
     db.commit().await?;
-    api.signals.outbox.notify_one();
+    api.signals.send(Topic::Outbox);
     Ok(item)
 }

@@ -4,10 +4,7 @@ use longshore_proto::v1::{
     GetResourceRequest, Json, ListResourcesRequest, ListResourcesResponse, Principal, RemoveResourceRequest, Resource,
     Role, WriteResourceRequest, resource_service_server::ResourceService,
 };
-use longshore_rules::{
-    resource::{Document, Kind, Repo},
-    text,
-};
+use longshore_rules::{refusal::Refusal, resource::Kind, text};
 use longshore_runtime::problem::Problem;
 use serde_json::Value;
 use tonic::Request;
@@ -24,7 +21,7 @@ use crate::{
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Verb {
+pub enum Verb {
     Add,
     Set,
     Remove,
@@ -35,7 +32,11 @@ impl ResourceService for Api {
     async fn list_resources(&self, request: Request<ListResourcesRequest>) -> Answer<ListResourcesResponse> {
         self.call(Access::Read, request, |caller, request| async move {
             let kind = request.kind.parse()?;
-            let all = with_builtins(&self.store.get().await?, kind, None).await?;
+            let db = self.store.get().await?;
+            let mut all = with_builtins(&db, kind, None).await?;
+            if request.archived && kind == Kind::Repo {
+                all.extend(resource::archived(&db, None).await?);
+            }
             Ok(ListResourcesResponse {
                 resources: all.into_iter().map(|stored| wire(kind, for_reader(&caller, stored))).collect(),
             })
@@ -67,7 +68,7 @@ impl ResourceService for Api {
     }
 }
 
-async fn write(api: &Api, caller: Principal, verb: Verb, request: WriteResourceRequest) -> Result<Resource> {
+pub async fn write(api: &Api, caller: Principal, verb: Verb, request: WriteResourceRequest) -> Result<Resource> {
     let key = Key::new(&caller.name, &request.idempotency_key, ["add", "set", "remove"][verb as usize], &request)?;
     let (kind, name): (Kind, _) = (request.kind.parse()?, &request.name);
     let mut client = api.store.get().await?;
@@ -85,8 +86,7 @@ async fn write(api: &Api, caller: Principal, verb: Verb, request: WriteResourceR
     let written = written.await?;
     db.commit().await?;
     drop(client);
-    api.roster.forget().await;
-    api.engine.reconsider().await;
+    api.reconsider().await;
     Ok(written)
 }
 
@@ -99,19 +99,21 @@ async fn put(db: &impl Db, kind: Kind, name: &str, verb: Verb, given: Json, by: 
             let hint = format!("change it with `longshore {kind} set {name}`");
             return Err(Problem::wrong_state(format!("there is already a {kind} named {name}")).hint(hint).into());
         }
+        (Verb::Add, _) if kind == Kind::Repo => {
+            let archived = resource::archived(db, Some(name)).await?.pop().map(|stored| stored.document);
+            (archived.filter(|document| document["url"] == given["url"]).unwrap_or_default(), None)
+        }
         (Verb::Add, _) => (Value::Null, None),
         (_, Some(stored)) => (stored.document.clone(), Some(stored)),
-        (_, None) => return Err(kind.unknown(name).into()),
+        (_, None) => return Err(missing(db, kind, name).await?.into()),
     };
     json_patch::merge(&mut document, &given);
     let document = kind.admit(name, &document)?;
     if let Some(unchanged) = before.filter(|before| before.document == document) {
         return Ok(unchanged);
     }
-    if let Some(agent) =
-        (kind == Kind::Repo).then(|| Repo::from_json(&document)).transpose()?.and_then(|repo| repo.agent)
-    {
-        existing(db, Kind::Agent, &agent).await?;
+    if let Some(agent) = document["agent"].as_str() {
+        existing(db, Kind::Agent, agent).await?;
     }
     resource::write(db, kind, name, Some(&document), by).await?;
     existing(db, kind, name).await
@@ -124,19 +126,35 @@ async fn remove(db: &impl Db, kind: Kind, name: &str, by: &str) -> Result<Stored
         return Err(Problem::wrong_state(format!("the {kind} {name} is built in, and cannot be removed")).into());
     }
     if kind == Kind::Agent && kind.builtin(name).is_none() {
-        let repos = resource::repos_using_agent(db, name).await?;
+        let repos = resource::defaulting_to_agent(db, name).await?;
         if !repos.is_empty() {
             return Err(Problem::wrong_state(format!("the agent {name} is the default of {}", text::list(repos)))
-                .hint("choose another with `longshore repo set NAME --agent AGENT` first")
+                .hint("choose another with `longshore repo set NAME --agent AGENT` or `longshore config set agent AGENT` first")
                 .into());
         }
     }
     resource::write(db, kind, name, None, by).await?;
-    Ok(stored)
+    Ok(Stored { archived: kind == Kind::Repo, ..stored })
 }
 
 async fn existing(db: &impl Db, kind: Kind, name: &str) -> Result<Stored> {
-    Ok(with_builtins(db, kind, Some(name)).await?.pop().ok_or_else(|| kind.unknown(name))?)
+    match with_builtins(db, kind, Some(name)).await?.pop() {
+        Some(stored) => Ok(stored),
+        None => Err(missing(db, kind, name).await?.into()),
+    }
+}
+
+/// Why there is no such resource.
+pub async fn missing(db: &impl Db, kind: Kind, name: &str) -> Result<Refusal> {
+    let archived = if kind == Kind::Repo { resource::archived(db, Some(name)).await?.pop() } else { None };
+    Ok(archived.map_or_else(
+        || kind.unknown(name),
+        |Stored { document, .. }| {
+            let url = document["url"].as_str().unwrap_or_default();
+            Refusal::unknown(format!("the repo {name} is archived"))
+                .hint(format!("`longshore repo add {name} --url {url}` brings it back with its settings"))
+        },
+    ))
 }
 
 /// By name.
@@ -144,7 +162,14 @@ async fn with_builtins(db: &impl Db, kind: Kind, only: Option<&str>) -> Result<V
     let mut all = resource::list(db, kind, only.map(|name| storable("the name", name)).transpose()?).await?;
     for (name, document) in kind.builtins() {
         if only.is_none_or(|only| only == name) && all.iter().all(|stored| stored.name != name) {
-            all.push(Stored { name: name.into(), revision: 0, document, updated_by: None, updated_at: None });
+            all.push(Stored {
+                name: name.into(),
+                revision: 0,
+                document,
+                updated_by: None,
+                updated_at: None,
+                archived: false,
+            });
         }
     }
     all.sort_by(|one, other| one.name.cmp(&other.name));
@@ -160,7 +185,7 @@ fn for_reader(caller: &Principal, mut stored: Stored) -> Stored {
     stored
 }
 
-fn wire(kind: Kind, Stored { name, revision, document, updated_by, updated_at }: Stored) -> Resource {
+fn wire(kind: Kind, Stored { name, revision, document, updated_by, updated_at, archived }: Stored) -> Resource {
     Resource {
         kind: kind.to_string(),
         name,
@@ -168,6 +193,6 @@ fn wire(kind: Kind, Stored { name, revision, document, updated_by, updated_at }:
         document: Some(Json { text: document.to_string() }),
         updated_by,
         updated_at,
-        archived: false,
+        archived,
     }
 }

@@ -6,7 +6,7 @@ use longshore_rules::dispatch::{Machine, Policy};
 use tokio::{sync::Mutex, time::Instant};
 
 use super::Api;
-use crate::{error::Result, store};
+use crate::{error::Result, signals::Topic, store};
 
 #[derive(Default)]
 pub struct Roster {
@@ -24,6 +24,12 @@ impl Cache {
 }
 
 impl Api {
+    /// Call it after a commit that changes which worker may run what.
+    pub(super) async fn reconsider(&self) {
+        self.roster.forget().await;
+        self.signals.send(Topic::Queue);
+    }
+
     /// As it stood at most `age` ago. Callers that arrive together share a read.
     pub(super) async fn roster(&self, age: Duration) -> Result<Arc<Roster>> {
         let asked = Instant::now();
@@ -32,11 +38,17 @@ impl Api {
             return Ok(roster.clone());
         }
         let (read, db) = (Instant::now(), self.store.get().await?);
-        let (workers, policy) =
-            tokio::try_join!(store::worker::list(&db, self.lease_time), store::resource::policy(&db))?;
+        let (workers, unsandboxed_repos, (pauses, _)) = tokio::try_join!(
+            store::worker::list(&db, self.lease_time),
+            store::resource::unsandboxed_repos(&db),
+            store::pause::holds(&db)
+        )?;
+        let policy = Policy { unsandboxed_repos, pauses };
         let machines = workers.into_iter().filter(|worker| worker.connected).map(|worker| Machine {
             free_slots: (worker.slots as usize).saturating_sub(worker.tasks.len()),
             sandboxed: worker.sandbox != "none",
+            draining: worker.draining,
+            low_disk: worker.disk.is_some_and(|disk| disk.low),
             name: worker.name,
             agents: worker.agents,
             labels: worker.labels,

@@ -4,9 +4,10 @@ use std::{convert::Infallible, time::Duration};
 
 use futures::Stream;
 use longshore_proto::v1::{
-    artifact_service_server::ArtifactServiceServer, identity_service_server::IdentityServiceServer,
-    lease_service_server::LeaseServiceServer, log_service_server::LogServiceServer,
-    outbox_service_server::OutboxServiceServer, resource_service_server::ResourceServiceServer,
+    artifact_service_server::ArtifactServiceServer, config_service_server::ConfigServiceServer,
+    identity_service_server::IdentityServiceServer, lease_service_server::LeaseServiceServer,
+    log_service_server::LogServiceServer, outbox_service_server::OutboxServiceServer,
+    queue_service_server::QueueServiceServer, resource_service_server::ResourceServiceServer,
     status_service_server::StatusServiceServer, task_service_server::TaskServiceServer,
     worker_service_server::WorkerServiceServer,
 };
@@ -49,10 +50,12 @@ pub async fn serve(
         .add_service(InterceptedService::new(reflection().build_v1().map_err(unbuilt)?, require_certificate))
         .add_service(InterceptedService::new(reflection().build_v1alpha().map_err(unbuilt)?, require_certificate))
         .add_service(ArtifactServiceServer::new(api.clone()))
+        .add_service(ConfigServiceServer::new(api.clone()))
         .add_service(IdentityServiceServer::new(api.clone()).max_decoding_message_size(64 << 10))
         .add_service(LeaseServiceServer::new(api.clone()))
         .add_service(LogServiceServer::new(api.clone()))
         .add_service(OutboxServiceServer::new(api.clone()))
+        .add_service(QueueServiceServer::new(api.clone()))
         .add_service(ResourceServiceServer::new(api.clone()))
         .add_service(StatusServiceServer::new(api.clone()))
         .add_service(TaskServiceServer::new(api.clone()))

@@ -1,13 +1,19 @@
 //! One worker's stream, from its hello to its end. The end of a stream ends no lease.
 
-use std::time::Duration;
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use futures::{FutureExt, StreamExt, future::try_join_all, stream::FuturesUnordered};
 use longshore_proto::{
     PROTOCOL_VERSION,
     v1::{
-        AttemptResult, HeartbeatAck, Hello, ResultAck, ServerMessage, Welcome, WorkerMessage,
-        server_message::Body as Out, worker_message::Body as In,
+        AttemptResult, Collected, Disk, Heartbeat, HeartbeatAck, Hello, ResultAck, ServerMessage, Welcome,
+        WorkerMessage, server_message::Body as Out, worker_message::Body as In,
     },
 };
 use longshore_rules::{
@@ -25,10 +31,11 @@ use tokio::{
 use tonic::Streaming;
 use uuid::Uuid;
 
-use super::{Api, Feed, claimed_lease, evidence};
+use super::{Api, Feed, claimed_lease, evidence, orders};
 use crate::{
-    engine::{self, Job, Link, Outbound},
+    engine::{Job, Link},
     error::{Error, Result},
+    signals::Topic,
     store,
 };
 
@@ -37,9 +44,8 @@ const MOST_SLOTS: usize = 4096;
 
 struct Session {
     api: Api,
-    id: Uuid,
     worker: String,
-    outbound: Outbound,
+    link: Arc<Link>,
 }
 
 pub async fn open(api: &Api, worker: String, mut inbound: Streaming<WorkerMessage>) -> Result<Feed<ServerMessage>> {
@@ -50,28 +56,43 @@ pub async fn open(api: &Api, worker: String, mut inbound: Streaming<WorkerMessag
         return Err(Problem::invalid("a worker's stream must begin with its hello").into());
     };
     check(&hello)?;
-    // Room for a lease, a stop and an acknowledgement for each attempt.
-    let room = 3 * (hello.slots as usize + hello.held.len()) + 64;
+    // Room for a lease, a halt, a stop and an acknowledgement for each attempt, and for people's messages.
+    let room = 4 * (hello.slots as usize + hello.held.len()) + 256;
     let (messages, feed) = mpsc::channel(room);
-    let session = Session {
-        api: api.clone(),
-        id: Uuid::new_v4(),
-        worker,
-        outbound: Outbound { messages, ended: CancellationToken::new() },
+    let Hello { agents, labels, sandboxed, slots, started, dial, .. } = hello.clone();
+    let machine =
+        Machine { name: worker.clone(), agents, labels, sandboxed, free_slots: slots as usize, ..Machine::default() };
+    let link = Link {
+        session: Uuid::new_v4(),
+        dial: (started, dial),
+        machine,
+        open: AtomicBool::new(false),
+        held: Mutex::new(attempts(&worker, &hello.held)?.into_iter().collect()),
+        messages,
+        ended: CancellationToken::new(),
     };
+    let session = Session { api: api.clone(), worker, link: Arc::new(link) };
     api.streams.spawn(async move {
-        let run = async { session.greet(hello).await.map(|()| session.converse(inbound, room))?.await };
+        let Session { api, worker, link } = &session;
+        let changes = api.signals.subscribe(session.topic());
+        let run = async {
+            session.greet(&hello).await?;
+            tokio::select! {
+                ended = session.converse(inbound, room) => ended,
+                ended = orders::relay(api, link, changes) => ended,
+            }
+        };
         // A session that is over must act no more, since what it knows of the worker is out of date.
         let ended = tokio::select! {
             biased;
-            () = session.api.shutdown.cancelled() => Err(Error::stopping()),
-            () = session.outbound.ended.cancelled() => Ok(()),
-            () = session.outbound.messages.closed() => Ok(()),
+            () = api.shutdown.cancelled() => Err(Error::stopping()),
+            () = link.ended.cancelled() => Ok(()),
+            () = link.messages.closed() => Ok(()),
             ended = run => ended,
         };
         if let Err(error) = ended {
-            tracing::info!(worker = session.worker, "its session ended: {error}");
-            session.outbound.end(error.into());
+            tracing::info!(worker, "its session ended: {error}");
+            link.end(error.into());
         }
         session.close().await;
     });
@@ -93,36 +114,37 @@ fn check(hello: &Hello) -> Result<()> {
 }
 
 impl Session {
+    fn topic(&self) -> Topic {
+        Topic::Worker(self.worker.clone())
+    }
+
     /// Squares the leases that the worker holds with those on record, and then offers its slots.
-    async fn greet(&self, hello: Hello) -> Result<()> {
-        let Self { api, worker, .. } = self;
-        let held = attempts(worker, &hello.held)?;
-        let Hello { agents, labels, sandboxed, slots, started, dial, .. } = hello.clone();
-        let link = Link {
-            session: self.id,
-            dial: (started.to_string(), dial),
-            open: false,
-            machine: Machine { name: worker.clone(), agents, labels, sandboxed, free_slots: slots as usize },
-            held: held.iter().copied().collect(),
-            outbound: self.outbound.clone(),
+    async fn greet(&self, hello: &Hello) -> Result<()> {
+        let Self { api, worker, link } = self;
+        let held = link.held();
+        let connect = async || {
+            store::worker::connect(&api.store.get().await?, worker, link.session, &api.replica, hello, api.lease_time)
+                .await
         };
-        if !api.engine.join(link).await? {
-            return Err(Error::not_ready("the worker has dialled again since this hello"));
+        if !api.engine.join(link.clone()).await? || !connect().await? {
+            return Err(Error::not_ready(format!("a later hello of worker {worker} has a session")));
         }
-        let forgotten = {
-            let db = api.store.get().await?;
-            store::worker::connect(&db, worker, self.id, &hello).await?;
-            store::lease::not_held(&db, worker, &held).await?
-        };
+        // Its last session may be on another replica.
+        api.signals.send_to_others(self.topic());
+        let db = api.store.get().await?;
+        let (forgotten, ()) = tokio::try_join!(
+            store::lease::not_held(&db, worker, link.session, &held),
+            store::lease::renew(&db, worker, &held)
+        )?;
+        drop(db);
         let cause = format!("worker {worker} came back without the attempt");
         try_join_all(forgotten.into_iter().map(|lease| api.engine.offer(Job::Revoke { lease, cause: cause.clone() })))
             .await?;
 
-        self.outbound.send(Out::Welcome(Welcome { lease_time: api.lease_time.try_into().ok() }));
-        self.renew(&held).await?;
-        self.set_open(true).await;
+        link.send(Out::Welcome(Welcome { lease_time: api.lease_time.try_into().ok() }));
+        self.set_open(has_room(hello.disk));
         api.roster.forget().await;
-        tracing::info!(worker, slots, "connected");
+        tracing::info!(worker, slots = hello.slots, "connected");
         Ok(())
     }
 
@@ -130,7 +152,7 @@ impl Session {
     async fn converse(&self, mut inbound: Streaming<WorkerMessage>, room: usize) -> Result<()> {
         // A silent worker loses its session before its leases, so that they are not given straight back to it.
         let silence = self.api.lease_time * 2 / 3;
-        let mut heard = Instant::now();
+        let (mut heard, mut leaving) = (Instant::now(), false);
         let mut pending = FuturesUnordered::new();
         loop {
             let message = tokio::select! {
@@ -142,31 +164,46 @@ impl Session {
             heard = Instant::now();
             let Ok(Some(WorkerMessage { body })) = message else { break };
             match body {
-                Some(In::Heartbeat(beat)) => pending.push(self.heartbeat(beat.held).boxed()),
+                Some(In::Heartbeat(beat)) => {
+                    self.set_open(!leaving && has_room(beat.disk));
+                    pending.push(self.heartbeat(beat).boxed());
+                }
                 Some(In::Result(result)) => pending.push(self.result(result).boxed()),
-                Some(In::Goodbye(_)) => self.set_open(false).await,
-                Some(In::Hello(_) | In::Collected(_)) | None => {}
+                Some(In::Collected(collected)) => pending.push(self.collected(collected).boxed()),
+                Some(In::Goodbye(_)) => {
+                    leaving = true;
+                    self.set_open(false);
+                }
+                Some(In::Hello(_)) | None => {}
             }
         }
-        self.set_open(false).await;
+        self.set_open(false);
         while pending.next().await.transpose()?.is_some() {}
         Ok(())
     }
 
-    async fn set_open(&self, open: bool) {
-        self.api.engine.set_open(self.worker.clone(), self.id, open).await;
+    fn set_open(&self, open: bool) {
+        if !self.link.open.swap(open, Ordering::AcqRel) && open {
+            self.api.signals.wake(&Topic::Queue);
+        }
     }
 
-    async fn heartbeat(&self, held: Vec<String>) -> Result<()> {
-        self.renew(&attempts(&self.worker, &held)?).await?;
-        self.outbound.send(Out::HeartbeatAck(HeartbeatAck {}));
+    async fn heartbeat(&self, Heartbeat { held, disk }: Heartbeat) -> Result<()> {
+        let Self { api, worker, link } = self;
+        let (db, held) = (api.store.get().await?, attempts(worker, &held)?);
+        // The leases go first, since `worker drain` may hold the worker's row for a moment.
+        tokio::try_join!(
+            store::lease::renew(&db, worker, &held),
+            store::worker::hear(&db, worker, link.session, disk)
+        )?;
+        link.send(Out::HeartbeatAck(HeartbeatAck {}));
+        api.signals.wake(&self.topic());
         Ok(())
     }
 
-    async fn renew(&self, held: &[AttemptId]) -> Result<()> {
-        for over in store::lease::renew(&self.api.store.get().await?, &self.worker, self.id, held).await? {
-            self.outbound.send(engine::stop(over, "its lease is over"));
-        }
+    async fn collected(&self, collected: Collected) -> Result<()> {
+        store::collection::answer(&self.api.store.get().await?, &self.worker, &collected).await?;
+        self.api.signals.send(self.topic());
         Ok(())
     }
 
@@ -175,8 +212,7 @@ impl Session {
         let attempt_id = result.attempt_id.clone();
         let lease = claimed_lease(&self.worker, &attempt_id)?;
         let report = |report| self.api.engine.offer(Job::Report { lease: lease.clone(), report: Box::new(report) });
-        let accepted = match async { report(evidence::read(&self.api.store, lease.attempt, result).await?).await }.await
-        {
+        let accepted = match async { report(evidence::read(&self.api.store, &lease, result).await?).await }.await {
             // Sending it again would fail again, so the attempt ends as the worker's fault.
             Err(error) if !error.is_transient() => {
                 tracing::warn!(worker = self.worker, "a result is unusable: {error}");
@@ -186,21 +222,26 @@ impl Session {
             }
             accepted => accepted?,
         };
-        self.outbound.send(Out::ResultAck(ResultAck { attempt_id, accepted }));
+        self.link.send(Out::ResultAck(ResultAck { attempt_id, accepted }));
         Ok(())
     }
 
     async fn close(self) {
-        let Self { api, worker, id, outbound } = self;
-        drop(outbound);
-        api.engine.leave(worker.clone(), id).await;
+        let Self { api, worker, link } = self;
+        let session = link.session;
+        link.ended.cancel();
+        api.engine.leave(link).await;
         if let Ok(db) = api.store.get().await {
             // If this fails, the worker counts as gone once its last heartbeat is old.
-            let _ = store::worker::disconnect(&db, &worker, id).await;
+            let _ = store::worker::disconnect(&db, &worker, session).await;
         }
         api.roster.forget().await;
         tracing::info!(worker, "disconnected");
     }
+}
+
+fn has_room(disk: Option<Disk>) -> bool {
+    disk.is_none_or(|disk| !disk.low)
 }
 
 fn attempts(worker: &str, ids: &[String]) -> Result<Vec<AttemptId>> {

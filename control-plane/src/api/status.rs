@@ -20,12 +20,13 @@ impl StatusService for Api {
 
 async fn status(api: &Api) -> Result<DeploymentStatus> {
     let db = api.store.get().await?;
-    let (mut tasks, mut workers, (outbox_pending, outbox_dead)) = tokio::try_join!(
+    let (mut tasks, mut workers, (outbox_pending, outbox_dead), pauses) = tokio::try_join!(
         store::task::count_unfinished(&db),
         store::worker::list(&db, api.lease_time),
-        store::outbox::count(&db)
+        store::outbox::count(&db),
+        store::pause::list(&db),
     )?;
-    for state in [State::Waiting, State::Queued, State::Running, State::NeedsInput, State::PrOpen] {
+    for state in [State::Waiting, State::Queued, State::Running, State::NeedsInput, State::Paused, State::PrOpen] {
         tasks.entry(state.to_string()).or_default();
     }
     workers.retain(|worker| worker.connected);
@@ -37,6 +38,6 @@ async fn status(api: &Api) -> Result<DeploymentStatus> {
         busy_slots: workers.iter().map(|worker| worker.tasks.len() as u32).sum(),
         outbox_pending,
         outbox_dead,
-        pauses: vec![],
+        pauses,
     })
 }

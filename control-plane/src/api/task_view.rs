@@ -2,8 +2,13 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use jiff::Timestamp;
 use longshore_proto::v1 as wire;
-use longshore_rules::task::{Outcome, Standing, State};
+use longshore_rules::{
+    dispatch::Needs,
+    settings::Settings,
+    task::{Outcome, Standing, State, Task, Unsaved},
+};
 
 use super::{Api, roster::Roster};
 use crate::{
@@ -15,10 +20,12 @@ use crate::{
 pub const PROJECT: &str = "default";
 
 impl Api {
-    /// The workers are looked at, no longer ago than `roster_age`, only if a task is queued.
+    /// The workers are looked at, no longer ago than `roster_age`, only if a task is queued or running.
     pub(super) async fn task_views(&self, records: &[Record], roster_age: Duration) -> Result<Vec<wire::Task>> {
-        let queued = records.iter().any(|record| record.machine.state() == State::Queued);
-        let roster = if queued { self.roster(roster_age).await? } else { Arc::default() };
+        let active = records.iter().any(|record| matches!(record.machine.state(), State::Queued | State::Running));
+        let roster = if active { self.roster(roster_age).await? } else { Arc::default() };
+        let checkpointed = records.iter().any(|record| record.checkpointed_at.is_some());
+        let now = if checkpointed { store::now(&self.store.get().await?).await? } else { Timestamp::MIN };
         let begun: Vec<_> = records.iter().filter(|it| it.machine.attempt_count() > 0).map(|it| it.id).collect();
         let mut attempts: HashMap<_, Vec<_>> = HashMap::new();
         if !begun.is_empty() {
@@ -28,7 +35,7 @@ impl Api {
         }
         Ok(records
             .iter()
-            .map(|record| task(record, &roster, attempts.remove(&record.id).unwrap_or_default()))
+            .map(|record| task(record, &roster, attempts.remove(&record.id).unwrap_or_default(), now))
             .collect())
     }
 
@@ -37,7 +44,7 @@ impl Api {
     }
 }
 
-fn task(record: &Record, roster: &Roster, attempts: Vec<wire::Attempt>) -> wire::Task {
+fn task(record: &Record, roster: &Roster, attempts: Vec<wire::Attempt>, now: Timestamp) -> wire::Task {
     let (task, settings) = (&record.machine, &record.settings);
     let (reason, hint, waiting_on) = standing(record, roster);
     let commit = task.commit().map(|commit| commit.as_str().to_owned());
@@ -76,21 +83,36 @@ fn task(record: &Record, roster: &Roster, attempts: Vec<wire::Attempt>) -> wire:
         summary: task.notes.summary.clone(),
         finished_at: record.finished_at.map(wire_time),
         attempts,
-        ..wire::Task::default()
+        checkpoint: checkpoint(record, now),
+        not_saved: task
+            .saved
+            .not_saved
+            .iter()
+            .cloned()
+            .map(|Unsaved { path, reason }| wire::Unsaved { path, reason })
+            .collect(),
+        unread_messages: task.unread() as u32,
+        kept: task.kept,
+        predecessor: task.predecessor.map(|number| number.0),
+        successor: task.successor.map(|number| number.0),
+        lfs_objects: task.head.iter().flat_map(|work| work.lfs_objects.clone()).collect(),
     }
+}
+
+fn checkpoint(record: &Record, now: Timestamp) -> Option<wire::LastCheckpoint> {
+    let ((attempt, checkpoint), saved_at) = record.machine.saved.checkpoint.as_ref().zip(record.checkpointed_at)?;
+    Some(wire::LastCheckpoint {
+        attempt: *attempt,
+        saved_at: Some(wire_time(saved_at)),
+        age_seconds: now.duration_since(saved_at).as_secs().max(0).unsigned_abs(),
+        commit: checkpoint.state.work.as_ref().map(|work| work.commit.as_str().to_owned()),
+        conversation: checkpoint.state.conversation.is_some(),
+    })
 }
 
 pub fn explanation(record: &Record, roster: &Roster) -> wire::Explanation {
     let task = &record.machine;
     let (reason, hint, waiting_on) = standing(record, roster);
-    let lane = record.lane();
-    let fits = lane.iter().flat_map(|lane| {
-        roster.machines.iter().map(|machine| wire::WorkerFit {
-            worker: machine.name.clone(),
-            obstacle: lane.needs.obstacle(machine, &roster.policy).map(|obstacle| obstacle.to_string()),
-        })
-    });
-    let budgets = task.budgets(&record.settings.workflow);
     wire::Explanation {
         number: task.number.0,
         state: state(task.state()).into(),
@@ -98,9 +120,24 @@ pub fn explanation(record: &Record, roster: &Roster) -> wire::Explanation {
         reason,
         hint,
         waiting_on,
-        workers: fits.collect(),
-        budgets: budgets.map(|(name, spent, limit)| wire::Budget { name: name.into(), spent, limit }).collect(),
+        workers: record.lane().map(|lane| fits(&lane.needs, roster)).unwrap_or_default(),
+        budgets: budgets(task, &record.settings),
     }
+}
+
+pub fn fits(needs: &Needs, roster: &Roster) -> Vec<wire::WorkerFit> {
+    let paused = needs.pause(&roster.policy).map(|_| "the queue is paused".to_owned());
+    let fits = roster.machines.iter().map(|machine| wire::WorkerFit {
+        worker: machine.name.clone(),
+        obstacle: needs.obstacle(machine, &roster.policy).map(|obstacle| obstacle.to_string()).or(paused.clone()),
+    });
+    fits.collect()
+}
+
+pub fn budgets(task: &Task, settings: &Settings) -> Vec<wire::Budget> {
+    task.budgets(&settings.workflow)
+        .map(|(name, spent, limit)| wire::Budget { name: name.into(), spent, limit })
+        .collect()
 }
 
 fn standing(record: &Record, roster: &Roster) -> (String, Option<String>, Option<wire::WaitingOn>) {
@@ -115,6 +152,7 @@ fn state(state: State) -> wire::TaskState {
         State::Queued => wire::TaskState::Queued,
         State::Running => wire::TaskState::Running,
         State::NeedsInput => wire::TaskState::NeedsInput,
+        State::Paused => wire::TaskState::Paused,
         State::PrOpen => wire::TaskState::PrOpen,
         State::Finished => wire::TaskState::Finished,
     }

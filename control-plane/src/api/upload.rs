@@ -1,9 +1,10 @@
-//! Receiving an artifact from a worker, a part at a time and with no transaction held open.
+//! Receiving an artifact from a worker or a person, a part at a time and with no transaction held open.
 
 use std::time::Duration;
 
 use bytes::BytesMut;
-use longshore_proto::v1::{Artifact, ArtifactKind, Principal, UploadArtifactRequest, UploadHeader};
+use longshore_proto::v1::{Artifact, ArtifactKind, Principal, Role, UploadArtifactRequest, UploadHeader};
+use longshore_rules::ids::TaskId;
 use longshore_runtime::{
     digest::{Hasher, MAX_ARTIFACT_BYTES, MAX_PART_BYTES},
     problem::Problem,
@@ -27,10 +28,8 @@ pub async fn receive(api: &Api, caller: Principal, mut messages: Streaming<Uploa
     let mut message = next(&mut messages).await?;
     let header = message.as_mut().and_then(|first| first.header.take());
     let header = header.ok_or_else(|| Problem::invalid("an upload must begin with its header"))?;
-    check(&header)?;
-    let lease = claimed_lease(&caller.name, &header.attempt_id)?;
-    let current = async || store::lease::current(&api.store.get().await?, &lease).await?.ok_or_else(lease_is_over);
-    current().await?;
+    check(&caller, &header)?;
+    destination(api, &caller, &header).await?;
 
     let mismatch = || Problem::invalid("the uploaded bytes do not match the header's size and hash");
     let mut parts = Parts { api, upload: Uuid::new_v4(), first: None, count: 0 };
@@ -52,13 +51,37 @@ pub async fn receive(api: &Api, caller: Principal, mut messages: Streaming<Uploa
     }
     parts.push(&pending).await?;
 
-    let (task, attempt) = current().await?;
-    let (kind, UploadHeader { name, sha256, .. }) = (header.kind(), header);
+    let (task, attempt) = destination(api, &caller, &header).await?;
+    let (kind, UploadHeader { name, sha256, checkpoint, .. }) = (header.kind(), header);
+    let name = if kind == ArtifactKind::Lfs { sha256.clone() } else { name };
     let first_part = parts.first.ok_or_else(mismatch)?;
     let blob = Blob { sha256: sha256.clone(), size, first_part, upload: (parts.count > 1).then_some(parts.upload) };
-    artifact::insert(&api.store.get().await?, &[artifact::New { task, attempt, kind, name: name.clone(), blob }])
-        .await?;
-    Ok(Artifact { kind: kind.into(), name, attempt: Some(attempt), size, sha256, created_at: None })
+    artifact::insert(
+        &api.store.get().await?,
+        &[artifact::New { task, attempt, checkpoint, kind, name: name.clone(), blob }],
+    )
+    .await?;
+    Ok(Artifact {
+        kind: kind.into(),
+        name,
+        attempt: Some(attempt).filter(|index| *index > 0),
+        size,
+        sha256,
+        created_at: None,
+    })
+}
+
+/// The task and the attempt's index, which is 0 for a person.
+async fn destination(api: &Api, caller: &Principal, header: &UploadHeader) -> Result<(TaskId, u32)> {
+    if caller.role() != Role::Worker {
+        return Ok((api.find(&header.task).await?.id, 0));
+    }
+    let (db, lease) = (api.store.get().await?, claimed_lease(&caller.name, &header.attempt_id)?);
+    if header.kind() == ArtifactKind::Salvage {
+        let unknown = || Problem::not_found("this deployment knows no such attempt of this worker").into();
+        return store::attempt::of(&db, &lease).await?.ok_or_else(unknown);
+    }
+    store::lease::current(&db, &lease).await?.ok_or_else(lease_is_over)
 }
 
 /// The first part is held back until the hash is known to be right, since writing it is what makes the blob.
@@ -81,14 +104,17 @@ impl Parts<'_> {
     }
 }
 
-fn check(header: &UploadHeader) -> Result<()> {
-    let named = !storable("the file's name", &header.name)?.is_empty();
+fn check(caller: &Principal, header: &UploadHeader) -> Result<()> {
+    use ArtifactKind::*;
+    let (named, worker) = (!storable("the file's name", &header.name)?.is_empty(), caller.role() == Role::Worker);
     let fault = match header.kind() {
         _ if header.size > MAX_ARTIFACT_BYTES => "the artifact is larger than 256 MiB",
         _ if header.name.len() > MAX_NAME_BYTES => "the file's name is longer than 2,048 bytes",
-        ArtifactKind::File if named => return Ok(()),
-        ArtifactKind::Diff | ArtifactKind::Bundle if !named => return Ok(()),
-        _ => "a worker uploads a diff, a bundle, or a file with its name",
+        File if named && worker => return Ok(()),
+        Conversation | Salvage if !named && worker => return Ok(()),
+        Diff | Bundle if !named => return Ok(()),
+        Lfs => return Ok(()),
+        _ => "that kind of artifact cannot be uploaded so: only a file has a name, and a person sends only commits",
     };
     Err(Problem::invalid(fault).into())
 }

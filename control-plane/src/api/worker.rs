@@ -1,52 +1,147 @@
-//! The workers, as people see them.
+//! The workers, as people see and direct them.
 
-use longshore_proto::v1::{ListWorkersResponse, worker_service_server::WorkerService};
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use longshore_proto::v1::{
+    ChangeWorkerRequest, CollectGarbageRequest, DrainWorkerRequest, Garbage, GetWorkerRequest, ListWorkersResponse,
+    Principal, Worker, worker_service_server::WorkerService,
+};
+use longshore_rules::text;
+use longshore_runtime::problem::Problem;
 use tonic::Request;
 
-use super::{Answer, Api};
-use crate::{identity::Access, store};
+use super::{Answer, Api, duration};
+use crate::{
+    engine::Job,
+    error::{Error, Result},
+    identity::Access,
+    signals::Topic,
+    store::{
+        self, Db,
+        request::{self, Key},
+        worker::Drain,
+    },
+};
+
+const COLLECTION_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[tonic::async_trait]
 impl WorkerService for Api {
-    async fn get_worker(
-        &self,
-        _: Request<longshore_proto::v1::GetWorkerRequest>,
-    ) -> Answer<longshore_proto::v1::Worker> {
-        Err(tonic::Status::unimplemented("get_worker"))
-    }
-
-    async fn drain_worker(
-        &self,
-        _: Request<longshore_proto::v1::DrainWorkerRequest>,
-    ) -> Answer<longshore_proto::v1::Worker> {
-        Err(tonic::Status::unimplemented("drain_worker"))
-    }
-
-    async fn undrain_worker(
-        &self,
-        _: Request<longshore_proto::v1::ChangeWorkerRequest>,
-    ) -> Answer<longshore_proto::v1::Worker> {
-        Err(tonic::Status::unimplemented("undrain_worker"))
-    }
-
-    async fn remove_worker(
-        &self,
-        _: Request<longshore_proto::v1::ChangeWorkerRequest>,
-    ) -> Answer<longshore_proto::v1::Worker> {
-        Err(tonic::Status::unimplemented("remove_worker"))
-    }
-
-    async fn collect_garbage(
-        &self,
-        _: Request<longshore_proto::v1::CollectGarbageRequest>,
-    ) -> Answer<longshore_proto::v1::Garbage> {
-        Err(tonic::Status::unimplemented("collect_garbage"))
-    }
-
     async fn list_workers(&self, request: Request<()>) -> Answer<ListWorkersResponse> {
         self.call(Access::Read, request, |_, ()| async {
             Ok(ListWorkersResponse { workers: store::worker::list(&self.store.get().await?, self.lease_time).await? })
         })
         .await
+    }
+
+    async fn get_worker(&self, request: Request<GetWorkerRequest>) -> Answer<Worker> {
+        self.call(Access::Read, request, |_, request| async move {
+            get(self, &self.store.get().await?, &request.name).await
+        })
+        .await
+    }
+
+    async fn drain_worker(&self, request: Request<DrainWorkerRequest>) -> Answer<Worker> {
+        self.call(Access::Admin, request, |caller, request| async move {
+            let key = Key::new(&caller.name, &request.idempotency_key, "drain_worker", &request)?;
+            drain(self, key, &request.name, Some(if request.finish { Drain::Finish } else { Drain::HandOver })).await
+        })
+        .await
+    }
+
+    async fn undrain_worker(&self, request: Request<ChangeWorkerRequest>) -> Answer<Worker> {
+        self.call(Access::Admin, request, |caller, request| async move {
+            let key = Key::new(&caller.name, &request.idempotency_key, "undrain_worker", &request)?;
+            drain(self, key, &request.name, None).await
+        })
+        .await
+    }
+
+    async fn remove_worker(&self, request: Request<ChangeWorkerRequest>) -> Answer<Worker> {
+        self.call(Access::Admin, request, |caller, request| remove(self, caller, request)).await
+    }
+
+    async fn collect_garbage(&self, request: Request<CollectGarbageRequest>) -> Answer<Garbage> {
+        self.call(Access::Admin, request, |_, request| collect(self, request)).await
+    }
+}
+
+async fn get(api: &Api, db: &impl Db, name: &str) -> Result<Worker> {
+    let worker = store::worker::list(db, api.lease_time).await?.into_iter().find(|worker| worker.name == name);
+    let unknown = || Problem::not_found(format!("there is no worker named {:?}", text::line(name, 120)));
+    Ok(worker.ok_or_else(|| unknown().hint("`longshore worker list` shows them"))?)
+}
+
+async fn drain(api: &Api, key: Option<Key>, name: &str, drain: Option<Drain>) -> Result<Worker> {
+    let mut client = api.store.get().await?;
+    let db = client.transaction().await?;
+    let worker = request::once(&db, key, async {
+        let worker = get(api, &db, name).await?;
+        store::worker::set_drain(&db, name, drain).await?;
+        Ok(Worker { draining: drain.is_some(), ..worker })
+    });
+    let worker = worker.await?;
+    db.commit().await?;
+    drop(client);
+    api.reconsider().await;
+    api.signals.send(Topic::Worker(name.into()));
+    Ok(worker)
+}
+
+async fn remove(api: &Api, caller: Principal, request: ChangeWorkerRequest) -> Result<Worker> {
+    let (key, name) = (Key::new(&caller.name, &request.idempotency_key, "remove_worker", &request)?, &request.name);
+    let mut client = api.store.get().await?;
+    let db = client.transaction().await?;
+    let mut leases = vec![];
+    let worker = request::once(&db, key, async {
+        let worker = get(api, &db, name).await?;
+        if worker.connected && !worker.tasks.is_empty() {
+            let message = format!("worker {name} is running {}", text::count(worker.tasks.len(), "task"));
+            let hint = format!("move its work first, with `longshore worker drain {name} --wait`");
+            return Err(Problem::wrong_state(message).hint(hint).into());
+        }
+        store::worker::remove(&db, name).await?;
+        leases = store::lease::of_worker(&db, name).await?;
+        Ok(worker)
+    });
+    let worker = worker.await?;
+    db.commit().await?;
+    drop(client);
+    api.callers.forget(name).await;
+    api.roster.forget().await;
+    api.signals.send(Topic::Worker(name.clone()));
+    // If this fails, the leases run out.
+    let cause = format!("{} removed worker {name}", caller.name);
+    try_join_all(leases.into_iter().map(|lease| api.engine.offer(Job::Revoke { lease, cause: cause.clone() }))).await?;
+    Ok(worker)
+}
+
+async fn collect(api: &Api, CollectGarbageRequest { name, options }: CollectGarbageRequest) -> Result<Garbage> {
+    let options = options.unwrap_or_default();
+    duration("the age", options.older_than)?;
+    let check_connected = async || match get(api, &api.store.get().await?, &name).await?.connected {
+        true => Ok::<_, Error>(()),
+        false => Err(Problem::wrong_state(format!("worker {name} is not connected")).hint("start it first").into()),
+    };
+    check_connected().await?;
+    let mut changes = api.signals.subscribe(Topic::Worker(name.clone()));
+    let id = store::collection::ask(&api.store.get().await?, &name, &options, COLLECTION_TIMEOUT).await?;
+    api.signals.send(Topic::Worker(name.clone()));
+    let answer = async {
+        loop {
+            changes.changed().await;
+            let answer = store::collection::take_answer(&api.store.get().await?, &name, id).await?;
+            match answer {
+                Some(collected) => return Ok::<_, Error>(collected),
+                None => check_connected().await?,
+            }
+        }
+    };
+    let late = |_| Problem::failed(format!("worker {name} did not answer within 5 minutes"));
+    let collected = tokio::time::timeout(COLLECTION_TIMEOUT, answer).await.map_err(late)??;
+    match collected.error {
+        Some(error) => Err(Problem::failed(format!("worker {name}: {}", text::line(&error, 1024))).into()),
+        None => Ok(Garbage { worker: name, leftovers: collected.leftovers }),
     }
 }

@@ -1,10 +1,10 @@
 //! Filling free slots, in the same transaction as whatever made a task ready or a slot free.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use longshore_proto::v1::ArtifactKind;
 use longshore_rules::{
-    dispatch::{self, Candidate, Machine, Needs, Policy, Queue},
+    dispatch::{self, Candidate, Machine, Needs, Pause, Policy, Queue},
     ids::{AttemptId, TaskId},
     step::{Brief, Step},
     task::{Input, Lease},
@@ -39,6 +39,7 @@ pub async fn fill(
     batch: &mut Batch<'_>,
     mut queues: Vec<Queue>,
     mut machines: Vec<Machine>,
+    pauses: Vec<Pause>,
 ) -> Result<Left> {
     let stored = !queues.is_empty();
     // A head that this batch has changed may have hidden the task behind it.
@@ -46,11 +47,11 @@ pub async fn fill(
     merge(&mut queues, batch);
     let needs_policy = !queues.is_empty() && machines.iter().any(|machine| !machine.sandboxed);
     let contested = queues.iter().any(|queue| queue.lane.submitter != queues[0].lane.submitter);
-    let (policy, running) = tokio::try_join!(
-        async { if needs_policy { store::resource::policy(db).await } else { Ok(Policy::default()) } },
+    let (unsandboxed_repos, running) = tokio::try_join!(
+        async { if needs_policy { store::resource::unsandboxed_repos(db).await } else { Ok(BTreeSet::new()) } },
         async { if contested { store::lease::count_by_submitter(db).await } else { Ok(HashMap::new()) } },
     )?;
-    let mut assigned = dispatch::assign(queues, &mut machines, &policy, running);
+    let mut assigned = dispatch::assign(queues, &mut machines, &Policy { unsandboxed_repos, pauses }, running);
     assigned.truncate(MOST_LEASES);
 
     let tasks = || assigned.iter().map(|(task, _)| *task);
@@ -106,7 +107,7 @@ fn lease(batch: &mut Batch<'_>, task: TaskId, brief: &str, worker: &str) -> Resu
         batch.attach(task, ArtifactKind::Prompt, Some(Blob::whole(prompt.as_bytes())?));
     }
     if let Some(message) = batch.record(task).map(|record| grant::message(record, &lease, step)) {
-        batch.grant(lease, message);
+        batch.changes.grants.push((lease, message));
     }
     Ok(true)
 }

@@ -1,7 +1,11 @@
 //! A lease as the worker receives it.
 
 use longshore_proto::v1::{self as wire, lease};
-use longshore_rules::{ids::Commit, settings::Settings, step::Step, task::Lease};
+use longshore_rules::{
+    ids::Commit,
+    step::Step,
+    task::{Conversation, Lease, Work},
+};
 
 use crate::store::task::Record;
 
@@ -22,20 +26,16 @@ pub fn message(record: &Record, lease: &Lease, step: Step) -> wire::Lease {
             url: settings.repo.url.clone(),
             base_branch: task.target.base_branch.clone().unwrap_or_default(),
             base_commit: id(task.target.base.as_ref()),
-            head: task.head.as_ref().map(|work| wire::Work {
-                commit: id(Some(&work.commit)),
-                bundle_sha256: work.bundle.clone(),
-                ..wire::Work::default()
-            }),
+            head: task.head.as_ref().map(work),
             setup: settings.repo.setup.clone().unwrap_or_default(),
             cache_keys: settings.repo.cache_keys.clone(),
             env: settings.repo.env.clone(),
         }),
-        step: Some(wire_step(step, settings, &record.title)),
+        step: Some(wire_step(step, record)),
     }
 }
 
-fn wire_step(step: Step, settings: &Settings, title: &str) -> lease::Step {
+fn wire_step(step: Step, Record { machine: task, settings, title, .. }: &Record) -> lease::Step {
     match step {
         Step::Agent { prompt, writes } => lease::Step::Agent(wire::AgentStep {
             kind: settings.agent.kind.as_str().into(),
@@ -47,7 +47,12 @@ fn wire_step(step: Step, settings: &Settings, title: &str) -> lease::Step {
             commit_subject: title.into(),
             author_name: settings.credit.name.clone(),
             author_email: settings.credit.email.clone(),
-            ..wire::AgentStep::default()
+            conversation: task
+                .conversation()
+                .cloned()
+                .map(|Conversation { handle, parts }| wire::Conversation { handle, parts }),
+            idle_limit: settings.idle_limit.try_into().ok(),
+            wrap_up: settings.wrap_up_notice().and_then(|notice| notice.try_into().ok()),
         }),
         Step::Commands(commands) => {
             let commands = commands.into_iter();
@@ -62,6 +67,11 @@ fn wire_step(step: Step, settings: &Settings, title: &str) -> lease::Step {
             lease::Step::Push(wire::PushStep { branch, expected_tip: id(expected_tip.as_ref()) })
         }
     }
+}
+
+fn work(work: &Work) -> wire::Work {
+    let Work { commit, bundle, diff, empty, lfs_objects } = work.clone();
+    wire::Work { commit: id(Some(&commit)), bundle_sha256: bundle, diff_sha256: diff, empty, lfs_objects }
 }
 
 fn id(commit: Option<&Commit>) -> String {

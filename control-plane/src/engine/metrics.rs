@@ -7,7 +7,7 @@ use opentelemetry::{
     metrics::{Counter, Histogram},
 };
 
-use super::batch::{Change, Committed};
+use super::changes::{Change, Committed};
 
 pub struct Metrics {
     enqueued: Counter<u64>,
@@ -34,11 +34,10 @@ impl Metrics {
 
     pub fn committed(&self, committed: &Committed, took: Duration) {
         self.commit_seconds.record(took.as_secs_f64(), &[]);
-        for (record, change) in committed.records.iter().filter(|(_, change)| *change != Change::None) {
-            self.enqueued.add(u64::from(*change == Change::Created), &[]);
-            if let Some(outcome) = record.machine.cursor.outcome() {
-                self.finished.add(1, &[KeyValue::new("outcome", outcome.to_string())]);
-            }
+        let created = committed.records.iter().filter(|(_, change)| *change == Change::Created);
+        self.enqueued.add(created.count() as u64, &[]);
+        for outcome in &committed.finished {
+            self.finished.add(1, &[KeyValue::new("outcome", outcome.to_string())]);
         }
         for end in &committed.ended {
             self.attempts.add(1, &[KeyValue::new("result", end.result.clone())]);

@@ -5,6 +5,7 @@
 //! commits at once, and a busy one shares each commit among all that arrived during the last.
 
 mod batch;
+mod changes;
 mod dispatch;
 mod fleet;
 mod grant;
@@ -13,15 +14,16 @@ mod writer;
 
 use std::{sync::Arc, time::Duration};
 
-pub use fleet::{Link, Outbound, stop};
+pub use batch::out_of_reach;
+pub use fleet::Link;
 use longshore_rules::{
     enqueue::Admitted,
     ids::TaskId,
-    task::{AttemptReport, Fault, FaultKind, Input, Lease},
+    settings::Limits,
+    task::{AttemptReport, Checkpoint, Fault, FaultKind, Input, Lease},
 };
 use longshore_runtime::problem::Kind;
 use tokio::sync::{mpsc, oneshot};
-use uuid::Uuid;
 
 use crate::{
     error::{Error, Result},
@@ -46,11 +48,18 @@ pub enum Job {
         admitted: Box<Admitted>,
         settings: Arc<Frozen>,
         traceparent: Option<String>,
+        predecessor: Option<Predecessor>,
     },
     Change {
         task: TaskId,
         actor: String,
         input: Input,
+        /// In place of the task's own, if the input is taken.
+        limits: Option<Limits>,
+    },
+    Checkpoint {
+        lease: Lease,
+        checkpoint: Box<Checkpoint>,
     },
     /// The worker's own word, which also frees its slot.
     Report {
@@ -64,29 +73,24 @@ pub enum Job {
     },
 }
 
+/// The task that a new one retries or retargets.
+#[derive(Clone, Copy)]
+pub struct Predecessor {
+    pub task: TaskId,
+    pub retargeted: bool,
+}
+
 struct Submission {
     job: Job,
     key: Option<Key>,
     reply: oneshot::Sender<Result<Arc<Record>>>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly every message is a job")]
 enum Message {
     Job(Submission),
-    Join {
-        link: Link,
-        joined: oneshot::Sender<bool>,
-    },
-    SetOpen {
-        worker: String,
-        session: Uuid,
-        open: bool,
-    },
-    Leave {
-        worker: String,
-        session: Uuid,
-    },
-    /// Something changed that may let a queued task run.
-    Reconsider,
+    Join { link: Arc<Link>, joined: oneshot::Sender<bool> },
+    Leave(Arc<Link>),
 }
 
 impl Engine {
@@ -112,21 +116,13 @@ impl Engine {
     }
 
     /// Once it returns true, no lease can go to an earlier session of that worker.
-    pub async fn join(&self, link: Link) -> Result<bool> {
+    pub async fn join(&self, link: Arc<Link>) -> Result<bool> {
         let (joined, answer) = oneshot::channel();
         self.ask(Message::Join { link, joined }, answer).await
     }
 
-    pub async fn leave(&self, worker: String, session: Uuid) {
-        self.tell(Message::Leave { worker, session }).await;
-    }
-
-    pub async fn set_open(&self, worker: String, session: Uuid, open: bool) {
-        self.tell(Message::SetOpen { worker, session, open }).await;
-    }
-
-    pub async fn reconsider(&self) {
-        self.tell(Message::Reconsider).await;
+    pub async fn leave(&self, link: Arc<Link>) {
+        self.tell(Message::Leave(link)).await;
     }
 
     /// Fails only when the writer is gone, and the process with it.
@@ -146,7 +142,7 @@ impl Engine {
 impl Job {
     fn lease(&self) -> Option<&Lease> {
         match self {
-            Self::Report { lease, .. } | Self::Revoke { lease, .. } => Some(lease),
+            Self::Report { lease, .. } | Self::Revoke { lease, .. } | Self::Checkpoint { lease, .. } => Some(lease),
             Self::Create { .. } | Self::Change { .. } => None,
         }
     }

@@ -2,7 +2,6 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use longshore_runtime::problem::Problem;
 use tokio::{
     sync::mpsc,
     time::{Instant, MissedTickBehavior},
@@ -10,15 +9,16 @@ use tokio::{
 
 use super::{
     Job, Message, Submission,
-    batch::{Batch, Committed},
+    batch::{Batch, out_of_reach},
+    changes::Committed,
     dispatch,
     fleet::Fleet,
     metrics::Metrics,
 };
 use crate::{
     error::Result,
-    signals::{POLL, Signals},
-    store::Store,
+    signals::{POLL, Signals, Topic},
+    store::{self, Store},
 };
 
 /// Bounds a transaction, which may hold this many briefs of 1 MiB.
@@ -52,15 +52,18 @@ impl Writer {
     pub async fn run(mut self, mut mailbox: mpsc::Receiver<Message>) {
         let mut poll = tokio::time::interval(POLL);
         poll.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut queue = self.signals.subscribe(Topic::Queue);
         let mut messages = Vec::new();
         loop {
             tokio::select! {
                 biased;
-                // Tasks that another replica made ready are found this way.
-                _ = poll.tick() => messages.push(Message::Reconsider),
+                _ = poll.tick() => (self.backlog, self.reconsider) = (true, true),
+                () = queue.woken(), if !self.reconsider => (self.backlog, self.reconsider) = (true, true),
                 count = mailbox.recv_many(&mut messages, MOST_JOBS) => if count == 0 { return },
                 () = std::future::ready(()), if self.reconsider => {}
             }
+            // Jobs that wait share the transaction, so a stream of wake-ups cannot starve them.
+            messages.extend(std::iter::from_fn(|| mailbox.try_recv().ok()).take(MOST_JOBS - messages.len()));
             let submissions: Vec<_> = messages.drain(..).filter_map(|message| self.receive(message)).collect();
             let worth_it = std::mem::take(&mut self.reconsider) && self.fleet.free_slots() > 0;
             if worth_it || !submissions.is_empty() {
@@ -81,12 +84,7 @@ impl Writer {
             Message::Join { link, joined } => {
                 let _ = joined.send(self.fleet.join(link));
             }
-            Message::SetOpen { worker, session, open } => {
-                self.fleet.set_open(&worker, session, open);
-                (self.backlog, self.reconsider) = (true, true);
-            }
-            Message::Leave { worker, session } => self.fleet.leave(&worker, session),
-            Message::Reconsider => (self.backlog, self.reconsider) = (true, true),
+            Message::Leave(link) => self.fleet.leave(&link),
         }
         None
     }
@@ -115,37 +113,37 @@ impl Writer {
         let db = client.transaction().await?;
         let free = if and_dispatch { self.fleet.free_slots() } else { 0 };
         let heads = dispatch::heads(&db, if self.backlog { free } else { 0 });
-        let (mut batch, heads) = tokio::try_join!(Batch::fold(&db, submissions, self.retry_delay), heads)?;
+        let holds = async { if free == 0 { Ok(Default::default()) } else { store::pause::holds(&db).await } };
+        let (mut batch, heads, (pauses, draining)) =
+            tokio::try_join!(Batch::fold(&db, submissions, self.retry_delay), heads, holds)?;
+        let mut machines = self.fleet.machines();
+        machines.retain(|machine| !draining.contains(&machine.name));
         let left = match free {
             0 => dispatch::Left { backlog: self.backlog || batch.ready().next().is_some(), again: false },
-            _ => dispatch::fill(&db, &mut batch, heads, self.fleet.machines()).await?,
+            _ => dispatch::fill(&db, &mut batch, heads, machines, pauses).await?,
         };
-        let committed = batch.write(&db, left).await?;
+        let committed = batch.changes.write(&db, left).await?;
         db.commit().await?;
         self.metrics.committed(&committed, began.elapsed());
         Ok(committed)
     }
 
     fn act(&mut self, committed: Committed, submissions: impl IntoIterator<Item = Submission>) {
-        let Committed { records, answers, ended, grants, has_effects, left } = committed;
+        let Committed { records, answers, grants, news, left, .. } = committed;
         (self.backlog, self.reconsider) = (left.backlog, self.reconsider || left.again);
-        for end in ended.iter().filter(|end| end.revoked) {
-            self.fleet.stop(&end.lease, &end.detail);
-        }
         for (lease, message) in grants {
             self.fleet.grant(&lease, message);
         }
         let records: HashMap<_, _> = records.into_iter().map(|(record, _)| (record.id, Arc::new(record))).collect();
         for (submission, answer) in submissions.into_iter().zip(answers) {
-            let newer = || Problem::wrong_state("the task was last written by a newer version of Longshore").into();
-            let _ = submission.reply.send(answer.and_then(|task| records.get(&task).cloned().ok_or_else(newer)));
+            let _ = submission.reply.send(answer.and_then(|task| records.get(&task).cloned().ok_or_else(out_of_reach)));
         }
-        for task in records.into_keys() {
-            self.signals.tasks.signal(task);
-            self.signals.logs.signal(task);
-        }
-        if has_effects {
-            self.signals.outbox.notify_one();
+        for topic in news {
+            match topic {
+                // This engine has just done what it can for the queue.
+                Topic::Queue => self.signals.send_to_others(topic),
+                _ => self.signals.send(topic),
+            }
         }
     }
 }

@@ -25,6 +25,8 @@ pub enum Access {
     Tasks,
     Admin,
     Worker,
+    /// A worker for its attempt, or a member for a task.
+    Upload,
 }
 
 pub struct Callers {
@@ -40,6 +42,7 @@ impl Access {
             Self::Tasks => &[Role::Member, Role::Admin],
             Self::Admin => &[Role::Admin],
             Self::Worker => &[Role::Worker],
+            Self::Upload => &[Role::Member, Role::Admin, Role::Worker],
         }
     }
 }
@@ -59,6 +62,10 @@ impl Callers {
                 .into());
         }
         Ok(Principal { name, role: role.into() })
+    }
+
+    pub async fn forget(&self, name: &str) {
+        self.roles.write().await.remove(name);
     }
 
     async fn role(&self, name: &str) -> Result<Role> {

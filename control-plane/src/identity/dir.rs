@@ -1,6 +1,6 @@
 //! A server's folder: the authority, and the addresses that go into certificates and tokens.
 
-use std::{fs, net::Ipv6Addr, path::Path, sync::Arc};
+use std::{fs, net::Ipv6Addr, num::NonZeroU16, path::Path, sync::Arc};
 
 use anyhow::Context;
 use longshore_runtime::{files, problem::Problem, tls};
@@ -36,9 +36,9 @@ struct Addresses {
 impl ServerDir {
     /// Keeps an authority that is there, and the hosts or the port where none is given.
     pub fn init(path: &Path, hosts: Vec<String>, port: Option<u16>) -> Result<Self> {
-        if let Some(host) = hosts.iter().find(|host| ServerName::try_from(host.as_str()).is_err()) {
+        if let Some(host) = hosts.iter().find(|host| ServerName::try_from(split(host).0).is_err()) {
             return Err(Problem::invalid(format!("{host:?} is not a host name or an IP address"))
-                .hint("give it without a scheme, and the port with --port")
+                .hint("write it as HOST or HOST:PORT, without a scheme")
                 .into());
         }
         let write = || -> anyhow::Result<()> {
@@ -73,9 +73,10 @@ impl ServerDir {
     }
 
     pub(super) fn urls(&self) -> Vec<String> {
-        let url = |host: &String| match host.parse::<Ipv6Addr>() {
-            Ok(_) => format!("https://[{host}]:{}", self.port()),
-            Err(_) => format!("https://{host}:{}", self.port()),
+        let url = |host: &String| {
+            let (host, port) = split(host);
+            let port = port.map_or(self.port(), NonZeroU16::get);
+            if host.contains(':') { format!("https://[{host}]:{port}") } else { format!("https://{host}:{port}") }
         };
         self.addresses.hosts.iter().map(url).collect()
     }
@@ -84,7 +85,8 @@ impl ServerDir {
     pub fn tls_config(&self) -> Result<ServerConfig> {
         let build = || -> anyhow::Result<ServerConfig> {
             let key = KeyPair::generate()?;
-            let hosts = self.addresses.hosts.iter().cloned().chain(LOOPBACK.map(String::from)).collect();
+            let hosts =
+                self.addresses.hosts.iter().map(|host| split(host).0).chain(LOOPBACK).map(String::from).collect();
             let chain = vec![self.authority.certify_server(hosts, &key)?.der().clone()];
             let mut roots = RootCertStore::empty();
             roots.add(self.authority.certificate.clone())?;
@@ -101,6 +103,14 @@ impl ServerDir {
             Ok(config)
         };
         build().map_err(|error| Error::internal("cannot set up TLS", error))
+    }
+}
+
+/// A host, and the port of its own if it has one.
+fn split(host: &str) -> (&str, Option<NonZeroU16>) {
+    match host.rsplit_once(':').and_then(|(name, port)| Some((name, port.parse().ok()?))) {
+        Some((name, port)) if host.parse::<Ipv6Addr>().is_err() => (name.trim_matches(['[', ']']), Some(port)),
+        _ => (host, None),
     }
 }
 

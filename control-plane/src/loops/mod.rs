@@ -1,6 +1,8 @@
 //! Background work. Each loop is an idempotent reconciler on a timer, so recovery is the everyday path.
 
+mod expiry;
 mod outbox;
+mod relay;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -14,8 +16,6 @@ use crate::{
     store::{self, Store},
 };
 
-/// The most that the lease clock advances in one tick, however long ago the last one was.
-const LONGEST_TICK: Duration = Duration::from_secs(2);
 const DUE_AT_ONCE: i64 = 500;
 
 #[derive(Clone)]
@@ -30,7 +30,8 @@ pub struct Loops {
 impl Loops {
     pub async fn run(self) -> Infallible {
         tokio::select! {
-            never = every((self.lease_time / 6).min(POLL), "expiring leases", || self.expire_leases()) => never,
+            never = every((self.lease_time / 12).min(POLL), "expiring leases", || expiry::pass(&self)) => never,
+            never = every(POLL, "relaying wake-ups", || relay::run(&self.store, &self.signals)) => never,
             never = every(self.retry_poll(), "waking delayed tasks", || self.wake_delayed()) => never,
             never = every(Duration::from_secs(3600), "sweeping uploads", || self.sweep_uploads()) => never,
             never = outbox::deliver(&self) => never,
@@ -42,21 +43,11 @@ impl Loops {
         (self.retry_delay / 2).clamp(Duration::from_millis(20), POLL)
     }
 
-    async fn expire_leases(&self) -> Result<()> {
-        let most = LONGEST_TICK.min(self.lease_time / 3);
-        let expired = store::lease::tick(&self.store.get().await?, most, self.lease_time).await?;
-        let revocations = expired.into_iter().map(|lease| {
-            tracing::warn!(worker = lease.worker, "a lease ran out");
-            let cause =
-                format!("worker {} fell silent for {}", lease.worker, humantime::format_duration(self.lease_time));
-            self.engine.offer(Job::Revoke { lease, cause })
-        });
-        try_join_all(revocations).await.map(drop)
-    }
-
     async fn wake_delayed(&self) -> Result<()> {
         let due = store::task::due(&self.store.get().await?, DUE_AT_ONCE).await?;
-        let wake = |task| self.engine.offer(Job::Change { task, actor: SYSTEM.into(), input: Input::DelayElapsed });
+        let wake = |task| {
+            self.engine.offer(Job::Change { task, actor: SYSTEM.into(), input: Input::DelayElapsed, limits: None })
+        };
         try_join_all(due.into_iter().map(wake)).await.map(drop)
     }
 

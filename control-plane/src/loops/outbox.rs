@@ -11,6 +11,7 @@ use tracing::Instrument;
 use super::Loops;
 use crate::{
     error::Result,
+    signals::Topic,
     store::{
         self,
         outbox::{Claimed, Settlement},
@@ -27,6 +28,7 @@ const TRIES: u32 = 13;
 /// Items are tried side by side, so a slow receiver holds others up only once it fills every place.
 pub async fn deliver(loops: &Loops) -> Infallible {
     let client = Arc::new(OnceCell::new());
+    let mut owed = loops.signals.subscribe(Topic::Outbox);
     let mut in_flight = JoinSet::new();
     loop {
         let room = IN_FLIGHT - in_flight.len();
@@ -42,7 +44,7 @@ pub async fn deliver(loops: &Loops) -> Infallible {
             Some(settled) = in_flight.join_next() => if let Ok(Err(error)) = settled {
                 tracing::warn!("cannot record a delivery: {error}");
             },
-            () = loops.signals.outbox.notified() => {}
+            () = owed.woken() => {}
             () = tokio::time::sleep(loops.retry_poll()) => {}
         }
     }

@@ -1,22 +1,24 @@
 //! What attempts were given and what they left: names for blobs.
 
 use longshore_proto::v1::{Artifact, ArtifactKind};
-use longshore_rules::{
-    ids::{AttemptId, TaskId},
-    task::Work,
-};
+use longshore_rules::{ids::TaskId, task::Work};
 use longshore_runtime::word::Word;
 
 use super::{
     Db,
     blob::{self, Blob},
-    column, time, unsigned,
+    column,
+    task::Record,
+    time, unsigned,
 };
 use crate::error::Result;
 
 pub struct New {
     pub task: TaskId,
+    /// The attempt's index, or 0 for a person's upload.
     pub attempt: u32,
+    /// The checkpoint that it is for, or 0.
+    pub checkpoint: u32,
     pub kind: ArtifactKind,
     pub name: String,
     pub blob: Blob,
@@ -27,37 +29,60 @@ pub async fn insert(db: &impl Db, all: &[New]) -> Result<()> {
         return Ok(());
     }
     blob::insert(db, &column(all, |new| &new.blob)).await?;
-    let sql = "INSERT INTO artifacts (task_id, attempt, kind, name, sha256)
-               SELECT * FROM unnest($1::uuid[], $2::int[], $3::text[], $4::text[], $5::text[])
-               ON CONFLICT (task_id, attempt, kind, name) DO UPDATE SET sha256 = excluded.sha256";
+    let sql = "INSERT INTO artifacts (task_id, attempt, kind, name, sha256, checkpoint)
+               SELECT * FROM unnest($1::uuid[], $2::int[], $3::text[], $4::text[], $5::text[], $6::int[])
+               ON CONFLICT (task_id, attempt, kind, name, sha256) DO UPDATE SET created_at = now(),
+                   checkpoint = CASE WHEN least(artifacts.checkpoint, excluded.checkpoint) = 0 THEN 0
+                                     ELSE greatest(artifacts.checkpoint, excluded.checkpoint) END";
     let params: super::Params<'_> = &[
         &column(all, |new| new.task.0),
         &column(all, |new| new.attempt.cast_signed()),
         &column(all, |new| new.kind.word()),
         &column(all, |new| &new.name),
         &column(all, |new| &new.blob.sha256),
+        &column(all, |new| new.checkpoint.cast_signed()),
     ];
     db.run(sql, params).await.map(drop)
 }
 
-/// Oldest attempt first.
-pub async fn list(db: &impl Db, task: TaskId) -> Result<Vec<Artifact>> {
-    let sql = "SELECT attempt, kind, name, sha256, size, created_at FROM artifacts JOIN blobs USING (sha256)
-               WHERE task_id = $1 ORDER BY attempt, created_at, name";
+/// Oldest attempt first, without conversations, and of checkpoints only what the task goes on from.
+pub async fn list(db: &impl Db, record: &Record) -> Result<Vec<Artifact>> {
+    let sql = "SELECT attempt, kind, name, sha256, size, artifacts.created_at FROM artifacts JOIN blobs USING (sha256)
+               WHERE task_id = $1 AND kind <> 'conversation' AND (checkpoint = 0 OR sha256 = ANY($2))
+               ORDER BY attempt, artifacts.created_at, name";
     let artifact = |row: &tokio_postgres::Row| Artifact {
         kind: ArtifactKind::from_word(row.get("kind")).unwrap_or_default().into(),
         name: row.get("name"),
-        attempt: Some(unsigned(row, "attempt")),
+        attempt: Some(unsigned(row, "attempt")).filter(|index| *index > 0),
         size: row.get::<_, i64>("size").unsigned_abs(),
         sha256: row.get("sha256"),
         created_at: time(row, "created_at"),
     };
-    Ok(db.rows(sql, &[&task.0]).await?.iter().map(artifact).collect())
+    let needed: Vec<_> = record.machine.artifacts().collect();
+    Ok(db.rows(sql, &[&record.id.0, &needed]).await?.iter().map(artifact).collect())
 }
 
-/// Whether this very attempt uploaded the work's bundle and diff.
-pub async fn carries(db: &impl Db, attempt: AttemptId, work: &Work) -> Result<bool> {
-    let sql = "SELECT count(DISTINCT kind) = 2 FROM attempts JOIN artifacts ON artifacts.task_id = attempts.task_id AND attempt = index
-               WHERE id = $1 AND (kind, sha256) IN (('bundle', $2), ('diff', $3))";
-    Ok(db.one(sql, &[&attempt.0, &work.bundle, &work.diff]).await?.get(0))
+/// Whether the task has all of these. Its bundle and diff must be uploads of `attempt` itself.
+pub async fn carries(db: &impl Db, task: TaskId, attempt: u32, work: &Work) -> Result<bool> {
+    let sql = "SELECT count(DISTINCT kind) = 2 FROM artifacts
+               WHERE task_id = $1 AND attempt = $2 AND (kind, sha256) IN (('bundle', $3), ('diff', $4))";
+    let own: bool = db.one(sql, &[&task.0, &attempt.cast_signed(), &work.bundle, &work.diff]).await?.get(0);
+    Ok(own && has_all(db, task, ArtifactKind::Lfs, &work.lfs_objects).await?)
+}
+
+pub async fn has_all(db: &impl Db, task: TaskId, kind: ArtifactKind, hashes: &[String]) -> Result<bool> {
+    let sql = "SELECT unnest($3::text[]) EXCEPT SELECT sha256 FROM artifacts WHERE task_id = $1 AND kind = $2 LIMIT 1";
+    Ok(hashes.is_empty() || db.maybe(sql, &[&task.0, &kind.word(), &hashes]).await?.is_none())
+}
+
+/// Deletes what checkpoints and conversations brought and the task needs no more. What a live attempt has
+/// uploaded for a later checkpoint, or for its result, stays.
+pub async fn prune(db: &impl Db, record: &Record) -> Result<()> {
+    let sql =
+        "DELETE FROM artifacts WHERE task_id = $1 AND (checkpoint > 0 OR kind = 'conversation') AND sha256 <> ALL($2)
+                   AND (attempt <> $3 OR checkpoint BETWEEN 1 AND $4)";
+    let task = &record.machine;
+    let live = task.cursor.lease().map_or(0, |_| task.attempt_count()).cast_signed();
+    let saved = task.checkpoint().map_or(0, |checkpoint| checkpoint.number).cast_signed();
+    db.run(sql, &[&record.id.0, &task.artifacts().collect::<Vec<_>>(), &live, &saved]).await.map(drop)
 }

@@ -3,7 +3,7 @@
 use longshore_proto::v1 as wire;
 use longshore_rules::{
     ids::{AttemptId, TaskId},
-    task::{AttemptEnd, AttemptStart, Usage},
+    task::{AttemptEnd, AttemptStart, Lease, Usage},
 };
 use tokio_postgres::{Row, types::Json};
 
@@ -63,6 +63,13 @@ pub async fn end(db: &impl Db, all: &[AttemptEnd]) -> Result<()> {
         &column(all, |end| (end.usage != Usage::default()).then_some(Json(end.usage))),
     ];
     db.run(sql, params).await.map(drop)
+}
+
+/// The task and the index of an attempt that is or was this worker's.
+pub async fn of(db: &impl Db, lease: &Lease) -> Result<Option<(TaskId, u32)>> {
+    let sql = "SELECT task_id, index FROM attempts WHERE id = $1 AND worker = $2";
+    let row = db.maybe(sql, &[&lease.attempt.0, &lease.worker]).await?;
+    Ok(row.map(|row| (TaskId(row.get(0)), unsigned(&row, "index"))))
 }
 
 /// Of each task in order, from the one with the index `from`.

@@ -12,20 +12,56 @@ use uuid::Uuid;
 use super::{Db, column};
 use crate::error::Result;
 
-/// Notes that the worker is there, renews those of `held` that are the worker's, and returns the rest.
-pub async fn renew(db: &impl Db, worker: &str, session: Uuid, held: &[AttemptId]) -> Result<Vec<AttemptId>> {
+/// What a worker has yet to hear about an attempt that it holds.
+pub enum Standing {
+    Over {
+        reason: Option<String>,
+    },
+    /// `orders` rises with each thing that the task has for its worker. `halt` is the reason for one from outside it.
+    Current {
+        task: TaskId,
+        orders: i32,
+        halt: Option<String>,
+    },
+}
+
+/// Renews those of `held` that are the worker's.
+pub async fn renew(db: &impl Db, worker: &str, held: &[AttemptId]) -> Result<()> {
     // A lease that is locked is being ended or renewed, and waiting for it could deadlock with the engine.
-    let sql = "WITH seen AS (UPDATE workers SET last_seen_at = now(), session = $3 WHERE name = $1),
-               renewed AS (
-                   UPDATE leases SET renewed_ms = (SELECT ms FROM lease_clock) WHERE attempt_id = ANY(ARRAY(
-                       SELECT attempt_id FROM leases WHERE attempt_id = ANY($2) AND worker = $1 FOR NO KEY UPDATE SKIP LOCKED)))
-               SELECT unnest($2::uuid[]) EXCEPT SELECT attempt_id FROM leases WHERE attempt_id = ANY($2) AND worker = $1";
-    Ok(db
-        .rows(sql, &[&worker, &column(held, |id| id.0), &session])
-        .await?
-        .iter()
-        .map(|row| AttemptId(row.get(0)))
-        .collect())
+    let sql = "UPDATE leases SET renewed_ms = (SELECT ms FROM lease_clock) WHERE attempt_id = ANY(ARRAY(
+                   SELECT attempt_id FROM leases WHERE attempt_id = ANY($2) AND worker = $1 FOR NO KEY UPDATE SKIP LOCKED))";
+    if !held.is_empty() {
+        db.run(sql, &[&worker, &column(held, |id| id.0)]).await?;
+    }
+    Ok(())
+}
+
+pub async fn standings(db: &impl Db, worker: &str, held: &[AttemptId]) -> Result<Vec<(AttemptId, Standing)>> {
+    if held.is_empty() {
+        return Ok(vec![]);
+    }
+    let sql = "SELECT held, task_id, orders, CASE
+                   WHEN task_id IS NULL THEN (SELECT detail FROM attempts WHERE id = held AND worker = $1)
+                   WHEN (SELECT drain FROM workers WHERE name = $1) = 'hand_over' THEN 'worker ' || $1 || ' is draining'
+                   ELSE (SELECT paused_by || ' paused the queue' FROM pauses WHERE what = 'queue' AND at_once
+                           AND (repo = '' OR repo = (SELECT repo FROM tasks WHERE id = task_id)) LIMIT 1) END
+               FROM unnest($2::uuid[]) held
+               LEFT JOIN LATERAL (SELECT task_id, orders FROM leases WHERE attempt_id = held AND worker = $1 LIMIT 1) lease ON true";
+    let standing = |row: &Row| match row.get::<_, Option<_>>(1) {
+        Some(task) => Standing::Current { task: TaskId(task), orders: row.get(2), halt: row.get(3) },
+        None => Standing::Over { reason: row.get(3) },
+    };
+    let rows = db.rows(sql, &[&worker, &column(held, |id| id.0)]).await?;
+    Ok(rows.iter().map(|row| (AttemptId(row.get(0)), standing(row))).collect())
+}
+
+/// Marks that these leases' tasks have something new for their workers.
+pub async fn add_orders(db: &impl Db, leases: &[Lease]) -> Result<()> {
+    if !leases.is_empty() {
+        let sql = "UPDATE leases SET orders = orders + 1 WHERE attempt_id = ANY($1)";
+        db.run(sql, &[&column(leases, |lease| lease.attempt.0)]).await?;
+    }
+    Ok(())
 }
 
 /// Renews one lease, after waiting for any transaction that is ending it. False if it is not current.
@@ -42,21 +78,43 @@ pub async fn current(db: &impl Db, lease: &Lease) -> Result<Option<(TaskId, u32)
     Ok(row.map(|row| (TaskId(row.get(0)), super::unsigned(&row, "index"))))
 }
 
-/// The worker's leases that are not among `held`.
-pub async fn not_held(db: &impl Db, worker: &str, held: &[AttemptId]) -> Result<Vec<Lease>> {
-    let sql = "SELECT attempt_id, worker FROM leases WHERE worker = $1 AND attempt_id <> ALL($2)";
-    Ok(db.rows(sql, &[&worker, &column(held, |id| id.0)]).await?.iter().map(lease).collect())
+pub async fn of_worker(db: &impl Db, worker: &str) -> Result<Vec<Lease>> {
+    Ok(db
+        .rows("SELECT attempt_id, worker FROM leases WHERE worker = $1", &[&worker])
+        .await?
+        .iter()
+        .map(lease)
+        .collect())
 }
 
-/// Advances the clock by the time since its last tick, but by `most` at most, and returns the leases that ran out.
-pub async fn tick(db: &impl Db, most: Duration, lease_time: Duration) -> Result<Vec<Lease>> {
+/// The worker's leases that are not among `held`. None, once a later session may have been given more.
+pub async fn not_held(db: &impl Db, worker: &str, session: Uuid, held: &[AttemptId]) -> Result<Vec<Lease>> {
+    let sql = "SELECT attempt_id, worker FROM leases
+               WHERE worker = $1 AND attempt_id <> ALL($2) AND (SELECT session FROM workers WHERE name = $1) = $3";
+    Ok(db.rows(sql, &[&worker, &column(held, |id| id.0), &session]).await?.iter().map(lease).collect())
+}
+
+/// Advances the clock by the time since its last tick, but by `most` at most. Returns the leases that have not been
+/// renewed for `quiet`, with how long it is.
+pub async fn tick(db: &impl Db, most: Duration, quiet: Duration) -> Result<Vec<(Lease, Duration)>> {
     let sql = "WITH clock AS (
                    UPDATE lease_clock SET ticked_at = clock_timestamp(),
                        ms = ms + greatest(0, least($1::bigint, extract(epoch FROM clock_timestamp() - ticked_at) * 1000))
                    RETURNING ms)
-               SELECT attempt_id, worker FROM leases, clock WHERE renewed_ms + $2::bigint < ms";
-    let [most, lease_time] = [most, lease_time].map(|duration| duration.as_millis() as i64);
-    Ok(db.rows(sql, &[&most, &lease_time]).await?.iter().map(lease).collect())
+               SELECT attempt_id, worker, ms - renewed_ms FROM leases, clock WHERE renewed_ms + $2::bigint < ms";
+    let [most, quiet] = [most, quiet].map(|duration| duration.as_millis() as i64);
+    Ok(db.rows(sql, &[&most, &quiet]).await?.iter().map(|row| (lease(row), millis(row.get(2)))).collect())
+}
+
+/// On the lease clock. With `lasts`, there is one now.
+pub async fn since_blackout(db: &impl Db, lasts: bool) -> Result<Option<Duration>> {
+    let sql =
+        "UPDATE lease_clock SET blackout_ms = CASE WHEN $1 THEN ms ELSE blackout_ms END RETURNING ms - blackout_ms";
+    Ok(db.one(sql, &[&lasts]).await?.get::<_, Option<_>>(0).map(millis))
+}
+
+fn millis(ms: i64) -> Duration {
+    Duration::from_millis(ms.unsigned_abs())
 }
 
 pub async fn count_by_submitter(db: &impl Db) -> Result<HashMap<String, u64>> {

@@ -4,13 +4,17 @@ pub mod artifact;
 pub mod attempt;
 pub mod blob;
 pub mod brief;
+pub mod collection;
+pub mod config;
 pub mod event;
 pub mod lease;
 pub mod log;
 pub mod migrations;
 pub mod outbox;
+pub mod pause;
 pub mod principal;
 pub mod queue;
+pub mod relay;
 pub mod request;
 pub mod resource;
 pub mod settings;
@@ -36,8 +40,12 @@ const PLANNER: &str = "SET enable_seqscan = off; SET jit = off;";
 /// The engine only ever joins a short array to rows by their key, and has no time to plan that again.
 const PLANNER_OF_THE_ENGINE: &str = "SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_bitmapscan = off; SET plan_cache_mode = force_generic_plan;";
 
+/// What is acknowledged must be on disk, whatever the database's default is. A stricter setting stands.
+const DURABLE: &str =
+    "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';";
+
 #[derive(Clone)]
-pub struct Store(Pool);
+pub struct Store(Pool, Config);
 
 impl Store {
     /// Fails at once where Postgres cannot be reached or will not do.
@@ -45,8 +53,13 @@ impl Store {
         Self::open(url, connections, PLANNER.into()).await
     }
 
-    pub async fn connect_engine(url: &str) -> Result<Self> {
-        Self::open(url, 1, [PLANNER, PLANNER_OF_THE_ENGINE].concat()).await
+    /// A replica's pool, and a connection for its engine alone, which readers thus cannot starve.
+    pub async fn connect_replica(url: &str, connections: usize, lease_time: Duration) -> Result<(Self, Self)> {
+        // A replica that freezes in a transaction would keep its locks from the others for ever.
+        let idle = (lease_time / 6).clamp(Duration::from_secs(2), TIMEOUT).as_millis();
+        let shared = format!("{PLANNER} SET idle_in_transaction_session_timeout = {idle};");
+        let engine = format!("{shared} {PLANNER_OF_THE_ENGINE} SET lock_timeout = {};", 2 * idle);
+        Ok((Self::open(url, connections, shared).await?, Self::open(url, 1, engine).await?))
     }
 
     async fn open(url: &str, connections: usize, settings: String) -> Result<Self> {
@@ -55,13 +68,13 @@ impl Store {
                 .hint("write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE")
         })?;
         config.application_name("longshore").keepalives_idle(TIMEOUT).tcp_user_timeout(3 * TIMEOUT);
-        let pool = Pool::builder(Manager::new(config, NoTls)).max_size(connections).runtime(Runtime::Tokio1);
+        let pool = Pool::builder(Manager::new(config.clone(), NoTls)).max_size(connections).runtime(Runtime::Tokio1);
         let pool = pool.post_create(Hook::async_fn(move |client, _| {
-            let settings = settings.clone();
+            let settings = format!("{settings} {DURABLE}");
             Box::pin(async move { client.batch_execute(&settings).await.map_err(HookError::Backend) })
         }));
         let pool = pool.create_timeout(Some(TIMEOUT)).wait_timeout(Some(TIMEOUT)).build();
-        let store = Self(pool.map_err(|error| Error::internal("cannot make a connection pool", error))?);
+        let store = Self(pool.map_err(|error| Error::internal("cannot make a connection pool", error))?, config);
         let client = store.get().await.map_err(|error| {
             Problem::new(Kind::CannotConnect, error.0.message)
                 .hint("check --database-url, and that Postgres is running")

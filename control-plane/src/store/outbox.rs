@@ -54,6 +54,7 @@ pub async fn claim(db: &impl Db, effect: Effect, limit: usize, hold: Duration) -
     let sql =
         "UPDATE outbox SET claim = gen_random_uuid(), tries = tries + 1, due_at = now() + make_interval(secs => $3)
                WHERE id = ANY(ARRAY(SELECT id FROM outbox WHERE state = 'pending' AND due_at <= now() AND kind = $1
+                                      AND NOT EXISTS (SELECT FROM pauses WHERE what = 'outbox')
                                     ORDER BY due_at LIMIT $2 FOR UPDATE SKIP LOCKED))
                RETURNING id, claim, key, task_id, payload, tries";
     let rows = db.rows(sql, &[&text::variant_name(&effect), &(limit as i64), &hold.as_secs_f64()]).await?;

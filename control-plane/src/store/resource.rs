@@ -1,6 +1,8 @@
 //! Resources of every kind, with all their revisions.
 
-use longshore_rules::{dispatch::Policy, resource::Kind};
+use std::collections::BTreeSet;
+
+use longshore_rules::resource::Kind;
 use serde_json::Value;
 use tokio_postgres::Row;
 
@@ -13,13 +15,24 @@ pub struct Stored {
     pub document: Value,
     pub updated_by: Option<String>,
     pub updated_at: Option<prost_types::Timestamp>,
+    pub archived: bool,
 }
 
 /// All of a kind, or the one of that name.
 pub async fn list(db: &impl Db, kind: Kind, name: Option<&str>) -> Result<Vec<Stored>> {
-    let sql = "SELECT name, revision, document, updated_by, updated_at FROM resources
+    let sql = "SELECT name, revision, document, updated_by, updated_at, false AS archived FROM resources
                WHERE kind = $1 AND ($2::text IS NULL OR name = $2)";
     Ok(db.rows(sql, &[&kind.as_str(), &name]).await?.iter().map(stored).collect())
+}
+
+/// Repos that were removed, with the settings that they had.
+pub async fn archived(db: &impl Db, name: Option<&str>) -> Result<Vec<Stored>> {
+    let sql = "SELECT name, removal.revision, last.document, removal.updated_by, removal.updated_at, true AS archived
+               FROM (SELECT DISTINCT ON (name) * FROM resource_revisions WHERE kind = 'repo' AND ($1::text IS NULL OR name = $1)
+                     ORDER BY name, revision DESC) removal
+               JOIN resource_revisions last USING (kind, name)
+               WHERE removal.document IS NULL AND last.revision = removal.revision - 1";
+    Ok(db.rows(sql, &[&name]).await?.iter().map(stored).collect())
 }
 
 pub async fn ever_existed(db: &impl Db, kind: Kind, name: &str) -> Result<bool> {
@@ -43,32 +56,32 @@ pub async fn write(db: &impl Db, kind: Kind, name: &str, document: Option<&Value
     db.run(sql, &[&kind, &name, &document, &by]).await.map(drop)
 }
 
-/// What enqueueing may need: the named repo or else any two, the named agent or else that repo's or `default_agent`,
-/// and the prompts.
-pub async fn catalogue(
-    db: &impl Db,
-    repo: Option<&str>,
-    agent: Option<&str>,
-    default_agent: &str,
-) -> Result<Vec<(Kind, String, Value)>> {
+/// What enqueueing may need: the named repo or else any two, the named agent or else that repo's or the default,
+/// the prompts and the config.
+pub async fn catalogue(db: &impl Db, repo: Option<&str>, agent: Option<&str>) -> Result<Vec<(Kind, String, Value)>> {
     let sql = "WITH repos AS (SELECT kind, name, document FROM resources
                               WHERE kind = 'repo' AND ($1::text IS NULL OR name = $1) LIMIT 2)
                SELECT * FROM repos
                UNION ALL SELECT kind, name, document FROM resources
-               WHERE kind = 'agent' AND name = coalesce($2, (SELECT document->>'agent' FROM repos LIMIT 1), $3)
-               UNION ALL SELECT kind, name, document FROM resources WHERE kind = 'prompt'";
-    let rows = db.rows(sql, &[&repo, &agent, &default_agent]).await?;
+               WHERE kind = 'agent' AND name = coalesce($2, (SELECT document->>'agent' FROM repos LIMIT 1),
+                   (SELECT document->>'agent' FROM resources WHERE kind = 'config' LIMIT 1), $3)
+               UNION ALL SELECT kind, name, document FROM resources WHERE kind IN ('prompt', 'config')";
+    let rows = db.rows(sql, &[&repo, &agent, &longshore_rules::config::DEFAULT_AGENT]).await?;
     rows.iter().map(|row| Ok((row.get::<_, &str>(0).parse()?, row.get(1), row.get(2)))).collect()
 }
 
-pub async fn repos_using_agent(db: &impl Db, agent: &str) -> Result<Vec<String>> {
-    let sql = "SELECT name FROM resources WHERE kind = 'repo' AND document->>'agent' = $1 ORDER BY name";
+/// The repos, and the deployment, whose default it is.
+pub async fn defaulting_to_agent(db: &impl Db, agent: &str) -> Result<Vec<String>> {
+    let sql = "SELECT name FROM resources WHERE kind IN ('repo', 'config') AND document->>'agent' = $1 ORDER BY name";
     Ok(db.rows(sql, &[&agent]).await?.iter().map(|row| row.get(0)).collect())
 }
 
-pub async fn policy(db: &impl Db) -> Result<Policy> {
-    let sql = "SELECT name FROM resources WHERE kind = 'repo' AND document->>'allow_unsandboxed' = 'true'";
-    Ok(Policy { unsandboxed_repos: db.rows(sql, &[]).await?.iter().map(|row| row.get(0)).collect() })
+/// An archived repo's tasks go on as its last settings allow.
+pub async fn unsandboxed_repos(db: &impl Db) -> Result<BTreeSet<String>> {
+    let sql = "SELECT name FROM (SELECT DISTINCT ON (name) name, document FROM resource_revisions
+                                 WHERE kind = 'repo' AND document IS NOT NULL ORDER BY name DESC, revision DESC) last
+               WHERE document->>'allow_unsandboxed' = 'true'";
+    Ok(db.rows(sql, &[]).await?.iter().map(|row| row.get(0)).collect())
 }
 
 fn stored(row: &Row) -> Stored {
@@ -78,5 +91,6 @@ fn stored(row: &Row) -> Stored {
         document: row.get("document"),
         updated_by: row.get("updated_by"),
         updated_at: time(row, "updated_at"),
+        archived: row.get("archived"),
     }
 }

@@ -68,5 +68,5 @@ fn remember(frozen: Frozen) -> Arc<Frozen> {
 }
 
 fn cache() -> MutexGuard<'static, HashMap<String, Arc<Frozen>>> {
-    CACHE.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    crate::signals::lock(&CACHE)
 }

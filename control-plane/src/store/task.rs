@@ -1,4 +1,4 @@
-//! Tasks. Only the engine calls what writes here.
+//! Tasks. Only the engine changes one.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use longshore_rules::{
     dispatch::Lane,
     ids::{AttemptId, TaskId, TaskRef},
-    task::{Cursor, Task, Wait},
+    task::Task,
 };
 use longshore_runtime::problem::Problem;
 use tokio_postgres::{Row, types::Json};
@@ -20,7 +20,8 @@ pub(super) const MACHINE_VERSION: i16 = 1;
 macro_rules! select_tasks {
     ($rest:literal) => {
         concat!(
-            "SELECT id, submitter, title, priority, tags, settings, traceparent, created_at, finished_at, events, machine
+            "SELECT id, submitter, title, priority, tags, settings, traceparent, created_at, finished_at, wake_at,
+                    checkpointed_at, events, machine
              FROM tasks ",
             $rest
         )
@@ -38,6 +39,9 @@ pub struct Record {
     pub traceparent: Option<String>,
     pub created_at: Timestamp,
     pub finished_at: Option<Timestamp>,
+    /// The end of the delay that it waits out.
+    pub wake_at: Option<Timestamp>,
+    pub checkpointed_at: Option<Timestamp>,
     /// How many events it has.
     pub events: i32,
     pub machine: Task,
@@ -59,13 +63,6 @@ pub struct Filter<'a> {
 impl Record {
     pub fn lane(&self) -> Option<Lane> {
         Lane::of(&self.machine, &self.settings, &self.submitter)
-    }
-
-    fn delay_seconds(&self) -> Option<f64> {
-        match &self.machine.cursor {
-            Cursor::Waiting(_, Wait::Delay(delay)) => Some(delay.as_secs_f64()),
-            _ => None,
-        }
     }
 }
 
@@ -90,7 +87,8 @@ pub async fn find(db: &impl Db, text: &str) -> Result<Record> {
 }
 
 pub async fn get(db: &impl Db, id: TaskId) -> Result<Record> {
-    record(db, &db.one(select_tasks!("WHERE id = $1"), &[&id.0]).await?).await
+    let row = db.maybe(select_tasks!("WHERE id = $1"), &[&id.0]).await?;
+    record(db, &row.ok_or_else(|| Problem::not_found("the task has been deleted"))?).await
 }
 
 pub async fn list(db: &impl Db, filter: &Filter<'_>) -> Result<Vec<Record>> {
@@ -141,15 +139,15 @@ pub async fn insert(db: &impl Db, new: &[&Record]) -> Result<()> {
         return Ok(());
     }
     settings::insert(db, &column(new, |record| &*record.settings)).await?;
-    let sql = "INSERT INTO tasks (machine_version, id, machine, state, outcome, lane, wake_at, finished_at, events,
-                                  number, repo, submitter, title, priority, tags, settings, traceparent, created_at)
-               SELECT $1, id, machine, state, outcome, lane, now() + make_interval(secs => delay), finished_at, events,
-                      number, repo, submitter, title, priority, ARRAY(SELECT jsonb_array_elements_text(tags)),
+    let sql = "INSERT INTO tasks (machine_version, id, machine, state, outcome, lane, wake_at, finished_at, events, kept,
+                                  unpushed, number, repo, submitter, title, priority, tags, settings, traceparent, created_at)
+               SELECT $1, id, machine, state, outcome, lane, wake_at, finished_at, events, kept,
+                      unpushed, number, repo, submitter, title, priority, ARRAY(SELECT jsonb_array_elements_text(tags)),
                       settings, traceparent, now()
-               FROM unnest($2::uuid[], $3::jsonb[], $4::text[], $5::text[], $6::text[], $7::float8[], $8::timestamptz[],
-                           $9::int[], $10::bigint[], $11::text[], $12::text[], $13::text[], $14::int[], $15::jsonb[],
-                           $16::text[], $17::text[])
-                    AS new (id, machine, state, outcome, lane, delay, finished_at, events,
+               FROM unnest($2::uuid[], $3::jsonb[], $4::text[], $5::text[], $6::text[], $7::timestamptz[], $8::timestamptz[],
+                           $9::int[], $10::bool[], $11::bool[], $12::bigint[], $13::text[], $14::text[], $15::text[],
+                           $16::int[], $17::jsonb[], $18::text[], $19::text[])
+                    AS new (id, machine, state, outcome, lane, wake_at, finished_at, events, kept, unpushed,
                             number, repo, submitter, title, priority, tags, settings, traceparent)";
     let fixed: super::Params<'_> = &[
         &column(new, |record| record.machine.number.0),
@@ -169,15 +167,22 @@ pub async fn update(db: &impl Db, changed: &[&Record]) -> Result<()> {
         return Ok(());
     }
     let sql = "UPDATE tasks SET machine_version = $1, machine = new.machine, state = new.state, outcome = new.outcome,
-                   lane = new.lane, wake_at = now() + make_interval(secs => new.delay), finished_at = new.finished_at,
-                   events = new.events
-               FROM unnest($2::uuid[], $3::jsonb[], $4::text[], $5::text[], $6::text[], $7::float8[], $8::timestamptz[],
-                           $9::int[]) AS new (id, machine, state, outcome, lane, delay, finished_at, events)
+                   lane = new.lane, wake_at = new.wake_at, finished_at = new.finished_at, events = new.events,
+                   kept = new.kept, unpushed = new.unpushed, checkpointed_at = new.checkpointed_at
+               FROM unnest($2::uuid[], $3::jsonb[], $4::text[], $5::text[], $6::text[], $7::timestamptz[], $8::timestamptz[],
+                           $9::int[], $10::bool[], $11::bool[], $12::timestamptz[])
+                    AS new (id, machine, state, outcome, lane, wake_at, finished_at, events, kept, unpushed, checkpointed_at)
                WHERE tasks.id = new.id";
-    write(db, sql, changed, &[]).await
+    write(db, sql, changed, &[&column(changed, |record| record.checkpointed_at)]).await
 }
 
-/// Runs `sql` with the machine and what derives from it as its first nine parameters.
+/// For a task whose limits a person has changed.
+pub async fn update_settings(db: &impl Db, record: &Record) -> Result<()> {
+    settings::insert(db, &[&record.settings]).await?;
+    db.run("UPDATE tasks SET settings = $2 WHERE id = $1", &[&record.id.0, &record.settings.sha256]).await.map(drop)
+}
+
+/// Runs `sql` with the machine and what derives from it as its first eleven parameters.
 async fn write(db: &impl Db, sql: &str, records: &[&Record], more: super::Params<'_>) -> Result<()> {
     let changing: super::Params<'_> = &[
         &MACHINE_VERSION,
@@ -186,11 +191,18 @@ async fn write(db: &impl Db, sql: &str, records: &[&Record], more: super::Params
         &column(records, |record| record.machine.state().to_string()),
         &column(records, |record| record.machine.cursor.outcome().map(|outcome| outcome.to_string())),
         &column(records, |record| record.lane().as_ref().map(queue::lane_key)),
-        &column(records, |record| record.delay_seconds()),
+        &column(records, |record| record.wake_at),
         &column(records, |record| record.finished_at),
         &column(records, |record| record.events),
+        &column(records, |record| record.machine.kept),
+        &column(records, |record| record.machine.has_unpushed_work()),
     ];
     db.run(sql, &[changing, more].concat()).await.map(drop)
+}
+
+/// The caller holds its lock, and has seen that it is finished.
+pub async fn delete(db: &impl Db, task: TaskId) -> Result<()> {
+    db.run("DELETE FROM tasks WHERE id = $1 AND state = 'finished'", &[&task.0]).await.map(drop)
 }
 
 /// Tasks whose delay is over, oldest first.
@@ -236,6 +248,8 @@ async fn record(db: &impl Db, row: &Row) -> Result<Record> {
         traceparent: row.get("traceparent"),
         created_at: row.get("created_at"),
         finished_at: row.get("finished_at"),
+        wake_at: row.get("wake_at"),
+        checkpointed_at: row.get("checkpointed_at"),
         events: row.get("events"),
         machine: machine.0,
     })

@@ -1,32 +1,103 @@
-//! What each worker last said of itself.
+//! What each worker last said of itself, and whether it is draining.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
-use longshore_proto::v1::{Hello, Worker};
+use longshore_proto::v1::{Disk, Hello, Worker};
 use tokio_postgres::types::Json;
 use uuid::Uuid;
 
 use super::{Db, time, unsigned};
 use crate::error::Result;
 
-pub async fn connect(db: &impl Db, name: &str, session: Uuid, hello: &Hello) -> Result<()> {
-    let sql = "INSERT INTO workers (name, session, slots, agents, labels, sandboxed, version, last_seen_at)
-               VALUES ($1, $2, $3, $4, $5, $6, $7, now())
-               ON CONFLICT (name) DO UPDATE SET session = $2, slots = $3, agents = $4, labels = $5,
-                   sandboxed = $6, version = $7, last_seen_at = now()";
-    let Hello { slots, agents, labels, sandboxed, version, .. } = hello;
-    db.run(sql, &[&name, &session, &slots.cast_signed(), agents, &Json(labels), sandboxed, version]).await.map(drop)
+/// What becomes of a draining worker's running stages.
+#[derive(Clone, Copy)]
+pub enum Drain {
+    HandOver,
+    Finish,
 }
 
-/// Does nothing if the worker has come back on another stream.
+/// The worker's latest session.
+pub struct Current {
+    pub session: Option<Uuid>,
+    pub started: u64,
+}
+
+/// False if a later hello has a session that was heard within `alive`.
+pub async fn connect(
+    db: &impl Db,
+    name: &str,
+    session: Uuid,
+    replica: &str,
+    hello: &Hello,
+    alive: Duration,
+) -> Result<bool> {
+    let sql = "INSERT INTO workers (name, session, replica, started, dial, slots, agents, labels, sandboxed, version,
+                                    free_disk, low_disk, last_seen_at)
+               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, now())
+               ON CONFLICT (name) DO UPDATE SET session = $2, replica = $3, started = $4, dial = $5, slots = $6,
+                   agents = $7, labels = $8, sandboxed = $9, version = $10, free_disk = $11, low_disk = $12,
+                   last_seen_at = now()
+               WHERE (workers.started, workers.dial) <= ($4, $5) OR workers.started <> $4
+                   AND (workers.session IS NULL OR workers.last_seen_at < now() - make_interval(secs => $13))";
+    let Hello { slots, agents, labels, sandboxed, version, started, dial, disk, .. } = hello;
+    let (free, low) = columns(*disk);
+    let params: super::Params<'_> = &[
+        &name,
+        &session,
+        &replica,
+        &started.cast_signed(),
+        &dial.cast_signed(),
+        &slots.cast_signed(),
+        agents,
+        &Json(labels),
+        sandboxed,
+        version,
+        &free,
+        &low,
+        &alive.as_secs_f64(),
+    ];
+    Ok(db.run(sql, params).await? == 1)
+}
+
+/// Like [`disconnect`], it does nothing if the worker has come back on another stream.
+pub async fn hear(db: &impl Db, name: &str, session: Uuid, disk: Option<Disk>) -> Result<()> {
+    let sql = "UPDATE workers SET last_seen_at = now(), free_disk = $3, low_disk = $4 WHERE name = $1 AND session = $2";
+    let (free, low) = columns(disk);
+    db.run(sql, &[&name, &session, &free, &low]).await.map(drop)
+}
+
 pub async fn disconnect(db: &impl Db, name: &str, session: Uuid) -> Result<()> {
     db.run("UPDATE workers SET session = NULL WHERE name = $1 AND session = $2", &[&name, &session]).await.map(drop)
 }
 
+/// `None` for a worker that was removed.
+pub async fn current(db: &impl Db, name: &str) -> Result<Option<Current>> {
+    let row = db.maybe("SELECT session, started FROM workers WHERE name = $1", &[&name]).await?;
+    Ok(row.map(|row| Current { session: row.get(0), started: row.get::<_, i64>(1).cast_unsigned() }))
+}
+
+pub async fn heard(db: &impl Db, within: Duration) -> Result<HashSet<String>> {
+    let sql = "SELECT name FROM workers WHERE session IS NOT NULL AND last_seen_at > now() - make_interval(secs => $1)";
+    Ok(db.rows(sql, &[&within.as_secs_f64()]).await?.iter().map(|row| row.get(0)).collect())
+}
+
+pub async fn set_drain(db: &impl Db, name: &str, drain: Option<Drain>) -> Result<()> {
+    let drain = drain.map(|drain| match drain {
+        Drain::HandOver => "hand_over",
+        Drain::Finish => "finish",
+    });
+    db.run("UPDATE workers SET drain = $2 WHERE name = $1", &[&name, &drain]).await.map(drop)
+}
+
+/// With its principal, so that its certificate names nobody.
+pub async fn remove(db: &impl Db, name: &str) -> Result<()> {
+    db.run("DELETE FROM principals WHERE name = $1 AND role = 'worker'", &[&name]).await.map(drop)
+}
+
 /// A worker whose replica died without a word counts as gone after `lease_time`.
 pub async fn list(db: &impl Db, lease_time: Duration) -> Result<Vec<Worker>> {
-    let sql =
-        "SELECT name, slots, agents, labels, sandboxed, version, last_seen_at, coalesce(held.numbers, '{}') AS tasks,
+    let sql = "SELECT name, replica, slots, agents, labels, sandboxed, version, free_disk, low_disk, last_seen_at,
+                      drain IS NOT NULL AS draining, coalesce(held.numbers, '{}') AS tasks,
                       session IS NOT NULL AND last_seen_at > now() - make_interval(secs => $1) AS connected
                FROM workers
                LEFT JOIN (SELECT worker, array_agg((SELECT number FROM tasks WHERE id = task_id)) AS numbers
@@ -43,7 +114,15 @@ pub async fn list(db: &impl Db, lease_time: Duration) -> Result<Vec<Worker>> {
         sandbox: if row.get("sandboxed") { "bwrap" } else { "none" }.into(),
         version: row.get("version"),
         last_seen_at: time(row, "last_seen_at"),
-        ..Worker::default()
+        draining: row.get("draining"),
+        disk: row
+            .get::<_, Option<i64>>("free_disk")
+            .map(|free| Disk { free_bytes: free.cast_unsigned(), low: row.get("low_disk") }),
+        replica: row.get::<_, bool>("connected").then(|| row.get("replica")),
     };
     Ok(rows.iter().map(worker).collect())
+}
+
+fn columns(disk: Option<Disk>) -> (Option<i64>, bool) {
+    (disk.map(|disk| disk.free_bytes.cast_signed()), disk.is_some_and(|disk| disk.low))
 }

@@ -23,12 +23,17 @@ const SCRIPT_AGENT: &str = r#"cat > "$HOME/prompt"; awk '/^```sh$/ {on = 1; next
 /// It has the repo `app`, whose default agent is `script`. Fields drop in order, so processes end before their files go.
 pub struct Fleet {
     pub workers: Vec<Process>,
+    /// The first replica.
     pub server: Process,
+    others: Vec<Process>,
     pub postgres: Postgres,
     /// Logged in as the admin.
     pub cli: Cli,
     pub remote: Remote,
+    /// Of the first replica.
     pub address: SocketAddr,
+    /// Of every replica.
+    pub addresses: Vec<SocketAddr>,
     options: FleetBuilder,
     dir: TempDir,
 }
@@ -36,6 +41,7 @@ pub struct Fleet {
 #[derive(Clone)]
 pub struct FleetBuilder {
     workers: usize,
+    replicas: usize,
     durable: bool,
     server_args: Vec<String>,
     env: Vec<(String, String)>,
@@ -54,7 +60,7 @@ pub struct Gate(PathBuf);
 impl Fleet {
     /// By default with one worker, `w1`, of two slots, and with retries that wait milliseconds.
     pub fn start() -> FleetBuilder {
-        FleetBuilder { workers: 1, durable: false, server_args: vec![], env: vec![] }
+        FleetBuilder { workers: 1, replicas: 1, durable: false, server_args: vec![], env: vec![] }
     }
 
     /// A scratch folder that goes with the fleet.
@@ -74,9 +80,24 @@ impl Fleet {
 
     /// Starts the control plane again, after killing it if it still runs.
     pub async fn restart_server(&mut self) {
-        self.server.kill();
-        self.server = self.options.spawn_server(self.dir(), &self.postgres, self.address);
+        self.restart_replica(0);
         eventually("the control plane", async || (self.cli.run(&["status"]).await.code == 0).then_some(())).await;
+    }
+
+    /// They count from 0.
+    pub fn replica(&mut self, index: usize) -> &mut Process {
+        if index == 0 { &mut self.server } else { &mut self.others[index - 1] }
+    }
+
+    /// Kills it if it still runs, and does not wait until it serves again.
+    pub fn restart_replica(&mut self, index: usize) {
+        self.replica(index).kill();
+        *self.replica(index) = self.options.spawn_server(self.dir(), &self.postgres, &self.addresses, index);
+    }
+
+    /// For `--server`.
+    pub fn url(&self, index: usize) -> String {
+        format!("https://{}", self.addresses[index])
     }
 
     pub async fn token(&self, role: &str, name: &str) -> String {
@@ -159,6 +180,12 @@ impl FleetBuilder {
         Self { workers, ..self }
     }
 
+    /// Tokens name them all.
+    #[must_use]
+    pub fn replicas(self, replicas: usize) -> Self {
+        Self { replicas, ..self }
+    }
+
     /// With `fsync` on.
     #[must_use]
     pub fn durable(self) -> Self {
@@ -183,36 +210,52 @@ impl FleetBuilder {
         self.env.iter().fold(Cli::new(home), |cli, (name, value)| cli.env(name, value))
     }
 
-    fn spawn_server(&self, dir: &Path, postgres: &Postgres, address: SocketAddr) -> Process {
+    fn spawn_server(&self, dir: &Path, postgres: &Postgres, addresses: &[SocketAddr], index: usize) -> Process {
+        let (address, log) = (addresses[index], dir.join(format!("server-{index}.log")));
         let cli = self.cli(&dir.join("server-home")).env("LONGSHORE_SERVER_RETRY_DELAY", "10ms");
         let mut command =
             cli.command(&["server", "run", "--database-url", &postgres.url(), "--listen", &address.to_string()]);
-        Process::spawn(command.arg("--dir").arg(dir.join("server")).args(&self.server_args), &dir.join("server.log"))
+        Process::spawn(command.arg("--dir").arg(dir.join("server")).args(&self.server_args), &log)
     }
 
     async fn build(self) -> Fleet {
         longshore_runtime::tls::install_provider();
         let dir = TempDir::with_prefix("longshore-").unwrap();
         fs::create_dir(dir.path().join("gates")).unwrap();
-        let (postgres, address, cli) =
-            (Postgres::start(self.durable).await, own_address(), self.cli(&dir.path().join("admin-home")));
-        let (host, port, server_dir) =
-            (address.ip().to_string(), address.port().to_string(), dir.path().join("server"));
-        let place = ["--dir", server_dir.to_str().unwrap(), "--host", &host, "--port", &port];
+        let (postgres, cli) = (Postgres::start(self.durable).await, self.cli(&dir.path().join("admin-home")));
+        let addresses: Vec<_> = (0..self.replicas).map(|_| own_address()).collect();
+        let hosts: Vec<_> = addresses.iter().map(ToString::to_string).collect();
+        let (hosts, server_dir) = (hosts.join(","), dir.path().join("server"));
+        let place = ["--dir", server_dir.to_str().unwrap(), "--host", &hosts];
         let token = text(
             &cli.json(&[&["server", "init", "--database-url", &postgres.url()], &place[..]].concat()).await["token"],
         );
-        let mut server = self.spawn_server(dir.path(), &postgres, address);
+        let spawn = |index| self.spawn_server(dir.path(), &postgres, &addresses, index);
+        let mut replicas: Vec<_> = (0..self.replicas).map(spawn).collect();
         let remote = Remote::new(&dir.path().join("app"));
-        eventually("the control plane", async || {
-            server.assert_running();
-            tokio::net::TcpStream::connect(address).await.ok()
-        })
-        .await;
+        for (replica, address) in replicas.iter_mut().zip(&addresses) {
+            eventually("the control plane", async || {
+                replica.assert_running();
+                tokio::net::TcpStream::connect(address).await.ok()
+            })
+            .await;
+        }
+        let (server, address) = (replicas.remove(0), addresses[0]);
         cli.ok(&["login", &token]).await;
         cli.ok(&["agent", "add", "script", "--kind", "command", "--command", SCRIPT_AGENT]).await;
         cli.ok(&["repo", "add", "app", "--url", remote.url(), "--agent", "script"]).await;
-        let mut fleet = Fleet { workers: vec![], server, postgres, cli, remote, address, options: self, dir };
+        let mut fleet = Fleet {
+            workers: vec![],
+            server,
+            others: replicas,
+            postgres,
+            cli,
+            remote,
+            address,
+            addresses,
+            options: self,
+            dir,
+        };
         for number in 1..=fleet.options.workers {
             fleet.worker(&format!("w{number}")).join().await;
         }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     resource::AgentKind,
     settings::Settings,
-    task::{Cursor, Task},
+    task::{State, Task},
     text,
 };
 
@@ -38,18 +38,30 @@ pub struct Machine {
     pub labels: BTreeMap<String, String>,
     pub sandboxed: bool,
     pub free_slots: usize,
+    pub draining: bool,
+    pub low_disk: bool,
 }
 
 /// What is read live, and not frozen onto tasks.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     pub unsandboxed_repos: BTreeSet<String>,
+    pub pauses: Vec<Pause>,
+}
+
+/// No stage starts, in one repo or in all.
+#[derive(Clone, Debug)]
+pub struct Pause {
+    pub repo: Option<String>,
+    pub by: String,
 }
 
 /// In order, from the one that is nearest to being overcome.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Obstacle {
     Busy,
+    LowDisk,
+    Draining { worker: String },
     NoSandbox { repo: String },
     NoLabel { label: String },
     NoAgent { kind: &'static str },
@@ -66,8 +78,7 @@ pub struct Shortage {
 impl Lane {
     /// `None` unless the task is ready for a worker.
     pub fn of(task: &Task, settings: &Settings, submitter: &str) -> Option<Self> {
-        matches!(task.cursor, Cursor::Ready(_))
-            .then(|| Self { needs: Needs::of(task, settings), submitter: submitter.into() })
+        (task.state() == State::Queued).then(|| Self { needs: Needs::of(task, settings), submitter: submitter.into() })
     }
 }
 
@@ -76,6 +87,10 @@ impl Needs {
         let stage = task.cursor.stage().and_then(|name| task.stage(&settings.workflow, name));
         let agent = stage.and_then(|stage| stage.action.agent()).map(|_| settings.agent.kind);
         Self { repo: settings.repo_name.clone(), agent, labels: settings.worker_labels.clone() }
+    }
+
+    pub fn pause<'a>(&self, policy: &'a Policy) -> Option<&'a Pause> {
+        policy.pauses.iter().find(|pause| pause.repo.as_ref().is_none_or(|repo| *repo == self.repo))
     }
 
     pub fn obstacle(&self, machine: &Machine, policy: &Policy) -> Option<Obstacle> {
@@ -89,11 +104,25 @@ impl Needs {
         if !machine.sandboxed && !policy.unsandboxed_repos.contains(&self.repo) {
             return Some(Obstacle::NoSandbox { repo: self.repo.clone() });
         }
+        if machine.draining {
+            return Some(Obstacle::Draining { worker: machine.name.clone() });
+        }
+        if machine.low_disk {
+            return Some(Obstacle::LowDisk);
+        }
         (machine.free_slots == 0).then_some(Obstacle::Busy)
     }
 
     pub fn shortage(&self, machines: &[Machine], policy: &Policy) -> Shortage {
         const ADMIN: &str = "an admin, or whoever runs the workers";
+        if let Some(Pause { repo, by }) = self.pause(policy) {
+            let (of, flag) = repo.as_ref().map(|repo| (format!(" of repo {repo}"), format!(" --repo {repo}"))).unzip();
+            return Shortage {
+                reason: format!("the queue{} is paused, by {by}", of.unwrap_or_default()),
+                hint: Some(format!("`longshore queue resume{}` lets it run", flag.unwrap_or_default())),
+                who: "an admin",
+            };
+        }
         let nearest = machines.iter().map(|machine| self.obstacle(machine, policy)).min();
         let none_fits = |lack: String, hint: String| {
             (
@@ -108,6 +137,14 @@ impl Needs {
             Some(Some(Obstacle::Busy)) => {
                 ("every worker that can run it is busy".into(), None, "any of those workers, by finishing a stage")
             }
+            Some(Some(Obstacle::LowDisk)) => none_fits(
+                "those that fit are low on disk".into(),
+                "free some space there; `longshore worker gc` shows what the workers hold".into(),
+            ),
+            Some(Some(Obstacle::Draining { worker })) => none_fits(
+                "those that fit are draining".into(),
+                format!("add a worker, or run `longshore worker undrain {worker}`"),
+            ),
             Some(Some(Obstacle::NoSandbox { repo })) => none_fits(
                 format!("those that fit have no sandbox, which repo {repo} does not allow"),
                 format!("add a worker with bubblewrap, or run `longshore repo set {repo} --allow-unsandboxed`"),
@@ -128,6 +165,8 @@ impl fmt::Display for Obstacle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Busy => write!(f, "all its slots are busy"),
+            Self::LowDisk => write!(f, "it is low on disk"),
+            Self::Draining { .. } => write!(f, "it is draining"),
             Self::NoSandbox { repo } => write!(f, "it has no sandbox, which repo {repo} does not allow"),
             Self::NoLabel { label } => write!(f, "it lacks the label {label}"),
             Self::NoAgent { kind } => write!(f, "it lacks the agent program {kind}"),

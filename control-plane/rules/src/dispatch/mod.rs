@@ -4,4 +4,4 @@ mod assign;
 mod fit;
 
 pub use assign::{Candidate, LastWorker, Queue, assign};
-pub use fit::{Lane, Machine, Needs, Obstacle, Policy, Shortage};
+pub use fit::{Lane, Machine, Needs, Obstacle, Pause, Policy, Shortage};

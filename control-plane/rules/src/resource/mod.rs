@@ -12,7 +12,11 @@ pub use repo::{Check, Repo};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use crate::{refusal::Refusal, text};
+use crate::{
+    config::{self, Overrides},
+    refusal::Refusal,
+    text,
+};
 
 pub const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 
@@ -21,6 +25,7 @@ pub enum Kind {
     Repo,
     Agent,
     Prompt,
+    Config,
 }
 
 /// What every kind's struct can do.
@@ -41,6 +46,7 @@ impl Kind {
             Self::Repo => "repo",
             Self::Agent => "agent",
             Self::Prompt => "prompt",
+            Self::Config => "config",
         }
     }
 
@@ -57,6 +63,8 @@ impl Kind {
             Self::Repo => admit::<Repo>(document),
             Self::Agent => admit::<Agent>(document),
             Self::Prompt => admit::<Prompt>(document),
+            Self::Config if name == config::DEPLOYMENT => admit::<Overrides>(document),
+            Self::Config => Err(Refusal::invalid(format!("the only config is named {}", config::DEPLOYMENT))),
         }
     }
 
@@ -66,6 +74,7 @@ impl Kind {
             Self::Repo => vec![],
             Self::Agent => vec![("claude", json!({"type": "claude"})), ("codex", json!({"type": "codex"}))],
             Self::Prompt => vec![("author", json!({"text": include_str!("prompts/author.md")}))],
+            Self::Config => vec![(config::DEPLOYMENT, json!({}))],
         }
     }
 
@@ -89,7 +98,7 @@ impl FromStr for Kind {
     type Err = Refusal;
 
     fn from_str(text: &str) -> Result<Self, Refusal> {
-        let kinds = [Self::Repo, Self::Agent, Self::Prompt];
+        let kinds = [Self::Repo, Self::Agent, Self::Prompt, Self::Config];
         kinds.into_iter().find(|kind| kind.as_str() == text).ok_or_else(|| {
             Refusal::invalid(format!("{text:?} is not a kind of resource"))
                 .hint(format!("the kinds are {}", text::list(kinds.map(Self::as_str))))
@@ -135,7 +144,7 @@ mod tests {
 
     #[test]
     fn every_builtin_is_admitted() {
-        for kind in [Kind::Agent, Kind::Prompt] {
+        for kind in [Kind::Agent, Kind::Prompt, Kind::Config] {
             for (name, document) in kind.builtins() {
                 assert_eq!(kind.admit(name, &document), Ok(document));
             }

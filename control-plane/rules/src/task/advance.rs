@@ -31,7 +31,7 @@ impl Turn<'_> {
         self.task.notes.feedback = judgement.feedback;
         let exhausted = edge.exhausted.unwrap_or(Outcome::BudgetExhausted);
         let next = match (&edge.to, self.destination(stage, edge)) {
-            (Destination::Finish(outcome), _) => return self.finish(&stage.name, *outcome, reason),
+            (Destination::Finish(outcome), _) => return self.reach(stage, *outcome, reason),
             (_, None) => {
                 return self.finish(&stage.name, exhausted, format!("{reason}, and no stage can change the work"));
             }
@@ -45,6 +45,13 @@ impl Turn<'_> {
         self.task.reason = reason;
         let next = judgement.agenda.map_or(next.clone(), |agenda| self.adopt(agenda, &next));
         self.enter(&next);
+    }
+
+    fn reach(&mut self, stage: &Stage, outcome: Outcome, reason: String) {
+        match self.reader(Some(stage)).filter(|_| outcome.is_success()) {
+            Some(reader) => self.send_back_to_read(&reader),
+            None => self.finish(&stage.name, outcome, reason),
+        }
     }
 
     fn record(&mut self, verdict: Verdict, judgement: &mut Judgement) {
@@ -72,18 +79,17 @@ impl Turn<'_> {
         match &edge.to {
             Destination::Stage(name) => Some(name.clone()),
             Destination::Again => Some(from.name.clone()),
-            Destination::LastAuthor => {
-                let last = self.task.last_author.as_ref().and_then(|name| self.task.stage(self.workflow, name));
-                let first = || self.workflow.stages.iter().chain(&self.task.agenda).find(|stage| stage.action.writes());
-                // With no author at all, a planner can put one on its agenda.
-                let planner = || self.workflow.stages.iter().find(|stage| stage.on.contains_key(&Verdict::Planned));
-                last.filter(|stage| stage.action.writes())
-                    .or_else(first)
-                    .or_else(planner)
-                    .map(|stage| stage.name.clone())
-            }
+            Destination::LastAuthor => self.last_author(),
             Destination::Next | Destination::Person | Destination::Finish(_) => None,
         }
+    }
+
+    pub fn last_author(&self) -> Option<StageId> {
+        let last = self.task.last_author.as_ref().and_then(|name| self.task.stage(self.workflow, name));
+        let first = || self.workflow.stages.iter().chain(&self.task.agenda).find(|stage| stage.action.writes());
+        // With no author at all, a planner can put one on its agenda.
+        let planner = || self.workflow.stages.iter().find(|stage| stage.on.contains_key(&Verdict::Planned));
+        last.filter(|stage| stage.action.writes()).or_else(first).or_else(planner).map(|stage| stage.name.clone())
     }
 
     /// Puts an agenda before `then`, and returns its first stage.
@@ -100,8 +106,11 @@ impl Turn<'_> {
     pub fn enter(&mut self, name: &StageId) {
         let stage = match self.stage(name) {
             Ok(stage) => stage,
-            Err(refusal) => return self.conclude(Outcome::Failed, refusal.message),
+            Err(refusal) => return self.conclude(Outcome::Failed, refusal.message, None),
         };
+        if let Some(reader) = self.reader_before(&stage) {
+            return self.send_back_to_read(&reader);
+        }
         self.task.hint = None;
         match stage.action {
             Action::Command(commands @ (Commands::Checks | Commands::Confirm))
@@ -143,7 +152,7 @@ impl Turn<'_> {
             }
             _ => return self.task.cursor = Cursor::Ready(stage.name.clone()),
         };
-        let resume = self.destination(stage, &Destination::LastAuthor.into()).unwrap_or_else(|| stage.name.clone());
+        let resume = self.last_author().unwrap_or_else(|| stage.name.clone());
         self.finish(&resume, Outcome::Rejected, format!("the push was refused, because {refusal}"));
     }
 
@@ -164,13 +173,18 @@ impl Turn<'_> {
         if target.writable && target.pull_request == PullRequest::Open {
             self.ask(resume, refill, reason);
         } else {
-            self.conclude(outcome, reason);
+            self.conclude(outcome, reason, Some(resume));
         }
     }
 
-    pub fn conclude(&mut self, outcome: Outcome, reason: String) {
+    pub fn conclude(&mut self, outcome: Outcome, reason: String, resume_at: Option<&StageId>) {
         self.task.cursor = Cursor::Finished(outcome);
-        self.task.notes.feedback = None;
+        self.task.paused_by = None;
+        self.task.resume_at = resume_at.filter(|_| !outcome.is_success()).cloned();
+        if outcome.is_success() {
+            self.task.notes.feedback = None;
+            self.task.saved.conversations.clear();
+        }
         self.announce(EventKind::Finished, None, format!("{outcome}: {reason}"));
         self.task.reason = reason;
         if self.task.target.pull_request == PullRequest::Open {

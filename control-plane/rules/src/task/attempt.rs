@@ -11,22 +11,21 @@ use crate::{
 impl Turn<'_> {
     pub fn end_attempt(&mut self, stage: &Stage, lease: Lease, report: AttemptReport) {
         let AttemptReport { base, fault, evidence } = report;
-        if let Some(base) = base.filter(|_| self.task.target.base.is_none()) {
-            self.task.target.base = Some(base.commit);
-            self.task.target.base_branch = base.branch;
+        if let Some(base) = base {
+            self.pin(base);
         }
-        let usage = match &evidence {
-            Some(Evidence::Agent(agent)) => agent.usage,
-            _ => Usage::default(),
+        let (evidence, moved) = self.take_in(stage, evidence, fault.is_some());
+        let (usage, heard) = match &evidence {
+            Some(Evidence::Agent(agent)) => (agent.usage, agent.heard),
+            _ => (Usage::default(), 0),
         };
-        self.task.usage += usage;
-        let changed = self.keep_work(stage, evidence.as_ref());
+        let changed = moved || self.task.saved.inherited;
 
         let case = Case { task: &self.task, workflow: self.workflow, settings: self.facts.settings, changed };
         let judged = match (fault, evidence) {
             (Some(fault), _) if broke_the_setup(&case, stage, &fault) => Ok(judge::broken_setup(&case, &fault)),
             (Some(fault), _) if fault.kind == FaultKind::TimedOut && stage.action.agent().is_some() => {
-                Err(fault.hint("raise --max-time, or split the task"))
+                Err(fault.hint("give it more with --max-time, or split the task"))
             }
             (Some(fault), _) => Err(fault),
             (None, Some(evidence)) => judge::evidence(&case, &stage.action, evidence),
@@ -41,27 +40,43 @@ impl Turn<'_> {
             self.task.last_worker = Some(LastWorker::Suspect(lease.worker.clone()));
         }
         self.ended = Some(AttemptEnd { lease, result, detail, usage, revoked });
+        let agent_failed = judged.as_ref().is_err_and(|fault| fault.kind == FaultKind::AgentFailed);
+        let saved = &mut self.task.saved;
+        if stage.action.writes() {
+            saved.inherited = changed && judged.is_err() && !agent_failed;
+        }
+        // The conversation may be why an agent failed, and a judge starts afresh each time.
+        if agent_failed || (judged.is_ok() && !stage.listens()) {
+            saved.conversations.remove(&stage.name);
+        }
         match judged {
-            Ok(judgement) => self.follow(stage, judgement),
-            Err(fault) => self.recover(&stage.name, fault),
+            Ok(judgement) => {
+                if stage.listens() {
+                    self.task.mail.mark_read(heard);
+                }
+                self.follow(stage, judgement);
+            }
+            Err(fault) => self.recover(stage, fault),
         }
     }
 
-    /// Edits are kept even from an attempt that failed, so that the next one goes on from them.
-    fn keep_work(&mut self, stage: &Stage, evidence: Option<&Evidence>) -> bool {
-        let work = match (&stage.action, evidence) {
-            (action, Some(Evidence::Agent(agent))) if action.writes() => &agent.work,
-            (Action::Git(Git::Sync), Some(Evidence::Synced { work, .. })) => work,
-            _ => &None,
+    /// Keeps the attempt's work, or else its checkpoint's. Returns the evidence, and whether the head moved.
+    fn take_in(&mut self, stage: &Stage, evidence: Option<Evidence>, cut_short: bool) -> (Option<Evidence>, bool) {
+        let agent = match evidence {
+            Some(Evidence::Agent(agent)) if cut_short => self.fall_back_on_checkpoint(stage, Some(agent)),
+            None if cut_short => self.fall_back_on_checkpoint(stage, None),
+            Some(Evidence::Agent(agent)) => {
+                self.task.saved.checkpoint = None;
+                Some(agent)
+            }
+            Some(Evidence::Synced { ref work, .. }) if stage.action == Action::Git(Git::Sync) => {
+                let moved = self.move_head(work.as_ref());
+                return (evidence, moved);
+            }
+            other => return (other, false),
         };
-        if stage.action.writes() {
-            self.task.last_author = Some(stage.name.clone());
-        }
-        let keep = work.is_some() && self.task.target.writable && self.task.target.base.is_some();
-        if keep {
-            self.task.head.clone_from(work);
-        }
-        keep
+        let moved = agent.as_ref().is_some_and(|agent| self.keep(stage, agent));
+        (agent.map(Evidence::Agent), moved)
     }
 }
 

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::{
-    AttemptEnd, AttemptStart, Cursor, Decision, Event, EventKind, Exchange, Input, Judge, Lease, Notes, Outcome,
-    PullRequest, Target, Task, Usage, Wait,
+    AttemptEnd, AttemptStart, Cursor, Decision, Event, EventKind, Input, Judge, Lease, Notes, Outcome, PullRequest,
+    Target, Task, Usage, Wait,
 };
 use crate::{
     dispatch::LastWorker,
@@ -13,11 +13,8 @@ use crate::{
     refusal::Refusal,
     settings::Settings,
     text,
-    workflow::{Action, Git, Stage, Verdict, WaitFor, Workflow},
+    workflow::{Action, Stage, Verdict, WaitFor, Workflow},
 };
-
-const MAX_ANSWER_BYTES: usize = 64 << 10;
-const ANSWERS_KEPT: usize = 8;
 
 /// What is true around a task.
 #[derive(Clone, Copy)]
@@ -59,6 +56,13 @@ pub fn start(number: TaskNumber, target: Target, workflow: &Workflow, facts: Fac
         last_worker: None,
         notes: Notes::default(),
         usage: Usage::default(),
+        saved: Default::default(),
+        mail: Default::default(),
+        paused_by: None,
+        resume_at: None,
+        kept: false,
+        predecessor: None,
+        successor: None,
     };
     let mut turn = Turn::new(task, workflow, facts);
     let Settings { repo_name, agent_name, .. } = facts.settings;
@@ -77,19 +81,31 @@ pub fn decide(task: &Task, workflow: &Workflow, facts: Facts<'_>, input: Input) 
     match (&task.cursor, input) {
         // People do these at any time, so they are handled once for every state.
         (Cursor::Finished(Outcome::Cancelled), Input::Cancel { .. }) => {}
+        (_, Input::Keep(kept)) => turn.set_kept(kept),
+        (_, Input::Resume { by, message, from }) => turn.resume(by, message, from)?,
+        (_, Input::Supersede { by, successor, retargeted }) => turn.supersede(&by, successor, retargeted)?,
         (Cursor::Finished(outcome), _) => {
-            return Err(Refusal::wrong_state(format!("{} has already finished as {outcome}", task.number)));
+            let refusal = Refusal::wrong_state(format!("{} has already finished as {outcome}", task.number));
+            let hint = format!("`longshore task resume {}` sends it on, with --message if you like", task.number);
+            return Err(Refusal { hint: task.resume_at.as_ref().map(|_| hint), ..refusal });
         }
+        (_, Input::Pause { by }) => turn.pause(by),
+        (_, Input::Send { by, text }) => turn.post(by, &text)?,
         (_, Input::Cancel { by }) => turn.end_now(Outcome::Cancelled, format!("{by} cancelled it")),
         (_, Input::PullRequestMerged) => turn.end_now(Outcome::Merged, "its pull request was merged".into()),
         (_, Input::PullRequestClosed) => turn.end_now(Outcome::ClosedUnmerged, "its pull request was closed".into()),
 
-        (Cursor::Ready(stage), Input::Lease(lease)) => turn.lease(stage, lease),
+        (Cursor::Ready(stage), Input::Lease(lease)) if task.paused_by.is_none() => {
+            turn.lease(&turn.stage(stage)?, lease);
+        }
         (Cursor::Ready(stage), Input::Unrunnable { cause }) => {
             turn.finish(stage, Outcome::Failed, format!("stage {stage} cannot run: {}", text::line(&cause, 500)));
         }
         (Cursor::Leased(stage, current), Input::AttemptEnded(lease, report)) if lease == *current => {
             turn.end_attempt(&turn.stage(stage)?, lease, *report);
+        }
+        (Cursor::Leased(_, current), Input::Checkpoint(lease, checkpoint)) if lease == *current => {
+            turn.save_checkpoint(*checkpoint);
         }
         (Cursor::Waiting(stage, Wait::Delay(_)), Input::DelayElapsed) => turn.enter(stage),
         (Cursor::Waiting(stage, Wait::Answer { refill }), Input::Answer { text }) => {
@@ -99,7 +115,9 @@ pub fn decide(task: &Task, workflow: &Workflow, facts: Facts<'_>, input: Input) 
             turn.hear(&turn.stage(stage)?, verdict, &note)?;
         }
 
-        (_, Input::AttemptEnded(..)) => return Err(Refusal::wrong_state("the attempt's lease is not the current one")),
+        (_, Input::AttemptEnded(..) | Input::Checkpoint(..)) => {
+            return Err(Refusal::wrong_state("the attempt's lease is not the current one"));
+        }
         (_, Input::Answer { .. }) => {
             return Err(Refusal::wrong_state(format!(
                 "{} has asked for no answer: its state is {}",
@@ -132,7 +150,14 @@ impl<'a> Turn<'a> {
         self.events.push(Event { kind, stage: stage.cloned(), message });
     }
 
-    fn lease(&mut self, stage: &StageId, lease: Lease) {
+    fn lease(&mut self, stage: &Stage, lease: Lease) {
+        if stage.listens() {
+            self.task.mail.put_in_prompt();
+        }
+        if stage.action.writes() {
+            self.task.last_author = Some(stage.name.clone());
+        }
+        let stage = &stage.name;
         let count = self.task.attempts.entry(stage.clone()).or_default();
         *count += 1;
         let (number, index) = (*count, self.task.attempt_count());
@@ -140,43 +165,6 @@ impl<'a> Turn<'a> {
         self.task.last_worker = Some(LastWorker::Warm(lease.worker.clone()));
         self.task.cursor = Cursor::Leased(stage.clone(), lease.clone());
         self.started = Some(AttemptStart { lease, stage: stage.clone(), number, index });
-    }
-
-    /// Finishes whatever the task is doing, and takes back any lease.
-    fn end_now(&mut self, outcome: Outcome, mut reason: String) {
-        let stage = self
-            .task
-            .cursor
-            .lease()
-            .and(self.task.cursor.stage())
-            .and_then(|name| self.task.stage(self.workflow, name));
-        if stage.is_some_and(|stage| stage.action == Action::Git(Git::Push)) {
-            reason += " during its push, so the branch may exist on the remote";
-        }
-        self.ended = self.task.cursor.lease().map(|lease| AttemptEnd {
-            lease: lease.clone(),
-            result: "cancelled".into(),
-            detail: reason.clone(),
-            usage: Usage::default(),
-            revoked: true,
-        });
-        self.task.hint = None;
-        self.conclude(outcome, reason);
-    }
-
-    fn answer(&mut self, stage: &StageId, refill: &[String], answer: &str) -> Result<(), Refusal> {
-        if answer.trim().is_empty() || answer.len() > MAX_ANSWER_BYTES {
-            return Err(Refusal::invalid("an answer must hold some text, and at most 64 KiB"));
-        }
-        let answer = text::clip(answer, MAX_ANSWER_BYTES);
-        self.note(EventKind::Answered, Some(stage), answer.clone());
-        let notes = &mut self.task.notes;
-        let question = notes.question.take().unwrap_or_else(|| self.task.reason.clone());
-        notes.answers.push(Exchange { question, answer });
-        notes.answers.drain(..notes.answers.len().saturating_sub(ANSWERS_KEPT));
-        self.task.refill(refill);
-        self.enter(stage);
-        Ok(())
     }
 
     fn hear(&mut self, stage: &Stage, verdict: Verdict, note: &str) -> Result<(), Refusal> {

@@ -31,6 +31,15 @@ pub enum EventKind {
     Delayed,
     NeedsInput,
     Answered,
+    Message,
+    /// The work goes back to an agent for a reason other than a verdict.
+    Returned,
+    /// Work is taken from a checkpoint or a diff.
+    Recovered,
+    Paused,
+    Resumed,
+    Kept,
+    Superseded,
     Finished,
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::{Cursor, EventKind, Outcome, Wait, budget, decide::Turn};
-use crate::{ids::StageId, text};
+use crate::{ids::StageId, text, workflow::Stage};
 
 /// The longest backoff, in multiples of the first.
 const LONGEST_BACKOFF: u32 = 300;
@@ -38,6 +38,7 @@ pub enum FaultKind {
     UsageLimit,
     ModelUnavailable,
     TimedOut,
+    Idle,
     Interrupted,
     LeaseLost,
     WorkerFault,
@@ -56,20 +57,27 @@ impl Fault {
 }
 
 impl Turn<'_> {
-    pub fn recover(&mut self, stage: &StageId, fault: Fault) {
+    pub fn recover(&mut self, stage: &Stage, fault: Fault) {
         use FaultKind::*;
+        let (writes, stage) = (stage.action.writes(), &stage.name);
         self.note(EventKind::AttemptFailed, Some(stage), fault.message.clone());
         self.task.hint.clone_from(&fault.hint);
         let reason = text::line(&fault.message, 2048);
         match fault.kind {
-            // The remote has lost a base that there is work on, which another worker's mirror may still have.
-            BaseMissing if self.task.has_changes() => self.retry(stage, &fault, reason),
+            // The remote has lost a base that there is work on. An author's worker moves the work to the new base,
+            // and where the diff does not apply there, another worker's mirror may still have the old one.
+            BaseMissing if self.task.has_changes() => {
+                let author = self.last_author().filter(|_| !writes);
+                self.task.saved.inherited |= author.is_some();
+                self.retry(author.as_ref().unwrap_or(stage), &fault, reason);
+            }
             // Another try would end the same way.
             BaseMissing | ProgramMissing => self.finish(stage, Outcome::Failed, reason),
             TimedOut => self.finish(stage, Outcome::BudgetExhausted, reason),
             // A person can put these right, and the work is good.
             BadCredentials | NoCredit | PushRefused => self.ask(stage, vec![], reason),
-            AgentFailed | SetupFailed | RemoteUnreachable => self.retry(stage, &fault, reason),
+            AgentFailed | Idle | SetupFailed | RemoteUnreachable => self.retry(stage, &fault, reason),
+            Interrupted if self.task.paused_by.is_some() => self.try_again(stage, None, reason),
             Interrupted | LeaseLost => self.wait_out(stage, budget::INTERRUPTIONS, None, reason),
             WorkerFault | RemoteDown | RateLimit | UsageLimit | ModelUnavailable => {
                 let least =
@@ -84,7 +92,7 @@ impl Turn<'_> {
     fn retry(&mut self, stage: &StageId, fault: &Fault, reason: String) {
         let delay = (fault.kind == FaultKind::RemoteUnreachable).then(|| self.backoff(budget::RETRIES));
         if self.task.spend(self.workflow, &[budget::RETRIES]).is_ok() {
-            if fault.kind == FaultKind::AgentFailed {
+            if let FaultKind::AgentFailed | FaultKind::Idle = fault.kind {
                 self.task.notes.failure = Some(fault.message.clone());
             }
             return self.try_again(stage, delay, reason);

@@ -1,7 +1,12 @@
 //! Everything that can happen to a task.
 
-use super::{Fault, Lease, Usage, Work};
-use crate::{ids::Commit, workflow::Verdict};
+use serde::{Deserialize, Serialize};
+
+use super::{Checkpoint, Conversation, Fault, Lease, Unsaved, Usage, Work};
+use crate::{
+    ids::{Commit, TaskNumber},
+    workflow::Verdict,
+};
 
 #[derive(Clone, Debug)]
 pub enum Input {
@@ -9,6 +14,7 @@ pub enum Input {
     Lease(Lease),
     /// The attempt is over, by the worker's word or because its lease ran out.
     AttemptEnded(Lease, Box<AttemptReport>),
+    Checkpoint(Lease, Box<Checkpoint>),
     /// The ready stage cannot be turned into a step.
     Unrunnable {
         cause: String,
@@ -25,6 +31,27 @@ pub enum Input {
     Cancel {
         by: String,
     },
+    Send {
+        by: String,
+        text: String,
+    },
+    Pause {
+        by: String,
+    },
+    Resume {
+        by: String,
+        message: Option<String>,
+        /// A person's own commits, in place of the head.
+        from: Option<Work>,
+    },
+    /// Whether it is exempt from retention.
+    Keep(bool),
+    /// Another task is made from its brief.
+    Supersede {
+        by: String,
+        successor: TaskNumber,
+        retargeted: bool,
+    },
     PullRequestMerged,
     PullRequestClosed,
 }
@@ -37,7 +64,7 @@ pub struct AttemptReport {
     pub evidence: Option<Evidence>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Base {
     pub branch: Option<String>,
     pub commit: Commit,
@@ -63,13 +90,19 @@ pub enum Evidence {
     },
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AgentEvidence {
     /// Set when the tree differs from the one that the attempt started with.
     pub work: Option<Work>,
     pub report: Option<Vec<u8>>,
     pub final_message: String,
     pub usage: Usage,
+    pub conversation: Option<Conversation>,
+    pub not_saved: Vec<Unsaved>,
+    /// The number of the last message that reached it while it ran.
+    pub heard: u32,
+    /// What `work` is on, where the remote has lost the task's base.
+    pub new_base: Option<Base>,
 }
 
 #[derive(Clone, Debug)]

@@ -7,7 +7,11 @@ mod decide;
 mod decision;
 mod fault;
 mod input;
+mod mail;
+mod people;
+mod saved;
 mod standing;
+mod usage;
 
 use std::{collections::BTreeMap, fmt, time::Duration};
 
@@ -15,8 +19,11 @@ pub use decide::{Facts, decide, start};
 pub use decision::{AttemptEnd, AttemptStart, Decision, Effect, Event, EventKind};
 pub use fault::{Fault, FaultKind};
 pub use input::{AgentEvidence, AttemptReport, Base, CommandResult, Evidence, Input};
+pub use mail::{Mail, Message};
+pub use saved::{Checkpoint, Conversation, Saved, Unsaved, Work};
 use serde::{Deserialize, Serialize};
 pub use standing::{Standing, State, WaitingOn};
+pub use usage::Usage;
 
 use crate::{
     dispatch::LastWorker,
@@ -46,6 +53,28 @@ pub struct Task {
     pub last_worker: Option<LastWorker>,
     pub notes: Notes,
     pub usage: Usage,
+    // Most tasks have none of the rest, and their rows stay short.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub saved: Saved,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mail: Mail,
+    /// Who paused it. The cursor stays where it is, and goes to no worker.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub paused_by: Option<String>,
+    /// The stage that goes on, if a person resumes a task that finished without success.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resume_at: Option<StageId>,
+    /// Exempt from retention and deletion.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kept: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub predecessor: Option<TaskNumber>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub successor: Option<TaskNumber>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -112,16 +141,6 @@ pub enum PullRequest {
     Open,
 }
 
-/// Commits on top of the base, and the hashes of the artifacts that carry them.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Work {
-    pub commit: Commit,
-    pub bundle: String,
-    pub diff: String,
-    /// The tree is the base's.
-    pub empty: bool,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Best {
     pub work: Option<Work>,
@@ -163,15 +182,6 @@ pub struct Exchange {
     pub answer: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Usage {
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    pub cache_read_tokens: u64,
-    pub cache_write_tokens: u64,
-    pub cost_usd: Option<f64>,
-}
-
 impl Task {
     /// The commit that the next stage starts from, once the base is pinned.
     pub fn commit(&self) -> Option<&Commit> {
@@ -185,6 +195,11 @@ impl Task {
 
     pub fn has_changes(&self) -> bool {
         self.head.as_ref().is_some_and(|work| !work.empty)
+    }
+
+    /// Whether it holds work that the remote does not.
+    pub fn has_unpushed_work(&self) -> bool {
+        self.has_changes() && self.target.tip.as_ref() != self.commit()
     }
 
     /// What was said of the current commit.
@@ -256,15 +271,5 @@ impl Target {
             writable: true,
             pull_request: PullRequest::Unavailable,
         }
-    }
-}
-
-impl std::ops::AddAssign for Usage {
-    fn add_assign(&mut self, more: Self) {
-        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
-        self.cache_read_tokens = self.cache_read_tokens.saturating_add(more.cache_read_tokens);
-        self.cache_write_tokens = self.cache_write_tokens.saturating_add(more.cache_write_tokens);
-        self.cost_usd = [self.cost_usd, more.cost_usd].into_iter().flatten().reduce(|sum, cost| sum + cost);
     }
 }

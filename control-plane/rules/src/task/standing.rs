@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Cursor, Task, Wait};
+use super::{Cursor, Lease, Task, Wait};
 use crate::{
     dispatch::{Machine, Needs, Policy, Shortage},
     settings::Settings,
@@ -19,6 +19,7 @@ pub enum State {
     Queued,
     Running,
     NeedsInput,
+    Paused,
     PrOpen,
     Finished,
 }
@@ -41,6 +42,7 @@ pub struct WaitingOn {
 impl Task {
     pub fn state(&self) -> State {
         match &self.cursor {
+            Cursor::Ready(_) | Cursor::Waiting(..) if self.paused_by.is_some() => State::Paused,
             Cursor::Ready(_) => State::Queued,
             Cursor::Leased(..) => State::Running,
             Cursor::Waiting(_, Wait::Delay(_) | Wait::Verdict(WaitFor::Children)) => State::Waiting,
@@ -50,7 +52,7 @@ impl Task {
         }
     }
 
-    /// The connected workers and the policy matter only to a queued task.
+    /// The connected workers and the policy matter only to a task that is queued or running.
     pub fn standing(&self, settings: &Settings, machines: &[Machine], policy: &Policy) -> Standing {
         let (number, stored) = (self.number, self.reason.clone());
         let waits = |reason: String, hint: Option<String>, kind, what: &str, who: &str| Standing {
@@ -59,6 +61,20 @@ impl Task {
             waiting_on: Some(WaitingOn { kind, what: what.into(), who: who.into() }),
         };
         match &self.cursor {
+            Cursor::Ready(stage) | Cursor::Waiting(stage, _) if let Some(by) = &self.paused_by => {
+                let command = format!("`longshore task resume {number}`");
+                let (hint, who) = (format!("{command} sends it on"), format!("any member, with {command}"));
+                waits(format!("{by} paused it at stage {stage}"), Some(hint), "person", "a person to resume it", &who)
+            }
+            Cursor::Leased(stage, Lease { worker, .. }) if machines.iter().all(|machine| machine.name != *worker) => {
+                let reason = format!("stage {stage} is with worker {worker}, which is not connected");
+                let who = format!("worker {worker} by coming back, or Longshore once its lease has run out");
+                waits(reason, None, "attempt", "word from the worker", &who)
+            }
+            Cursor::Leased(stage, Lease { worker, .. }) if let Some(by) = &self.paused_by => {
+                let reason = format!("{by} is pausing it, and worker {worker} has yet to hand in stage {stage}");
+                waits(reason, None, "attempt", &format!("the end of stage {stage}"), &format!("worker {worker}"))
+            }
             Cursor::Ready(stage) => {
                 let Shortage { reason, hint, who } = Needs::of(self, settings).shortage(machines, policy);
                 waits(reason, hint, "worker", &format!("a worker for stage {stage}"), who)
@@ -98,7 +114,8 @@ impl Task {
             }
             Cursor::Finished(outcome) => {
                 let fetch = format!(
-                    "its work is kept: see `longshore task diff {number}` and `longshore task checkout {number}`"
+                    "its work is kept: `longshore task resume {number}` goes on from it, and \
+                     `longshore task diff {number}` and `longshore task checkout {number}` show it"
                 );
                 let kept = (!outcome.is_success() && self.has_changes()).then_some(fetch);
                 let hints: Vec<_> = self.hint.iter().cloned().chain(kept).collect();

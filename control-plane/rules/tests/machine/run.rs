@@ -73,7 +73,13 @@ impl Run {
 
     pub fn new_work(&mut self) -> Work {
         self.serial += 1;
-        Work { commit: commit(self.serial), bundle: "bundle".into(), diff: "diff".into(), empty: false }
+        Work {
+            commit: commit(self.serial),
+            bundle: "bundle".into(),
+            diff: "diff".into(),
+            empty: false,
+            lfs_objects: vec![],
+        }
     }
 
     /// Leases the ready stage and ends the attempt.

@@ -18,17 +18,20 @@ CREATE TABLE blob_parts (
 ALTER TABLE blob_parts ALTER data SET STORAGE EXTERNAL;
 
 CREATE TABLE artifacts (
-    task_id uuid REFERENCES tasks,
+    task_id uuid REFERENCES tasks ON DELETE CASCADE,
+    -- The attempt's index, or 0 for what a person uploaded.
     attempt integer,
     kind text,
     name text,
-    sha256 text COLLATE "C" NOT NULL REFERENCES blobs,
+    sha256 text COLLATE "C" REFERENCES blobs,
+    -- The last checkpoint that it was uploaded for. With 0 it lasts, whether the task still needs it or not.
+    checkpoint integer NOT NULL,
     created_at timestamptz NOT NULL DEFAULT now(),
-    PRIMARY KEY (task_id, attempt, kind, name)
+    PRIMARY KEY (task_id, attempt, kind, name, sha256)
 );
 
 CREATE TABLE log_chunks (
-    attempt_id uuid REFERENCES attempts,
+    attempt_id uuid REFERENCES attempts ON DELETE CASCADE,
     raw boolean,
     start bigint,
     -- In zstd.

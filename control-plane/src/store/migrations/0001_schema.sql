@@ -18,21 +18,50 @@ CREATE TABLE tokens (
 CREATE TABLE enrolments (
     token_id uuid REFERENCES tokens,
     key_sha256 text,
-    principal text NOT NULL REFERENCES principals,
+    principal text NOT NULL REFERENCES principals ON DELETE CASCADE,
     PRIMARY KEY (token_id, key_sha256)
 );
 
 CREATE TABLE workers (
-    name text PRIMARY KEY REFERENCES principals,
+    name text PRIMARY KEY REFERENCES principals ON DELETE CASCADE,
     -- Of its live stream, or null.
     session uuid,
+    replica text NOT NULL,
+    -- When its process started, and which of that one's dials this is. Together they order hellos.
+    started bigint NOT NULL,
+    dial bigint NOT NULL,
     slots integer NOT NULL,
     agents text[] NOT NULL,
     labels jsonb NOT NULL,
     sandboxed boolean NOT NULL,
     version text NOT NULL,
+    free_disk bigint,
+    low_disk boolean NOT NULL,
+    -- What becomes of its running stages while it is draining.
+    drain text CHECK (drain IN ('hand_over', 'finish')),
     last_seen_at timestamptz NOT NULL
 ) WITH (fillfactor = 50);
+CREATE INDEX workers_draining ON workers (name) WHERE drain IS NOT NULL;
+
+-- Requests to collect a worker's garbage, on their way to its replica and back.
+CREATE TABLE collections (
+    worker text REFERENCES workers ON DELETE CASCADE,
+    id uuid,
+    options bytea NOT NULL,
+    answer bytea,
+    expires_at timestamptz NOT NULL,
+    PRIMARY KEY (worker, id)
+);
+
+CREATE TABLE pauses (
+    what text CHECK (what IN ('queue', 'outbox')),
+    -- Empty for all.
+    repo text,
+    at_once boolean NOT NULL,
+    paused_by text NOT NULL,
+    paused_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (what, repo)
+);
 
 -- Documents are json and not jsonb, which would lose the order of a repo's checks.
 CREATE TABLE resource_revisions (
@@ -77,6 +106,10 @@ CREATE TABLE tasks (
     lane text COLLATE "C",
     wake_at timestamptz,
     finished_at timestamptz,
+    checkpointed_at timestamptz,
+    kept boolean NOT NULL,
+    -- Its head exists nowhere else.
+    unpushed boolean NOT NULL,
     events integer NOT NULL,
     CHECK ((state = 'finished') = (outcome IS NOT NULL)),
     CHECK ((state = 'finished') = (finished_at IS NOT NULL)),
@@ -90,7 +123,7 @@ CREATE INDEX tasks_by_repo ON tasks (repo, number);
 
 -- Apart from the task, whose row is rewritten at every step.
 CREATE TABLE briefs (
-    task_id uuid PRIMARY KEY REFERENCES tasks,
+    task_id uuid PRIMARY KEY REFERENCES tasks ON DELETE CASCADE,
     text text NOT NULL
 );
 
@@ -107,7 +140,7 @@ CREATE TABLE requests (
 
 CREATE TABLE attempts (
     id uuid PRIMARY KEY,
-    task_id uuid NOT NULL REFERENCES tasks,
+    task_id uuid NOT NULL REFERENCES tasks ON DELETE CASCADE,
     index integer NOT NULL,
     stage text NOT NULL,
     number integer NOT NULL,
@@ -126,7 +159,9 @@ CREATE TABLE attempts (
 CREATE TABLE lease_clock (
     single boolean PRIMARY KEY DEFAULT true CHECK (single),
     ms bigint NOT NULL,
-    ticked_at timestamptz NOT NULL
+    ticked_at timestamptz NOT NULL,
+    -- When no worker at all could last be heard.
+    blackout_ms bigint
 );
 INSERT INTO lease_clock (ms, ticked_at) VALUES (0, now());
 
@@ -137,11 +172,13 @@ CREATE TABLE leases (
     task_id uuid NOT NULL UNIQUE,
     worker text NOT NULL,
     submitter text NOT NULL,
-    renewed_ms bigint NOT NULL
+    renewed_ms bigint NOT NULL,
+    -- Rises whenever the task has something new for its worker.
+    orders integer NOT NULL DEFAULT 0
 ) WITH (fillfactor = 50, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
 
 CREATE TABLE events (
-    task_id uuid REFERENCES tasks,
+    task_id uuid REFERENCES tasks ON DELETE CASCADE,
     sequence integer,
     at timestamptz NOT NULL DEFAULT now(),
     actor text NOT NULL,
@@ -156,7 +193,7 @@ CREATE TABLE outbox (
     -- Sent with every try, so that the receiver can tell a repeat.
     key text NOT NULL UNIQUE,
     kind text NOT NULL,
-    task_id uuid NOT NULL REFERENCES tasks,
+    task_id uuid NOT NULL REFERENCES tasks ON DELETE CASCADE,
     payload jsonb NOT NULL,
     state text NOT NULL DEFAULT 'pending' CHECK (state IN ('pending', 'delivered', 'dead')),
     tries integer NOT NULL DEFAULT 0,
@@ -166,4 +203,5 @@ CREATE TABLE outbox (
     last_error text,
     created_at timestamptz NOT NULL DEFAULT now()
 );
+CREATE INDEX outbox_by_task ON outbox (task_id);
 CREATE INDEX outbox_undelivered ON outbox (state, due_at) WHERE state <> 'delivered';

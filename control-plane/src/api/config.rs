@@ -1,0 +1,58 @@
+//! The deployment's settings, a key at a time.
+
+use longshore_proto::v1::{
+    Config, GetConfigRequest, Json, Principal, SetConfigRequest, Setting, WriteResourceRequest,
+    config_service_server::ConfigService,
+};
+use longshore_rules::{
+    config::{DEPLOYMENT, KEYS, Key, Overrides},
+    resource::Kind,
+};
+use serde_json::json;
+use tonic::Request;
+
+use super::{
+    Answer, Api,
+    resource::{self, Verb},
+};
+use crate::{
+    error::{Error, Result},
+    identity::Access,
+    store,
+};
+
+#[tonic::async_trait]
+impl ConfigService for Api {
+    async fn get_config(&self, request: Request<GetConfigRequest>) -> Answer<Config> {
+        self.call(Access::Read, request, |_, request| async move {
+            let only = request.key.as_deref().map(Key::named).transpose()?;
+            let overrides = store::config::overrides(&self.store.get().await?).await?;
+            let keys = KEYS.iter().filter(|key| only.is_none_or(|only| only.name == key.name));
+            Ok(Config { settings: keys.map(|key| setting(key, &overrides)).collect() })
+        })
+        .await
+    }
+
+    async fn set_config(&self, request: Request<SetConfigRequest>) -> Answer<Setting> {
+        self.call(Access::Admin, request, |caller, request| set(self, caller, request)).await
+    }
+}
+
+async fn set(api: &Api, caller: Principal, request: SetConfigRequest) -> Result<Setting> {
+    let key = Key::named(&request.key)?;
+    let patch = WriteResourceRequest {
+        idempotency_key: request.idempotency_key,
+        kind: Kind::Config.to_string(),
+        name: DEPLOYMENT.into(),
+        document: Some(Json { text: json!({key.name: request.value.as_deref().map(str::trim)}).to_string() }),
+    };
+    let written = resource::write(api, caller, Verb::Set, patch).await?.document.unwrap_or_default();
+    let overrides =
+        serde_json::from_str(&written.text).map_err(|error| Error::internal("cannot read the config", error))?;
+    Ok(setting(key, &overrides))
+}
+
+fn setting(key: &Key, Overrides(set): &Overrides) -> Setting {
+    let (value, source) = set.get(key.name).map_or((key.built_in, "built_in"), |value| (value, "deployment"));
+    Setting { key: key.name.into(), value: value.into(), source: source.into(), description: key.description.into() }
+}

@@ -1,0 +1,66 @@
+//! What people do to a task that exists.
+
+use std::time::Duration;
+
+use longshore_proto::v1::{self as wire, Principal};
+use longshore_rules::{settings::Limits, task::Input};
+use longshore_runtime::problem::Problem;
+
+use super::{Api, enqueue, evidence};
+use crate::{
+    engine::{Job, out_of_reach},
+    error::Result,
+    signals::Topic,
+    store::{
+        self,
+        request::{self, Key},
+    },
+};
+
+pub async fn change(api: &Api, caller: Principal, key: Option<Key>, task: &str, input: Input) -> Result<wire::Task> {
+    submit(api, key, Job::Change { task: api.find(task).await?.id, actor: caller.name, input, limits: None }).await
+}
+
+pub async fn resume(api: &Api, caller: Principal, request: wire::ResumeTaskRequest) -> Result<wire::Task> {
+    let key = Key::new(&caller.name, &request.idempotency_key, "resume", &request)?;
+    let task = api.find(&request.task).await?.id;
+    let limits = enqueue::limits(request.max_retries, request.max_repairs, request.max_time, request.max_idle)?;
+    let from = request.from.map(evidence::work).transpose()?;
+    if let Some(work) = &from
+        && !store::artifact::carries(&api.store.get().await?, task, 0, work).await?
+    {
+        return Err(Problem::invalid("the commits' bundle, diff or LFS objects were not uploaded to the task").into());
+    }
+    let input = Input::Resume { by: caller.name.clone(), message: request.message, from };
+    let limits = Some(limits).filter(|limits| *limits != Limits::default());
+    submit(api, key, Job::Change { task, actor: caller.name, input, limits }).await
+}
+
+/// It takes the same lock as the engine, so a task is either resumed or deleted.
+pub async fn delete(api: &Api, caller: Principal, request: wire::ChangeTaskRequest) -> Result<wire::Task> {
+    let key = Key::new(&caller.name, &request.idempotency_key, "delete", &request)?;
+    // Read before the transaction takes a connection. A repeat finds nothing, and is answered by its key.
+    let found = async {
+        let record = api.find(&request.task).await?;
+        Ok((record.id, api.task_view(&record, Duration::ZERO).await?))
+    };
+    let found: Result<_> = found.await;
+    let id = found.as_ref().ok().map(|(id, _)| *id);
+    let mut client = api.store.get().await?;
+    let db = client.transaction().await?;
+    let deleted = request::once(&db, key, async {
+        let (id, view) = found?;
+        store::task::lock(&db, &[id], &[]).await?.pop().ok_or_else(out_of_reach)?.machine.check_deletable()?;
+        store::task::delete(&db, id).await?;
+        Ok(view)
+    });
+    let deleted = deleted.await?;
+    db.commit().await?;
+    id.inspect(|id| api.signals.send(Topic::Task(*id)));
+    tracing::info!(task = deleted.number, by = caller.name, "deleted");
+    Ok(deleted)
+}
+
+async fn submit(api: &Api, key: Option<Key>, job: Job) -> Result<wire::Task> {
+    api.task_view(&*api.engine.submit(job, key).await?, Duration::ZERO).await
+}

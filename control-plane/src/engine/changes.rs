@@ -1,0 +1,154 @@
+//! What a transaction's decisions come to, held in memory and then written in bulk.
+
+use std::collections::{HashMap, HashSet};
+
+use futures::future::try_join_all;
+use jiff::Timestamp;
+use longshore_proto::v1 as wire;
+use longshore_rules::{
+    ids::TaskId,
+    task::{AttemptEnd, Cursor, Decision, Effect, Lease, Outcome, State, Wait},
+};
+use serde_json::json;
+
+use super::{SYSTEM, dispatch::Left};
+use crate::{
+    error::Result,
+    signals::Topic,
+    store::{self, Db, artifact, attempt, event, outbox, request, task::Record},
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    None,
+    Created,
+    Updated,
+}
+
+#[derive(Default)]
+pub struct Changes<'a> {
+    /// Every task here is new or locked.
+    pub records: HashMap<TaskId, (Record, Change)>,
+    pub briefs: HashMap<TaskId, &'a str>,
+    /// One for each submission.
+    pub answers: Vec<Result<TaskId>>,
+    pub keys: Vec<(&'a request::Key, TaskId)>,
+    pub artifacts: Vec<artifact::New>,
+    pub grants: Vec<(Lease, wire::Lease)>,
+    pub new_settings: HashSet<TaskId>,
+    events: Vec<event::Numbered>,
+    started: Vec<attempt::Started>,
+    ended: Vec<AttemptEnd>,
+    finished: Vec<Outcome>,
+    /// Leases that go on, and whose workers have something to hear.
+    ordered: Vec<Lease>,
+    /// Tasks that may need fewer artifacts than they did.
+    to_prune: HashSet<TaskId>,
+    effects: Vec<outbox::New>,
+}
+
+/// What is left to do once the transaction has committed.
+pub struct Committed {
+    pub records: Vec<(Record, Change)>,
+    pub answers: Vec<Result<TaskId>>,
+    pub ended: Vec<AttemptEnd>,
+    pub finished: Vec<Outcome>,
+    pub grants: Vec<(Lease, wire::Lease)>,
+    pub news: Vec<Topic>,
+    pub left: Left,
+}
+
+impl Changes<'_> {
+    pub fn keep(&mut self, task: TaskId, actor: &str, decision: Decision, now: Timestamp) {
+        let Some((record, change)) = self.records.get_mut(&task) else { return };
+        let before = std::mem::replace(&mut record.machine, decision.task);
+        let after = &record.machine;
+        if *change == Change::None && (before != *after || !decision.events.is_empty()) {
+            *change = Change::Updated;
+        }
+        self.finished.extend(after.cursor.outcome().filter(|_| record.finished_at.is_none()));
+        record.finished_at = after.cursor.outcome().map(|_| record.finished_at.unwrap_or(now));
+        record.wake_at = match (&after.cursor, after.state()) {
+            (Cursor::Waiting(_, Wait::Delay(delay)), State::Waiting) => record.wake_at.or(now.checked_add(*delay).ok()),
+            _ => None,
+        };
+        if before.saved.checkpoint != after.saved.checkpoint {
+            record.checkpointed_at = after.saved.checkpoint.as_ref().map(|_| now);
+        }
+        if before.saved.checkpoint.is_some() || before.saved.conversations != after.saved.conversations {
+            self.to_prune.insert(task);
+        }
+        if before.cursor == after.cursor && (before.mail != after.mail || before.paused_by != after.paused_by) {
+            self.ordered.extend(after.cursor.lease().cloned());
+        }
+        // The first event is what the actor did, and the rest are what the system made of it.
+        for (position, event) in decision.events.into_iter().enumerate() {
+            record.events += 1;
+            let actor = if position == 0 { actor } else { SYSTEM }.to_owned();
+            self.events.push(event::Numbered { task, sequence: record.events, actor, event });
+        }
+        self.started.extend(decision.started.map(|start| {
+            let stage = after.stage(&record.settings.workflow, &start.stage);
+            let agent = stage.and_then(|stage| stage.action.agent()).map(|_| record.settings.agent_name.clone());
+            attempt::Started { task, submitter: record.submitter.clone(), agent, start }
+        }));
+        self.ended.extend(decision.ended);
+        self.effects.extend(decision.effects.into_iter().map(|effect| owed(record, effect)));
+    }
+
+    pub async fn write(self, db: &impl Db, left: Left) -> Result<Committed> {
+        let with = |wanted| {
+            self.records.values().filter(|(_, change)| *change == wanted).map(|(it, _)| it).collect::<Vec<_>>()
+        };
+        let (created, updated) = (with(Change::Created), with(Change::Updated));
+        let among = |tasks: &HashSet<_>| updated.iter().filter(|it| tasks.contains(&it.id)).collect::<Vec<_>>();
+        let briefs: Vec<_> = self.briefs.iter().map(|(task, brief)| (*task, *brief)).collect();
+        // Each group is sent without waiting between its statements. The second refers to rows of the first.
+        tokio::try_join!(
+            store::task::insert(db, &created),
+            store::task::update(db, &updated),
+            attempt::end(db, &self.ended)
+        )?;
+        tokio::try_join!(
+            store::brief::insert(db, &briefs),
+            request::insert(db, &self.keys),
+            attempt::start(db, &self.started),
+            event::insert(db, &self.events),
+            artifact::insert(db, &self.artifacts),
+            outbox::insert(db, &self.effects),
+            store::lease::add_orders(db, &self.ordered),
+            try_join_all(among(&self.new_settings).into_iter().map(|record| store::task::update_settings(db, record))),
+            try_join_all(among(&self.to_prune).into_iter().map(|record| artifact::prune(db, record))),
+        )?;
+        let news = self.news(&[created, updated].concat());
+        let Self { records, answers, ended, finished, grants, .. } = self;
+        Ok(Committed { records: records.into_values().collect(), answers, ended, finished, grants, news, left })
+    }
+
+    fn news(&self, changed: &[&Record]) -> Vec<Topic> {
+        let revoked = self.ended.iter().filter(|end| end.revoked).map(|end| &end.lease);
+        let workers = revoked.chain(&self.ordered).map(|lease| Topic::Worker(lease.worker.clone()));
+        // Nobody can be waiting on a task that did not exist.
+        let tasks = changed.iter().filter(|it| !self.briefs.contains_key(&it.id)).map(|it| Topic::Task(it.id));
+        let queue = changed.iter().any(|record| record.machine.state() == State::Queued).then_some(Topic::Queue);
+        workers.chain(tasks).chain(queue).chain((!self.effects.is_empty()).then_some(Topic::Outbox)).collect()
+    }
+}
+
+/// The outbox item for an effect, with the task as it stood when the effect fell due.
+fn owed(record: &Record, effect: Effect) -> outbox::New {
+    let machine = &record.machine;
+    let payload = json!({
+        "id": record.id,
+        "number": machine.number,
+        "title": record.title,
+        "repo": record.settings.repo_name,
+        "submitter": record.submitter,
+        "state": machine.state(),
+        "outcome": machine.cursor.outcome(),
+        "reason": machine.reason,
+        "branch": machine.target.branch,
+    });
+    let key = format!("{}-{}-{}", record.id.0, record.events, longshore_rules::text::variant_name(&effect));
+    outbox::New { key, effect, task: record.id, payload }
+}
