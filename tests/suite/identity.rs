@@ -136,6 +136,7 @@ async fn only_its_own_worker_may_use_a_lease() {
     let authoring = holder.lease().await;
     let lease = holder.report(holder.authored(&authoring, &"2".repeat(40)).await).await.1.remove(0);
 
+    let bundle = lease.source.clone().unwrap().head.unwrap().bundle_sha256;
     let own = holder.connection.clone();
     let other = fleet.credentials("worker", "other").await.connect().await.unwrap();
     let admin = fleet.credentials("admin", "ops").await.connect().await.unwrap();
@@ -152,13 +153,17 @@ async fn only_its_own_worker_may_use_a_lease() {
                 .await
                 .err(),
             ArtifactServiceClient::new(connection)
-                .get_lease_blob(GetLeaseBlobRequest { attempt_id: attempt_id(), sha256: String::new() })
+                .get_lease_blob(GetLeaseBlobRequest { attempt_id: attempt_id(), sha256: bundle.clone() })
                 .await
                 .err(),
             holder.upload(&lease, ArtifactKind::Diff, b"a diff").await.err(),
         ];
         assert_eq!(refusals.map(|status| Some(status?.code())), [refusal; 4]);
     }
+    let unnamed = holder.upload(&lease, ArtifactKind::Diff, b"not named by the lease").await.unwrap();
+    let request = GetLeaseBlobRequest { attempt_id: lease.attempt_id, sha256: unnamed };
+    let refused = ArtifactServiceClient::new(holder.connection).get_lease_blob(request).await.unwrap_err();
+    assert_eq!(refused.code(), Code::NotFound);
 }
 
 #[tokio::test]

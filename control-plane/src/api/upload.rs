@@ -7,7 +7,7 @@ use longshore_proto::v1::{Artifact, ArtifactKind, Principal, Role, UploadArtifac
 use longshore_rules::ids::TaskId;
 use longshore_runtime::{
     digest::{Hasher, MAX_ARTIFACT_BYTES, MAX_PART_BYTES},
-    problem::Problem,
+    problem::{Kind, Problem},
 };
 use tonic::Streaming;
 use uuid::Uuid;
@@ -74,6 +74,9 @@ pub async fn receive(api: &Api, caller: Principal, mut messages: Streaming<Uploa
 /// The task and the attempt's index, which is 0 for a person.
 async fn destination(api: &Api, caller: &Principal, header: &UploadHeader) -> Result<(TaskId, u32)> {
     if caller.role() != Role::Worker {
+        if !header.attempt_id.is_empty() {
+            return Err(Problem::new(Kind::NotAllowed, "only its worker may upload for an attempt").into());
+        }
         return Ok((api.find(&header.task).await?.id, 0));
     }
     let (db, lease) = (api.store.get().await?, claimed_lease(&caller.name, &header.attempt_id)?);

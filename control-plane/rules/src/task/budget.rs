@@ -4,6 +4,8 @@ use super::Task;
 use crate::workflow::Workflow;
 
 pub const REPAIRS: &str = "repairs";
+/// Trips back to the author because the remote has lost the base.
+pub const REBASES: &str = "rebases";
 pub const RETRIES: &str = "retries";
 pub const INTERRUPTIONS: &str = "interruptions";
 pub const OUTAGES: &str = "outages";

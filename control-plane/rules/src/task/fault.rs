@@ -66,11 +66,13 @@ impl Turn<'_> {
         match fault.kind {
             // The remote has lost a base that there is work on. An author's worker moves the work to the new base,
             // and where the diff does not apply there, another worker's mirror may still have the old one.
-            BaseMissing if self.task.has_changes() => {
-                let author = self.last_author().filter(|_| !writes);
-                self.task.saved.inherited |= author.is_some();
-                self.retry(author.as_ref().unwrap_or(stage), &fault, reason);
-            }
+            BaseMissing if self.task.has_changes() => match self.last_author().filter(|_| !writes) {
+                Some(author) if self.task.spend(self.workflow, &[budget::REBASES]).is_ok() => {
+                    self.task.saved.inherited = true;
+                    self.try_again(&author, None, reason);
+                }
+                _ => self.retry(stage, &fault, reason),
+            },
             // Another try would end the same way.
             BaseMissing | ProgramMissing => self.finish(stage, Outcome::Failed, reason),
             TimedOut => self.finish(stage, Outcome::BudgetExhausted, reason),

@@ -1,6 +1,7 @@
 # Stages that workflows `use`, and the limits of the budgets that they spend.
 budgets:
   repairs: 3
+  rebases: 3
   turns: 10
   stalls: 2
   plans: 5
