@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File, Permissions},
     io,
-    os::unix::fs::{FileExt, PermissionsExt},
+    os::unix::fs::{FileExt, MetadataExt, PermissionsExt},
     panic,
     path::{Path, PathBuf},
 };
@@ -46,6 +46,15 @@ impl Scratch {
             }
         }
         Ok(())
+    }
+
+    /// Takes over `path` in one step, so that its name is free and a crash leaves nothing half removed under it.
+    pub fn seize(path: &Path) -> io::Result<Self> {
+        let aside = Self::under(path.parent().ok_or(io::ErrorKind::InvalidFilename)?);
+        match fs::rename(path, aside.path()) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            _ => Ok(aside),
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -97,6 +106,19 @@ pub fn remove(path: &Path) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// The room that a file or a folder takes. What cannot be read, or goes meanwhile, counts as none.
+pub fn usage(path: &Path) -> u64 {
+    let (mut bytes, mut pending) = (0, vec![path.to_owned()]);
+    while let Some(path) = pending.pop() {
+        let Ok(metadata) = fs::symlink_metadata(&path) else { continue };
+        bytes += metadata.blocks() * 512;
+        if metadata.is_dir() {
+            pending.extend(fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()));
+        }
+    }
+    bytes
 }
 
 /// Opens a regular file. The caller knows that the folders above it are no links.

@@ -2,6 +2,7 @@
 //!
 //! `link` takes leases from the control plane, and `attempt` carries each one out: `git` brings its
 //! commit, `worktree` checks it out, and `sandbox` runs the set-up, the agent or the checks.
+//! `upkeep` keeps the disk from filling.
 
 pub mod adapter;
 mod attempt;
@@ -13,12 +14,14 @@ mod metrics;
 mod options;
 mod sandbox;
 mod tail;
+mod upkeep;
 mod worktree;
 
 use std::{
     fs::{File, TryLockError},
     path::{Path, PathBuf},
     sync::Arc,
+    time::UNIX_EPOCH,
 };
 
 use longshore_proto::{PROTOCOL_VERSION, v1::Hello};
@@ -29,9 +32,10 @@ pub use crate::options::{Options, SandboxKind};
 use crate::{
     attempt::{Repos, Worker},
     disk::Scratch,
-    link::Bulk,
+    link::{Bulk, Leases, Link, Spool},
     metrics::Metrics,
     sandbox::Sandbox,
+    upkeep::Upkeep,
 };
 
 /// Joins the deployment if need be, and works until `shutdown`. An error carries a [`Problem`].
@@ -50,19 +54,27 @@ pub async fn run(options: Options, shutdown: CancellationToken) -> anyhow::Resul
         agents: adapter::installed(),
         labels: options.labels.iter().cloned().collect(),
         sandboxed: sandbox.confines(),
-        held: Vec::new(),
-        started: std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64,
-        disk: None,
-        dial: 0,
+        started: UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64,
+        ..Hello::default()
     };
-    let worker = Worker {
+    let replicas = credentials.replicas()?.spread_by(&credentials.name);
+    let worker = Arc::new(Worker {
         sandbox,
-        bulk: Bulk::new(credentials.clone()),
+        bulk: Bulk::new(replicas.sibling()),
         repos: Repos::new(folder.mirrors.clone(), folder.transient.clone(), hello.slots as usize),
         transient: folder.transient.clone(),
+        kept: folder.root.join("kept"),
+        checkpoint_interval: options.checkpoint_interval,
         metrics: Metrics::new(),
-    };
-    Ok(link::serve(Arc::new(worker), credentials, hello, shutdown).await?)
+    });
+    let (upkeep, reports) = Upkeep::new(&worker, &options, &folder.root).await;
+    let leases = Leases::new(worker.clone(), folder.spools, folder.spooled, shutdown.clone());
+    let (name, cut_off) = (&credentials.name, options.cut_off);
+    let link = Link { worker: &worker, name, hello, leases, reports, cut_off, shutdown: &shutdown };
+    tokio::select! {
+        served = link.serve(replicas) => Ok(served?),
+        never = upkeep.run() => match never {},
+    }
 }
 
 /// The worker's folder, which one process uses at a time.
@@ -71,6 +83,9 @@ struct Folder {
     mirrors: PathBuf,
     /// Worktrees, set-up results and attempts. What vouches for them is in memory, so none outlives the process.
     transient: PathBuf,
+    spools: PathBuf,
+    /// What an earlier process left in `spools`.
+    spooled: Vec<Spool>,
     _lock: File,
 }
 
@@ -87,9 +102,10 @@ impl Folder {
                 .hint("stop it, or give this one its own --dir"),
             TryLockError::Error(error) => unusable(error),
         })?;
-        let (mirrors, transient) = (root.join("mirrors"), root.join("transient"));
-        create_private_dir(&mirrors).and_then(|()| create_private_dir(&transient)).map_err(unusable)?;
-        Scratch::sweep(&transient).map_err(unusable)?;
-        Ok(Self { root, mirrors, transient, _lock: lock })
+        let [mirrors, transient, spools] = ["mirrors", "transient", "spool"].map(|name| root.join(name));
+        [&mirrors, &transient, &spools].into_iter().try_for_each(|path| create_private_dir(path)).map_err(unusable)?;
+        Scratch::sweep(&transient).and_then(|()| Scratch::sweep(&mirrors)).map_err(unusable)?;
+        let spooled = Spool::left_in(&spools).map_err(unusable)?;
+        Ok(Self { root, mirrors, transient, spools, spooled, _lock: lock })
     }
 }

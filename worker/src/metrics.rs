@@ -11,6 +11,7 @@ pub struct Metrics {
     attempts: Histogram<f64>,
     setups: Counter<u64>,
     redials: Counter<u64>,
+    reclaimed: Counter<u64>,
 }
 
 impl Metrics {
@@ -31,6 +32,11 @@ impl Metrics {
                 .u64_counter("longshore.worker.redials")
                 .with_description("Sessions that were lost or could not be opened")
                 .build(),
+            reclaimed: meter
+                .u64_counter("longshore.worker.reclaimed")
+                .with_description("Room on the disk that was freed")
+                .with_unit("By")
+                .build(),
         }
     }
 
@@ -40,6 +46,10 @@ impl Metrics {
 
     pub fn setup(&self, reused: bool) {
         self.setups.add(1, &[KeyValue::new("reused", reused)]);
+    }
+
+    pub fn reclaimed(&self, kind: &'static str, bytes: u64) {
+        self.reclaimed.add(bytes, &[KeyValue::new("kind", kind)]);
     }
 
     pub fn redial(&self) {

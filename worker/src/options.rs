@@ -1,10 +1,12 @@
 //! The flags of `longshore worker run`.
 
-use std::{num::NonZeroU32, path::PathBuf, thread};
+use std::{num::NonZeroU32, path::PathBuf, thread, time::Duration};
+
+use bytesize::ByteSize;
 
 #[derive(Clone, clap::Args)]
 pub struct Options {
-    /// The worker's own folder: its certificate, mirrors and worktrees
+    /// The worker's own folder: its certificate, spool, mirrors and worktrees
     #[arg(long, env = "LONGSHORE_WORKER_DIR")]
     pub dir: PathBuf,
 
@@ -35,6 +37,26 @@ pub struct Options {
     /// What confines set-up, agents and checks
     #[arg(long, env = "LONGSHORE_WORKER_SANDBOX", value_enum, default_value_t)]
     pub sandbox: SandboxKind,
+
+    /// How often a running agent's edits and conversation are saved
+    #[arg(long, env = "LONGSHORE_WORKER_CHECKPOINT_INTERVAL", value_name = "DURATION", default_value = "15s", value_parser = duration)]
+    pub checkpoint_interval: Duration,
+
+    /// How long agents run on while no server can be reached
+    #[arg(long, env = "LONGSHORE_WORKER_CUT_OFF", value_name = "DURATION", default_value = "10m", value_parser = duration)]
+    pub cut_off: Duration,
+
+    /// Take no leases with less room than this in DIR [default: 2GiB or 5% of the disk, whichever is less]
+    #[arg(long, env = "LONGSHORE_WORKER_MIN_FREE_DISK", value_name = "SIZE", value_parser = size)]
+    pub min_free_disk: Option<ByteSize>,
+
+    /// The most room for idle mirrors, worktrees and set-up results [default: a quarter of the disk]
+    #[arg(long, env = "LONGSHORE_WORKER_CACHE_SIZE", value_name = "SIZE", value_parser = size)]
+    pub cache_size: Option<ByteSize>,
+
+    /// How long an unused mirror, worktree or set-up result is kept
+    #[arg(long, env = "LONGSHORE_WORKER_CACHE_AGE", value_name = "DURATION", default_value = "7d", value_parser = duration)]
+    pub cache_age: Duration,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -58,4 +80,16 @@ fn label(text: &str) -> Result<(String, String), &'static str> {
         Some((key, value)) if !key.trim().is_empty() => Ok((key.trim().to_owned(), value.trim().to_owned())),
         _ => Err("write a label as KEY=VALUE, such as os=linux"),
     }
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    const ALLOWED: std::ops::RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_hours(100 * 8766);
+    let parsed = humantime::parse_duration(&text.to_lowercase()).ok().filter(|duration| ALLOWED.contains(duration));
+    parsed.ok_or_else(|| "write a duration from 1ms to 100 years, such as 15s, 10m or 7d".to_owned())
+}
+
+/// A bare number is refused: whoever writes `20` does not mean bytes.
+fn size(text: &str) -> Result<ByteSize, &'static str> {
+    let has_unit = |size: &ByteSize| size.as_u64() == 0 || text.contains(char::is_alphabetic);
+    text.trim().parse().ok().filter(has_unit).ok_or("write a size with its unit, such as 500MB or 20GiB")
 }

@@ -8,7 +8,8 @@ use tonic::transport::Identity;
 use crate::{
     files,
     problem::{Kind, Problem},
-    tls::{self, Connection},
+    replicas::Replicas,
+    tls::Connection,
 };
 
 /// Stored as one JSON file. The three certificates and keys are in PEM.
@@ -44,6 +45,11 @@ impl Credentials {
 
     /// Opens a new mTLS connection to the first server that answers.
     pub async fn connect(&self) -> Result<Connection, Problem> {
-        tls::connect(&self.servers, &self.authority, Some(Identity::from_pem(&self.certificate, &self.key))).await
+        self.replicas()?.connection().await
+    }
+
+    /// For a caller that goes on when a replica fails.
+    pub fn replicas(&self) -> Result<Replicas, Problem> {
+        Replicas::new(&self.servers, &self.authority, Some(Identity::from_pem(&self.certificate, &self.key)))
     }
 }

@@ -4,7 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use longshore_proto::v1::{EnrollRequest, JoinToken, identity_service_client::IdentityServiceClient};
 use rcgen::{CertificateParams, KeyPair};
 
-use crate::{credentials::Credentials, problem::Problem, tls, token};
+use crate::{credentials::Credentials, problem::Problem, replicas::Replicas, token};
 
 /// Who is joining.
 pub enum Joiner {
@@ -50,8 +50,18 @@ impl Enrolment {
             name,
         };
         let authority = self.authority();
-        let connection = tls::connect(&self.token.servers, &authority, None).await?;
-        let response = IdentityServiceClient::new(connection).enroll(request).await?.into_inner();
+        let replicas = Replicas::new(&self.token.servers, &authority, None)?;
+        let request = &request;
+        let enroll =
+            |connection| async move { Ok(IdentityServiceClient::new(connection).enroll(request.clone()).await?) };
+        // Without a certificate, only a call shows that a replica is not ready.
+        let mut others = 1..self.token.servers.len();
+        let response = loop {
+            match replicas.call(enroll).await {
+                Err(problem) if problem.kind.is_transient() && others.next().is_some() => {}
+                answer => break answer?.into_inner(),
+            }
+        };
         Ok(Credentials {
             name: response.principal.unwrap_or_default().name,
             servers: self.token.servers.clone(),

@@ -5,6 +5,7 @@ pub mod digest;
 pub mod enrolment;
 pub mod files;
 pub mod problem;
+pub mod replicas;
 pub mod shutdown;
 pub mod telemetry;
 pub mod tls;

@@ -14,7 +14,10 @@ use crate::{problem::Problem, telemetry::Propagate};
 pub type Connection = InterceptedService<Channel, Propagate>;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const KEEPALIVE: Duration = Duration::from_secs(10);
+
+/// Together, how long a call can hang on a replica that has frozen or dropped off the network.
+const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(3);
+const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(6);
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds without CMake or a second C library")]
 pub fn provider() -> Arc<CryptoProvider> {
@@ -26,30 +29,12 @@ pub fn install_provider() {
     let _ = Arc::unwrap_or_clone(provider()).install_default();
 }
 
-/// Connects to the first of `servers` that answers, trusting `authority` (in PEM) alone.
-pub(crate) async fn connect(
-    servers: &[String],
-    authority: &str,
-    identity: Option<Identity>,
-) -> Result<Connection, Problem> {
+/// Trusts `authority` (in PEM) alone.
+pub(crate) fn endpoint(server: &str, authority: &str, identity: &Option<Identity>) -> Result<Endpoint, Problem> {
     let mut tls = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(authority)).timeout(CONNECT_TIMEOUT);
     if let Some(identity) = identity {
-        tls = tls.identity(identity);
+        tls = tls.identity(identity.clone());
     }
-    let mut last = Problem::invalid("no server address is known");
-    for server in servers {
-        match endpoint(server, tls.clone())?.connect().await {
-            Ok(channel) => return Ok(InterceptedService::new(channel, Propagate)),
-            Err(error) => {
-                last = Problem::from_transport(&error);
-                last.message = format!("{server}: {}", last.message);
-            }
-        }
-    }
-    Err(last)
-}
-
-fn endpoint(server: &str, tls: ClientTlsConfig) -> Result<Endpoint, Problem> {
     let invalid =
         || Problem::invalid(format!("{server:?} is not a server address")).hint("write it as https://HOST:PORT");
     let url = match server.split_once("://") {
@@ -61,8 +46,8 @@ fn endpoint(server: &str, tls: ClientTlsConfig) -> Result<Endpoint, Problem> {
     let host = endpoint.uri().host().ok_or_else(invalid)?.trim_matches(['[', ']']).to_owned();
     endpoint
         .connect_timeout(CONNECT_TIMEOUT)
-        .http2_keep_alive_interval(KEEPALIVE)
-        .keep_alive_timeout(KEEPALIVE)
+        .http2_keep_alive_interval(KEEPALIVE_INTERVAL)
+        .keep_alive_timeout(KEEPALIVE_TIMEOUT)
         .keep_alive_while_idle(true)
         .tls_config(tls.domain_name(host))
         .map_err(|error| {

@@ -48,11 +48,12 @@ pub async fn run(
             true => capture::keep_edits(attempt, start, &mut workspace, &stamp, &mut found.work).await,
             false => Ok(()),
         };
-        // The slot is tidied while the rest is uploaded.
+        // The slot is tidied while the rest is spooled.
         drop(workspace);
-        edits.and(outputs.upload_artifacts().await)
+        outputs.keep_artifacts().await;
+        edits
     };
-    let kept = attempt.limit.while_leased(keep).await;
+    let kept = keep.await;
     *evidence = Some(Evidence::Agent(found));
     match (failure, kept) {
         (None, kept) => kept,

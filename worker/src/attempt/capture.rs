@@ -199,7 +199,7 @@ async fn upload(attempt: &Attempt<'_>, start: &Start, head: &Commit) -> Result<W
             "the task's commits or their diff are over 256 MiB, so these edits are not kept".to_owned(),
         ));
     }
-    let send = |kind, file| attempt.worker.bulk.upload(&attempt.lease.attempt_id, kind, "", file);
+    let send = |kind, file| attempt.parcel.add(kind, "", file);
     let (bundle_sha256, diff_sha256) =
         tokio::try_join!(send(ArtifactKind::Bundle, bundle), send(ArtifactKind::Diff, diff))?;
     Ok(Work { commit: head.to_string(), bundle_sha256, diff_sha256, empty: diff_size == 0, lfs_objects: vec![] })

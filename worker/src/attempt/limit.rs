@@ -1,9 +1,13 @@
-//! What can end an attempt early: its time limit, the worker's shutdown, or the loss of its lease.
+//! What reaches an attempt from outside: its time limit, a halt, the loss of its lease, and people's messages.
 
 use std::{sync::OnceLock, time::Duration};
 
-use longshore_proto::v1::FailureKind;
-use tokio::time::{Instant, sleep};
+use longshore_proto::v1::{FailureKind, Steer};
+use longshore_runtime::problem::Problem;
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep},
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::fault::Fault;
@@ -13,9 +17,28 @@ pub struct Limit {
     time: Duration,
     /// Programs must end, and an agent's edits are still wanted.
     interrupted: CancellationToken,
-    /// The server takes nothing more but the log.
+    /// The server takes nothing more but the log and salvage.
     revoked: CancellationToken,
     reason: OnceLock<String>,
+    steers: watch::Sender<Vec<Steer>>,
+}
+
+/// An attempt's messages from the first, in order and without repeats.
+#[allow(dead_code)] // SEAM
+pub struct Steers {
+    all: watch::Receiver<Vec<Steer>>,
+    taken: usize,
+}
+
+impl Steers {
+    /// Dropping the future loses no message.
+    #[allow(dead_code)] // SEAM
+    pub async fn next(&mut self) -> Steer {
+        let arrived = self.all.wait_for(|all| all.len() > self.taken).await.map(|all| all[self.taken].clone());
+        let Ok(steer) = arrived else { return std::future::pending().await };
+        self.taken += 1;
+        steer
+    }
 }
 
 impl Limit {
@@ -26,6 +49,7 @@ impl Limit {
             interrupted: shutdown.child_token(),
             revoked: CancellationToken::new(),
             reason: OnceLock::new(),
+            steers: watch::Sender::default(),
         }
     }
 
@@ -37,6 +61,26 @@ impl Limit {
     pub fn revoke(&self, reason: &str) {
         self.interrupt(reason);
         self.revoked.cancel();
+    }
+
+    /// Passes over a repeat.
+    pub fn steer(&self, steer: Steer) {
+        self.steers.send_if_modified(|all| {
+            let new = all.last().is_none_or(|last| last.number < steer.number);
+            all.extend(new.then_some(steer));
+            new
+        });
+    }
+
+    #[allow(dead_code)] // SEAM
+    pub(super) fn steers(&self) -> Steers {
+        Steers { all: self.steers.subscribe(), taken: 0 }
+    }
+
+    /// When the time limit is reached, if there is one.
+    #[allow(dead_code)] // SEAM
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        self.began.checked_add(self.time)
     }
 
     /// When the lease arrived.
@@ -65,9 +109,10 @@ impl Limit {
         }
     }
 
-    /// Drops `work` only when the lease is lost: saving what was done goes on past the other limits.
-    pub(super) async fn while_leased(&self, work: impl Future<Output = Result<(), Fault>>) -> Result<(), Fault> {
-        self.revoked.run_until_cancelled(work).await.unwrap_or_else(|| Err(self.interruption()))
+    /// Drops a call to the server once the lease is lost, and fails as the server would.
+    pub async fn while_leased<T>(&self, call: impl Future<Output = Result<T, Problem>>) -> Result<T, Problem> {
+        let over = || Err(Problem::wrong_state(self.interruption().0.message));
+        self.revoked.run_until_cancelled(call).await.unwrap_or_else(over)
     }
 
     fn interruption(&self) -> Fault {

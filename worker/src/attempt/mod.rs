@@ -12,17 +12,20 @@ mod shell;
 mod start;
 mod workspace;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use longshore_proto::v1::{AttemptResult, FailureKind, Lease, Source, lease::Step};
-use longshore_runtime::{telemetry::continue_trace, word::Word};
+use longshore_runtime::{problem::Problem, telemetry::continue_trace, word::Word};
 use tracing::{Instrument, Span, field, info, info_span};
 
 use self::start::Start;
 pub use self::{limit::Limit, repos::Repos};
 use crate::{
     fault::Fault,
-    link::{Bulk, Log},
+    link::{Bulk, Log, Parcel, Spool},
     metrics::Metrics,
     sandbox::Sandbox,
 };
@@ -33,6 +36,10 @@ pub struct Worker {
     pub bulk: Bulk,
     pub repos: Repos,
     pub transient: PathBuf,
+    /// Where work goes that the server will not take.
+    pub kept: PathBuf,
+    #[allow(dead_code)] // SEAM
+    pub checkpoint_interval: Duration,
     pub metrics: Metrics,
 }
 
@@ -41,44 +48,56 @@ struct Attempt<'a> {
     lease: &'a Lease,
     source: &'a Source,
     limit: &'a Limit,
+    #[allow(dead_code)] // SEAM
+    spool: &'a Spool,
+    /// It goes with the result.
+    parcel: &'a Parcel,
     log: Log,
 }
 
-/// Ends once the server has the attempt's log and artifacts, so that the result can follow them.
-pub async fn run(worker: Arc<Worker>, lease: Lease, limit: Arc<Limit>) -> AttemptResult {
-    let step = match lease.step {
-        Some(Step::Agent(_)) => "agent",
-        Some(Step::Command(_)) => "command",
-        Some(Step::Push(_)) => "push",
-        None => "unknown",
-    };
-    let (task, stage) = (lease.task_number, lease.stage.as_str());
+/// It is a part of the task's trace.
+pub fn span(lease: &Lease) -> Span {
     let span = info_span!(
         parent: None,
         "attempt",
-        task,
-        stage,
-        step,
+        task = lease.task_number,
+        stage = lease.stage.as_str(),
+        step = step_name(lease),
         attempt.id = lease.attempt_id,
         result = field::Empty,
         otel.status_code = field::Empty
     );
     continue_trace(&span, &lease.traceparent);
+    span
+}
 
-    let (log, delivery) = Log::open(&worker.bulk, &lease.attempt_id, &worker.transient);
+/// Runs within its [`span`]. All that it has for the server goes to the spool.
+pub async fn run(
+    worker: &Worker,
+    lease: &Lease,
+    limit: &Limit,
+    spool: &Spool,
+    parcel: &Parcel,
+    log: Log,
+) -> AttemptResult {
     let source = lease.source.clone().unwrap_or_default();
-    let attempt = Attempt { worker: &worker, lease: &lease, source: &source, limit: &limit, log };
-    let work = async {
-        let result = attempt.result().await;
-        // A failure's message can quote the repo's code, so only its kind reaches telemetry.
-        let kind = result.failure.as_ref().map(|failure| failure.kind());
-        let ending = kind.map_or("ok".to_owned(), Word::word);
-        Span::current().record("result", ending.as_str()).record("otel.status_code", kind.map(|_| "ERROR"));
-        info!(task, stage, result = ending, "attempt ended");
-        worker.metrics.attempt(step, ending, limit.began().elapsed());
-        result
-    };
-    async { tokio::join!(work, delivery).0 }.instrument(span).await
+    let result = Attempt { worker, lease, source: &source, limit, spool, parcel, log }.result().await;
+    // A failure's message can quote the repo's code, so only its kind reaches telemetry.
+    let kind = result.failure.as_ref().map(|failure| failure.kind());
+    let ending = kind.map_or("ok".to_owned(), Word::word);
+    Span::current().record("result", ending.as_str()).record("otel.status_code", kind.map(|_| "ERROR"));
+    info!(task = lease.task_number, stage = lease.stage.as_str(), result = ending, "attempt ended");
+    worker.metrics.attempt(step_name(lease), ending, limit.began().elapsed());
+    result
+}
+
+fn step_name(lease: &Lease) -> &'static str {
+    match lease.step {
+        Some(Step::Agent(_)) => "agent",
+        Some(Step::Command(_)) => "command",
+        Some(Step::Push(_)) => "push",
+        None => "unknown",
+    }
 }
 
 impl Attempt<'_> {
@@ -104,6 +123,11 @@ impl Attempt<'_> {
             Step::Command(step) => checks::run(self, &start, step, &mut result.evidence).await,
             Step::Push(step) => self.limit.within(push::run(self, &start, step, &mut result.evidence)).await,
         }
+    }
+
+    /// Fetches a file that the lease names. It waits out an outage, so it belongs within the limit.
+    async fn download(&self, sha256: &str, to: &Path) -> Result<(), Problem> {
+        self.worker.bulk.download(&self.lease.attempt_id, sha256, to).await
     }
 
     /// The variables that tell an agent or a check which attempt it is in.

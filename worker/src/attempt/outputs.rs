@@ -8,13 +8,12 @@ use std::{
 
 use bytes::Bytes;
 use longshore_proto::v1::ArtifactKind;
-use longshore_runtime::{digest::MAX_ARTIFACT_BYTES, problem};
+use longshore_runtime::digest::MAX_ARTIFACT_BYTES;
 
 use super::{Attempt, start::Start};
 use crate::{
     adapter::Place,
     disk::{blocking, open_regular},
-    fault::Fault,
     worktree::{Kind, Manifest},
 };
 
@@ -24,6 +23,7 @@ const ARTIFACTS: &str = "artifacts";
 /// One byte past the limit tells the server that the report is too long.
 const REPORT_READ_BYTES: u64 = (256 << 10) + 1;
 
+const MAX_NAME_BYTES: usize = 2048;
 const MAX_FILES: usize = 200;
 const MAX_TOTAL_BYTES: u64 = 1 << 30;
 const MAX_NAMED_SKIPS: usize = 20;
@@ -62,7 +62,7 @@ impl<'a> Outputs<'a> {
     }
 
     /// A file that cannot be kept is named in the log, and fails nothing.
-    pub async fn upload_artifacts(&self) -> Result<(), Fault> {
+    pub async fn keep_artifacts(&self) {
         let folder = self.artifacts().host;
         let mut skipped = Vec::new();
         let listed = folder.clone();
@@ -74,13 +74,14 @@ impl<'a> Outputs<'a> {
         for (path, kind, size) in files {
             let refusal = match path.to_str() {
                 None => Some("its name is not UTF-8".to_owned()),
+                Some(name) if name.len() > MAX_NAME_BYTES => Some("its name is over 2,048 bytes".to_owned()),
                 _ if kind != Kind::File => Some("it is not a regular file".to_owned()),
                 _ if size > MAX_ARTIFACT_BYTES => Some("it is over 256 MiB".to_owned()),
                 _ if count == MAX_FILES => Some(format!("an attempt keeps {MAX_FILES} files")),
                 _ if total + size > MAX_TOTAL_BYTES => Some("an attempt keeps 1 GiB of files".to_owned()),
                 Some(name) => {
                     (count, total) = (count + 1, total + size);
-                    self.upload(folder.join(&path), name).await?
+                    self.spool(folder.join(&path), name).await.err().map(|error| error.to_string())
                 }
             };
             skipped.extend(refusal.map(|why| (path, why)));
@@ -91,19 +92,11 @@ impl<'a> Outputs<'a> {
         if let Some(more @ 1..) = skipped.len().checked_sub(MAX_NAMED_SKIPS) {
             self.attempt.log.note(format!("{more} more artifacts are not kept")).await;
         }
-        Ok(())
     }
 
-    /// Answers with the reason where just this file is refused.
-    async fn upload(&self, path: PathBuf, name: &str) -> Result<Option<String>, Fault> {
-        let file = match blocking(move || open_regular(&path)).await {
-            Ok(file) => file,
-            Err(error) => return Ok(Some(error.to_string())),
-        };
-        match self.attempt.worker.bulk.upload(&self.attempt.lease.attempt_id, ArtifactKind::File, name, file).await {
-            Err(problem) if problem.kind == problem::Kind::InvalidInput => Ok(Some(problem.message)),
-            uploaded => Ok(uploaded.map(|_| None)?),
-        }
+    async fn spool(&self, path: PathBuf, name: &str) -> io::Result<()> {
+        let file = blocking(move || open_regular(&path)).await?;
+        self.attempt.parcel.add(ArtifactKind::File, name, file).await.map(drop)
     }
 }
 

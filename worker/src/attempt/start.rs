@@ -23,7 +23,7 @@ pub struct Start {
 
 impl Start {
     pub async fn fetch(attempt: &Attempt<'_>) -> Result<Self, Fault> {
-        let Attempt { worker, lease, source, limit, .. } = attempt;
+        let Attempt { worker, source, limit, .. } = attempt;
         let invalid = |error| {
             Fault::new(FailureKind::BaseMissing, format!("the base cannot exist: {error}"))
                 .hint("enqueue the task anew with a base that the repo has")
@@ -41,7 +41,7 @@ impl Start {
         let commit = optional(&head.commit, Commit::parse)?.unwrap_or_else(|| base.commit.clone());
         if commit != base.commit {
             let bundle = folder.path().join("start.bundle");
-            worker.bulk.download_bundle(&lease.attempt_id, &head.bundle_sha256, &bundle).await?;
+            attempt.download(&head.bundle_sha256, &bundle).await?;
             store.unbundle(&bundle).await?;
         }
         Ok(Self { repo, base, base_branch, commit, store, folder })

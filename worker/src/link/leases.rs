@@ -1,43 +1,51 @@
-//! The leases that this worker holds. They outlive sessions, and each yields exactly one result.
+//! The leases that this worker holds. They outlive sessions and the process, and each yields exactly one result.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
-use longshore_proto::v1::{AttemptResult, Lease, Stop};
+use futures::future::join_all;
+use longshore_proto::v1::{AttemptResult, Halt, Lease, ResultAck, Steer, Stop, lease::Step};
 use tokio::{
+    sync::{mpsc, oneshot},
     task::{self, JoinSet},
-    time::timeout,
 };
 use tokio_util::sync::CancellationToken;
+use tracing::warn;
 
-use crate::{
-    attempt::{self, Limit, Worker},
-    fault::Fault,
-};
-
-/// How long attempts get to end their processes when nobody will take their results.
-const ABANDON_TIMEOUT: Duration = Duration::from_secs(2);
+use super::{holding::Holding, spool::Spool};
+use crate::attempt::{Limit, Worker};
 
 pub struct Leases {
     worker: Arc<Worker>,
+    spools: PathBuf,
     shutdown: CancellationToken,
     held: HashMap<String, Held>,
-    attempts: JoinSet<AttemptResult>,
+    holdings: JoinSet<()>,
+    results: (mpsc::Sender<AttemptResult>, mpsc::Receiver<AttemptResult>),
 }
 
 struct Held {
     task: task::Id,
+    spool: Spool,
     limit: Arc<Limit>,
+    pushes: bool,
+    spooled: CancellationToken,
     /// Kept until the server acknowledges it.
     result: Option<AttemptResult>,
+    verdict: oneshot::Sender<bool>,
 }
 
 impl Leases {
-    pub fn new(worker: Arc<Worker>, shutdown: CancellationToken) -> Self {
-        Self { worker, shutdown, held: HashMap::new(), attempts: JoinSet::new() }
+    /// It begins with the attempts that an earlier process `left` in `spools`.
+    pub fn new(worker: Arc<Worker>, spools: PathBuf, left: Vec<Spool>, shutdown: CancellationToken) -> Self {
+        let (held, holdings, results) = (HashMap::new(), JoinSet::new(), mpsc::channel(1));
+        let mut leases = Self { worker, spools, shutdown, held, holdings, results };
+        left.into_iter().for_each(|spool| leases.hold(spool, None));
+        leases
     }
 
+    /// Whether the server is owed nothing.
     pub fn is_empty(&self) -> bool {
-        self.held.is_empty()
+        self.holdings.is_empty()
     }
 
     pub fn held(&self) -> Vec<String> {
@@ -49,12 +57,23 @@ impl Leases {
     }
 
     pub fn start(&mut self, lease: Lease) {
-        self.held.entry(lease.attempt_id.clone()).or_insert_with(|| {
-            let time_limit = lease.time_limit.and_then(|limit| limit.try_into().ok());
-            let limit = Arc::new(Limit::new(time_limit, &self.shutdown));
-            let task = self.attempts.spawn(attempt::run(self.worker.clone(), lease, limit.clone())).id();
-            Held { task, limit, result: None }
-        });
+        match Spool::of(&lease, &self.spools) {
+            Some(_) if self.held.contains_key(&lease.attempt_id) => {}
+            Some(spool) => self.hold(spool, Some(lease)),
+            None => warn!("passing over a lease whose id is {:?}", lease.attempt_id),
+        }
+    }
+
+    fn hold(&mut self, spool: Spool, lease: Option<Lease>) {
+        let time_limit = lease.as_ref().and_then(|lease| lease.time_limit?.try_into().ok());
+        let limit = Arc::new(Limit::new(time_limit, &self.shutdown));
+        let pushes = matches!(lease, Some(Lease { step: Some(Step::Push(_)), .. }));
+        let (spooled, (verdict, awaited)) = (CancellationToken::new(), oneshot::channel());
+        let (worker, results) = (self.worker.clone(), self.results.0.clone());
+        let holding = Holding { worker, spool: spool.clone(), limit: limit.clone(), results };
+        let task = self.holdings.spawn(holding.see_through(lease, spooled.clone().drop_guard(), awaited)).id();
+        let attempt_id = spool.attempt_id().to_owned();
+        self.held.insert(attempt_id, Held { task, spool, limit, pushes, spooled, result: None, verdict });
     }
 
     pub fn revoke(&self, stop: &Stop) {
@@ -63,31 +82,58 @@ impl Leases {
         }
     }
 
+    /// A push takes a moment, and one that is killed leaves it open whether the branch has moved.
+    pub fn halt(&self, halt: &Halt) {
+        if let Some(held) = self.held.get(&halt.attempt_id).filter(|held| !held.pushes) {
+            held.limit.interrupt(&halt.reason);
+        }
+    }
+
+    pub fn steer(&self, steer: Steer) {
+        if let Some(held) = self.held.get(&steer.attempt_id) {
+            held.limit.steer(steer);
+        }
+    }
+
     /// Stops every agent and keeps its edits.
     pub fn interrupt(&self, reason: &str) {
         self.held.values().for_each(|held| held.limit.interrupt(reason));
     }
 
-    pub fn forget(&mut self, attempt_id: &str) {
-        self.held.retain(|id, held| id != attempt_id || held.result.is_none());
+    pub fn acknowledge(&mut self, ack: &ResultAck) {
+        if self.held.get(&ack.attempt_id).is_some_and(|held| held.result.is_some())
+            && let Some(held) = self.held.remove(&ack.attempt_id)
+        {
+            let _ = held.verdict.send(ack.accepted);
+        }
     }
 
-    /// `None` while no attempt runs. Dropping the future loses no result.
+    /// A result to send, or `None` when a lease is done with. Dropping the future loses no result.
     pub async fn next_result(&mut self) -> Option<AttemptResult> {
-        let ended = self.attempts.join_next_with_id().await?;
-        let task = ended.as_ref().map_or_else(task::JoinError::id, |(task, _)| *task);
-        let (attempt_id, held) = self.held.iter_mut().find(|(_, held)| held.task == task)?;
-        let result = ended.map(|(_, result)| result).unwrap_or_else(|crash| AttemptResult {
-            attempt_id: attempt_id.clone(),
-            failure: Some(Fault::from(anyhow::Error::from(crash).context("the attempt crashed in the worker")).0),
-            ..AttemptResult::default()
-        });
-        Some(held.result.insert(result).clone())
+        tokio::select! {
+            Some(result) = self.results.1.recv() => {
+                Some(self.held.get_mut(&result.attempt_id)?.result.insert(result).clone())
+            }
+            Some(ended) = self.holdings.join_next() => {
+                // After a panic the lease is left to expire, and the spool to the next start.
+                let crashed = ended.err()?.id();
+                self.held.retain(|_, held| held.task != crashed);
+                None
+            }
+        }
     }
 
-    pub async fn abandon(mut self) {
-        self.held.values().for_each(|held| held.limit.revoke("the worker is stopping"));
-        let _ = timeout(ABANDON_TIMEOUT, async { while self.attempts.join_next().await.is_some() {} }).await;
-        self.attempts.shutdown().await;
+    /// Comes once every attempt has ended, and its result is in the spool.
+    pub async fn spooled(&self) {
+        join_all(self.held.values().map(|held| held.spooled.cancelled())).await;
+    }
+
+    /// Leaves what the server has not taken to the next start.
+    pub async fn close(mut self) {
+        self.holdings.shutdown().await;
+        if !self.held.is_empty() {
+            warn!("stopping with results that the server has not taken; the next start hands them in");
+        }
+        join_all(self.held.values().map(|held| held.spool.sync())).await;
     }
 }

@@ -1,12 +1,17 @@
-//! An attempt's live log: sent at once when idle, and gathered while a call is in flight.
+//! An attempt's live log: spooled as it comes, sent at once when idle, and gathered while a call is in flight.
 
-use std::{fmt::Display, path::Path};
+use std::{
+    fmt::Display,
+    sync::{Arc, Mutex, PoisonError},
+};
 
-use futures::future::{Fuse, FusedFuture, FutureExt};
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 use tracing::warn;
 
-use super::{Bulk, spool::Spool};
+use super::{
+    Bulk,
+    spool::{LogFile, Spool},
+};
 use crate::{adapter::Output, disk::blocking, fault::one_line};
 
 /// Pieces on their way to the spool. A writer waits for the worker's disk at most, never for the server.
@@ -20,19 +25,8 @@ enum Entry {
 }
 
 impl Log {
-    /// The future delivers the log. It ends once the `Log` is dropped and the server has all of it.
-    pub fn open<'a>(
-        bulk: &'a Bulk,
-        attempt_id: &'a str,
-        spool_in: &Path,
-    ) -> (Self, impl Future<Output = ()> + use<'a>) {
-        let (sender, entries) = mpsc::channel(QUEUE);
-        let spools = Spools { readable: Spool::new(false, spool_in), raw: Spool::new(true, spool_in) };
-        (Self(sender), deliver(bulk, attempt_id, entries, spools))
-    }
-
     pub async fn write(&self, output: Output) {
-        // The other end is gone only where the server has refused the log.
+        // The other end lasts as long as the attempt.
         let _ = self.0.send(Entry::Output(output)).await;
     }
 
@@ -43,45 +37,87 @@ impl Log {
     }
 }
 
-struct Spools {
-    readable: Spool,
-    raw: Spool,
+/// The spool's side of a [`Log`].
+pub(super) struct Logs {
+    files: Arc<Mutex<Files>>,
+    grown: Notify,
 }
 
-impl Spools {
-    fn record(&mut self, entry: Entry) {
+struct Files {
+    readable: LogFile,
+    raw: LogFile,
+    closed: bool,
+}
+
+impl Logs {
+    pub fn new(spool: &Spool) -> Self {
+        let [readable, raw] = [false, true].map(|raw| LogFile::new(raw, spool.folder()));
+        Self { files: Arc::new(Mutex::new(Files { readable, raw, closed: false })), grown: Notify::new() }
+    }
+
+    /// Takes up what an earlier process left.
+    pub async fn resume(&self) {
+        for resumed in self.with(|files| files.both().map(LogFile::resume)).await {
+            resumed.unwrap_or_else(|error| warn!("cannot read a spooled log: {error}"));
+        }
+    }
+
+    /// Runs `writer`, and ends once all that it wrote is on the disk. The log is then closed.
+    pub async fn record<F: Future>(&self, writer: impl FnOnce(Log) -> F) -> F::Output {
+        let (sender, mut entries) = mpsc::channel(QUEUE);
+        let spool = async {
+            let mut batch = Vec::new();
+            while entries.recv_many(&mut batch, QUEUE).await > 0 {
+                let batch = std::mem::take(&mut batch);
+                self.with(|files| batch.into_iter().for_each(|entry| files.push(entry))).await;
+                self.grown.notify_one();
+            }
+            self.with(Files::close).await;
+            self.grown.notify_one();
+        };
+        tokio::join!(writer(Log(sender)), spool).0
+    }
+
+    /// Ends once the log is closed and the server has all of it, or refuses it.
+    pub async fn deliver(&self, bulk: &Bulk, attempt_id: &str) {
+        loop {
+            self.grown.notified().await;
+            loop {
+                let (chunks, closed) = self.with(|files| (files.both().map(LogFile::take), files.closed)).await;
+                let chunks: Vec<_> = chunks.into_iter().flatten().collect();
+                match (chunks.is_empty(), closed) {
+                    (true, true) => return,
+                    (true, false) => break,
+                    (false, _) => {}
+                }
+                if let Err(problem) = bulk.append_log(attempt_id, chunks).await {
+                    return warn!("the server refuses the rest of a log: {problem}");
+                }
+            }
+        }
+    }
+
+    async fn with<T: Send + 'static>(&self, work: impl FnOnce(&mut Files) -> T + Send + 'static) -> T {
+        let files = self.files.clone();
+        blocking(move || work(&mut files.lock().unwrap_or_else(PoisonError::into_inner))).await
+    }
+}
+
+impl Files {
+    fn push(&mut self, entry: Entry) {
         match entry {
             Entry::Output(Output::Readable(bytes)) => self.readable.push(&bytes),
             Entry::Output(Output::Raw(bytes)) => self.raw.push(&bytes),
             Entry::Note(line) => self.readable.push_line(&line),
         }
     }
-}
 
-async fn deliver(bulk: &Bulk, attempt_id: &str, mut entries: mpsc::Receiver<Entry>, mut spools: Spools) {
-    let mut call = Box::pin(Fuse::terminated());
-    let mut closed = false;
-    while !(closed && call.is_terminated()) {
-        let mut batch = Vec::new();
-        tokio::select! {
-            count = entries.recv_many(&mut batch, QUEUE), if !closed => closed = count == 0,
-            outcome = &mut call, if !call.is_terminated() => {
-                if let Err(problem) = outcome {
-                    return warn!("the server refuses the rest of a log: {problem}");
-                }
-            }
-        }
-        let idle = call.is_terminated();
-        let chunks;
-        (spools, chunks) = blocking(move || {
-            batch.into_iter().for_each(|entry| spools.record(entry));
-            let both = [&mut spools.readable, &mut spools.raw];
-            let chunks: Vec<_> = both.into_iter().filter(|_| idle).filter_map(|spool| spool.take(closed)).collect();
-            (spools, chunks)
-        })
-        .await;
-        if !chunks.is_empty() {
-            call.set(bulk.append_log(attempt_id, chunks).fuse());
-        }
+    fn close(&mut self) {
+        self.both().into_iter().for_each(LogFile::close);
+        self.closed = true;
+    }
+
+    fn both(&mut self) -> [&mut LogFile; 2] {
+        [&mut self.readable, &mut self.raw]
     }
 }

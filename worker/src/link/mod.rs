@@ -1,35 +1,120 @@
-//! The worker's two connections to the control plane: a session for leases, and another for bulky bytes.
+//! The worker's two connections to the control plane, a session for leases and another for bulky bytes,
+//! and the spool in which all that is bound for them waits.
 
 mod bulk;
+mod courier;
+mod holding;
 pub mod join;
 mod leases;
 mod log;
+mod redial;
 mod session;
 mod spool;
 
-use std::{sync::Arc, time::Duration};
+use std::{convert::Infallible, time::Duration};
 
-use backon::{BackoffBuilder, ExponentialBuilder};
+use backon::ExponentialBuilder;
 use longshore_proto::v1::Hello;
 use longshore_runtime::{
-    credentials::Credentials,
     problem::{Kind, Problem},
+    replicas::Replicas,
 };
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
-use tracing::{debug, info, warn};
+use tracing::{info, warn};
 
-pub use self::{bulk::Bulk, log::Log};
-use self::{leases::Leases, session::Session};
-use crate::attempt::Worker;
+use self::redial::Dialler;
+pub use self::{
+    bulk::Bulk,
+    leases::Leases,
+    log::Log,
+    spool::{Parcel, Spool, task_of_kept},
+};
+use crate::{attempt::Worker, upkeep::Reports};
 
 /// How long a stopping worker takes to save its agents' edits and hand in its results.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(20);
 
-/// How long agents run on without a server. Their leases may have gone to others by then.
-const CUT_OFF: Duration = Duration::from_secs(10 * 60);
+/// How long a stopping worker whose results are spooled looks for a replica to take them.
+const LAST_CALL: Duration = Duration::from_secs(2);
 
-const MAX_REDIAL_DELAY: Duration = Duration::from_secs(2);
+/// Jitter may double it.
+const MAX_REDIAL_DELAY: Duration = Duration::from_secs(1);
+
+pub struct Link<'a> {
+    pub worker: &'a Worker,
+    pub name: &'a str,
+    /// Without what changes from dial to dial.
+    pub hello: Hello,
+    pub leases: Leases,
+    pub reports: Reports,
+    /// How long agents run on without a server. Their leases may have gone to others by then.
+    pub cut_off: Duration,
+    pub shutdown: &'a CancellationToken,
+}
+
+impl Link<'_> {
+    /// Takes leases until the shutdown, or until the server turns this worker away.
+    pub async fn serve(mut self, replicas: Replicas) -> Result<(), Problem> {
+        let shutdown = self.shutdown;
+        let grace = async {
+            shutdown.cancelled().await;
+            sleep(SHUTDOWN_GRACE).await;
+        };
+        let outcome = tokio::select! {
+            outcome = self.stay_connected(replicas) => outcome,
+            () = grace => Ok(()),
+        };
+        if outcome.is_err() {
+            self.leases.interrupt("the server turned its worker away");
+            let _ = timeout(SHUTDOWN_GRACE, self.leases.spooled()).await;
+        }
+        self.leases.close().await;
+        outcome
+    }
+
+    async fn stay_connected(&mut self, replicas: Replicas) -> Result<(), Problem> {
+        let mut dialler = Dialler::new(self.worker, replicas);
+        let mut lost_at = Instant::now();
+        loop {
+            let hello = || Hello { held: self.leases.held(), disk: Some(self.reports.disk()), ..self.hello.clone() };
+            let mut session = tokio::select! {
+                biased;
+                () = self.nothing_to_wait_for() => return Ok(()),
+                session = dialler.open(hello) => session?,
+                never = self.stop_agents_when_cut_off(lost_at) => match never {},
+            };
+            info!("connected as {}", self.name);
+            let Err(problem) = session.run(&mut self.leases, &mut self.reports, self.shutdown).await else {
+                session.close().await;
+                return Ok(());
+            };
+            // A server that welcomes and then renews nothing has not ended an outage.
+            if session.served {
+                lost_at = Instant::now();
+            }
+            self.worker.bulk.move_on();
+            dialler.failed(problem)?;
+        }
+    }
+
+    async fn nothing_to_wait_for(&self) {
+        self.shutdown.cancelled().await;
+        if !self.leases.is_empty() {
+            self.leases.spooled().await;
+            sleep(LAST_CALL).await;
+        }
+    }
+
+    async fn stop_agents_when_cut_off(&self, lost_at: Instant) -> Infallible {
+        // The margin is for redialling, so that an outage which ends just in time interrupts nothing.
+        sleep(self.cut_off.saturating_add(self.cut_off / 40).saturating_sub(lost_at.elapsed())).await;
+        let reason = format!("the worker was cut off from the server for {}", humantime::format_duration(self.cut_off));
+        warn!("{reason}, so it stops its agents and keeps their edits");
+        self.leases.interrupt(&reason);
+        std::future::pending().await
+    }
+}
 
 /// Jitter keeps a fleet from redialling in step after an outage.
 fn backoff() -> ExponentialBuilder {
@@ -40,75 +125,6 @@ fn backoff() -> ExponentialBuilder {
         .without_max_times()
 }
 
-/// Takes leases until `shutdown`, or until the server turns this worker away.
-pub async fn serve(
-    worker: Arc<Worker>,
-    credentials: Credentials,
-    hello: Hello,
-    shutdown: CancellationToken,
-) -> Result<(), Problem> {
-    let mut leases = Leases::new(worker.clone(), shutdown.clone());
-    let grace = async {
-        shutdown.cancelled().await;
-        sleep(SHUTDOWN_GRACE).await;
-    };
-    let outcome = tokio::select! {
-        outcome = stay_connected(&worker, &credentials, &hello, &mut leases, &shutdown) => outcome,
-        () = grace => {
-            warn!("stopping with results that the server has not taken; their stages will run again");
-            Ok(())
-        }
-    };
-    leases.abandon().await;
-    outcome
-}
-
-async fn stay_connected(
-    worker: &Worker,
-    credentials: &Credentials,
-    hello: &Hello,
-    leases: &mut Leases,
-    shutdown: &CancellationToken,
-) -> Result<(), Problem> {
-    let mut delays = backoff().build();
-    let mut delay = Duration::ZERO;
-    let mut lost_at = Instant::now();
-    let mut reported = None;
-    let mut dials = 0;
-    loop {
-        dials += 1;
-        let hello = Hello { held: leases.held(), dial: dials, ..hello.clone() };
-        let dial = async {
-            sleep(delay).await;
-            Session::open(credentials, hello).await
-        };
-        let opened = tokio::select! {
-            biased;
-            () = shutdown.cancelled(), if leases.is_empty() => return Ok(()),
-            opened = dial => opened,
-        };
-        let problem = match opened {
-            Ok(session) => {
-                info!("connected as {}", credentials.name);
-                let Err(problem) = session.run(leases, shutdown).await else { return Ok(()) };
-                (delays, lost_at, reported) = (backoff().build(), Instant::now(), None);
-                problem
-            }
-            Err(problem) => problem,
-        };
-        if !problem.kind.is_transient() && problem.kind != Kind::Failed {
-            return Err(problem);
-        }
-        if reported.as_ref() == Some(&problem) {
-            debug!("redialling: {problem}");
-        } else {
-            warn!("redialling: {problem}");
-        }
-        reported = Some(problem);
-        worker.metrics.redial();
-        if lost_at.elapsed() >= CUT_OFF {
-            leases.interrupt("the worker was cut off from the server for 10 minutes");
-        }
-        delay = delays.next().unwrap_or(MAX_REDIAL_DELAY);
-    }
+fn broken(cause: &str) -> Problem {
+    Problem::new(Kind::CannotConnect, cause)
 }

@@ -6,24 +6,25 @@ use longshore_proto::v1::{
     Goodbye, Heartbeat, Hello, ServerMessage, WorkerMessage, lease_service_client::LeaseServiceClient,
     server_message::Body as Incoming, worker_message::Body as Outgoing,
 };
-use longshore_runtime::{
-    credentials::Credentials,
-    problem::{Kind, Problem},
-};
+use longshore_runtime::{problem::Problem, tls::Connection};
 use tokio::{
     sync::mpsc,
-    time::{Instant, MissedTickBehavior, interval_at, timeout},
+    time::{Instant, Interval, MissedTickBehavior, interval_at, timeout},
 };
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tonic::Streaming;
 
-use super::leases::Leases;
+use super::{broken, leases::Leases};
+use crate::upkeep::{Report, Reports};
 
 const HEARTBEATS_A_LEASE: u32 = 6;
 const MAX_UNANSWERED: u32 = 2;
 const MIN_HEARTBEAT_PERIOD: Duration = Duration::from_millis(10);
-const WELCOME_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// A stopping worker has no time to spend on a replica that is frozen.
+const MAX_LEAVING_HEARTBEAT_PERIOD: Duration = Duration::from_secs(2);
+
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A lease holds a prompt of over 1 MiB and a repo's settings, and one that is too large would come for ever.
@@ -32,80 +33,109 @@ const MAX_LEASE_BYTES: usize = 32 << 20;
 pub struct Session {
     outgoing: mpsc::Sender<WorkerMessage>,
     incoming: Streaming<ServerMessage>,
-    heartbeat_period: Duration,
+    pub lease_time: Duration,
+    /// Whether the server has renewed or granted leases in it.
+    pub served: bool,
+    unanswered: u32,
 }
 
 impl Session {
-    pub async fn open(credentials: &Credentials, hello: Hello) -> Result<Self, Problem> {
-        let mut client =
-            LeaseServiceClient::new(credentials.connect().await?).max_decoding_message_size(MAX_LEASE_BYTES);
+    pub async fn open(connection: Connection, hello: Hello) -> Result<Self, Problem> {
+        let mut client = LeaseServiceClient::new(connection).max_decoding_message_size(MAX_LEASE_BYTES);
         // Room for every result at once, so a full queue means a stream that nobody reads.
-        let (outgoing, queued) = mpsc::channel(hello.held.len() + hello.slots as usize + 16);
+        let (outgoing, queued) = mpsc::channel(hello.held.len() + hello.slots as usize + 32);
         // The hello is queued before the call, or each side would wait for the other.
         send(&outgoing, Outgoing::Hello(hello))?;
-        let welcomed = async {
-            let mut incoming = client.session(ReceiverStream::new(queued)).await?.into_inner();
-            let Some(ServerMessage { body: Some(Incoming::Welcome(welcome)) }) = incoming.message().await? else {
-                return Err(broken("the server ended the session before its welcome"));
-            };
-            let lease_time = welcome.lease_time.and_then(|time| Duration::try_from(time).ok());
-            let lease_time = lease_time.ok_or_else(|| broken("the server's welcome has no lease time"))?;
-            let heartbeat_period = (lease_time / HEARTBEATS_A_LEASE).max(MIN_HEARTBEAT_PERIOD);
-            Ok(Self { outgoing, incoming, heartbeat_period })
+        let mut incoming = client.session(ReceiverStream::new(queued)).await?.into_inner();
+        let Some(ServerMessage { body: Some(Incoming::Welcome(welcome)) }) = incoming.message().await? else {
+            return Err(broken("the server ended the session before its welcome"));
         };
-        timeout(WELCOME_TIMEOUT, welcomed).await.unwrap_or_else(|_| Err(broken("the server did not answer the hello")))
+        let lease_time = welcome.lease_time.and_then(|time| Duration::try_from(time).ok());
+        let lease_time = lease_time.ok_or_else(|| broken("the server's welcome has no lease time"))?;
+        Ok(Self { outgoing, incoming, lease_time, served: false, unanswered: 0 })
     }
 
-    /// Ends well only after `shutdown`, once every result is acknowledged.
-    pub async fn run(mut self, leases: &mut Leases, shutdown: &CancellationToken) -> Result<(), Problem> {
-        let mut heartbeats = interval_at(Instant::now() + self.heartbeat_period, self.heartbeat_period);
-        heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut unanswered = 0;
+    /// Ends well only after `shutdown`, once the server is owed nothing.
+    pub async fn run(
+        &mut self,
+        leases: &mut Leases,
+        reports: &mut Reports,
+        shutdown: &CancellationToken,
+    ) -> Result<(), Problem> {
         let mut leaving = shutdown.is_cancelled();
-        if leaving {
-            send(&self.outgoing, Outgoing::Goodbye(Goodbye {}))?;
-        }
+        let mut heartbeats = if leaving { self.say_goodbye()? } else { self.heartbeats(Duration::MAX) };
         for result in leases.unacknowledged() {
             send(&self.outgoing, Outgoing::Result(result))?;
         }
         while !(leaving && leases.is_empty()) {
-            tokio::select! {
+            let message = tokio::select! {
                 // The goodbye goes before the results that it causes, or their stages would come straight back.
                 biased;
                 () = shutdown.cancelled(), if !leaving => {
-                    leaving = true;
-                    send(&self.outgoing, Outgoing::Goodbye(Goodbye {}))?;
+                    (leaving, heartbeats) = (true, self.say_goodbye()?);
+                    None
                 }
                 message = self.incoming.message() => {
-                    match message?.ok_or_else(|| broken("the server ended the session"))?.body {
-                        Some(Incoming::Lease(lease)) => leases.start(lease),
-                        Some(Incoming::Stop(stop)) => leases.revoke(&stop),
-                        Some(Incoming::ResultAck(ack)) => leases.forget(&ack.attempt_id),
-                        Some(Incoming::HeartbeatAck(_)) => unanswered = 0,
-                        // A newer server may say things that this worker does not know.
-                        Some(_) | None => {}
-                    }
+                    let message = message?.ok_or_else(|| broken("the server ended the session"))?;
+                    self.receive(message, leases, reports);
+                    None
                 }
                 _ = heartbeats.tick() => {
-                    if unanswered >= MAX_UNANSWERED {
+                    if self.unanswered >= MAX_UNANSWERED {
                         return Err(broken("the server does not answer heartbeats"));
                     }
-                    unanswered += 1;
-                    send(&self.outgoing, Outgoing::Heartbeat(Heartbeat { held: leases.held(), disk: None }))?;
+                    self.unanswered += 1;
+                    Some(heartbeat(leases, reports))
                 }
-                Some(result) = leases.next_result() => send(&self.outgoing, Outgoing::Result(result))?,
-            }
+                report = reports.next() => Some(match report {
+                    Report::LowChanged => heartbeat(leases, reports),
+                    Report::Collected(collected) => Outgoing::Collected(collected),
+                }),
+                result = leases.next_result() => result.map(Outgoing::Result),
+            };
+            message.map_or(Ok(()), |message| send(&self.outgoing, message))?;
         }
-        self.close().await;
         Ok(())
     }
 
     /// Lets the goodbye leave before the process does.
-    async fn close(self) {
+    pub async fn close(self) {
         let Self { outgoing, mut incoming, .. } = self;
         drop(outgoing);
         let _ = timeout(CLOSE_TIMEOUT, async { while let Ok(Some(_)) = incoming.message().await {} }).await;
     }
+
+    fn receive(&mut self, message: ServerMessage, leases: &mut Leases, reports: &Reports) {
+        self.served |= matches!(message.body, Some(Incoming::Lease(_) | Incoming::HeartbeatAck(_)));
+        match message.body {
+            Some(Incoming::Lease(lease)) => leases.start(lease),
+            Some(Incoming::Stop(stop)) => leases.revoke(&stop),
+            Some(Incoming::Halt(halt)) => leases.halt(&halt),
+            Some(Incoming::Steer(steer)) => leases.steer(steer),
+            Some(Incoming::ResultAck(ack)) => leases.acknowledge(&ack),
+            Some(Incoming::Collect(collect)) => reports.ask(collect),
+            Some(Incoming::HeartbeatAck(_)) => self.unanswered = 0,
+            // A newer server may say things that this worker does not know.
+            Some(Incoming::Welcome(_)) | None => {}
+        }
+    }
+
+    /// Answers with the heartbeats from now on.
+    fn say_goodbye(&self) -> Result<Interval, Problem> {
+        send(&self.outgoing, Outgoing::Goodbye(Goodbye {}))?;
+        Ok(self.heartbeats(MAX_LEAVING_HEARTBEAT_PERIOD))
+    }
+
+    fn heartbeats(&self, longest_period: Duration) -> Interval {
+        let period = (self.lease_time / HEARTBEATS_A_LEASE).clamp(MIN_HEARTBEAT_PERIOD, longest_period);
+        let mut heartbeats = interval_at(Instant::now() + period, period);
+        heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        heartbeats
+    }
+}
+
+fn heartbeat(leases: &Leases, reports: &Reports) -> Outgoing {
+    Outgoing::Heartbeat(Heartbeat { held: leases.held(), disk: Some(reports.disk()) })
 }
 
 fn send(outgoing: &mpsc::Sender<WorkerMessage>, body: Outgoing) -> Result<(), Problem> {
@@ -114,8 +144,4 @@ fn send(outgoing: &mpsc::Sender<WorkerMessage>, body: Outgoing) -> Result<(), Pr
         // Why a stream has closed is told by its other half.
         Ok(()) | Err(mpsc::error::TrySendError::Closed(_)) => Ok(()),
     }
-}
-
-fn broken(cause: &str) -> Problem {
-    Problem::new(Kind::CannotConnect, cause)
 }

@@ -15,6 +15,7 @@ use std::{
     ops::{Deref, DerefMut},
     path::{Path, PathBuf},
     sync::{Mutex, MutexGuard, PoisonError},
+    time::SystemTime,
 };
 
 use tokio_util::task::AbortOnDropHandle;
@@ -30,8 +31,14 @@ use crate::git::Commit;
 /// The idle slots of one repo.
 pub struct Pool {
     parent: PathBuf,
-    /// Each is being tidied, or has been. `None` is one that could not be.
-    idle: Mutex<Vec<AbortOnDropHandle<Option<Slot>>>>,
+    idle: Mutex<Vec<Idle>>,
+}
+
+struct Idle {
+    folder: PathBuf,
+    since: SystemTime,
+    /// `None` is a slot that could not be tidied.
+    tidying: AbortOnDropHandle<Option<Slot>>,
 }
 
 impl Pool {
@@ -51,13 +58,24 @@ impl Pool {
         Lent { pool: self, slot: Some(slot), mirror, base }
     }
 
-    fn next_idle(&self) -> Option<AbortOnDropHandle<Option<Slot>>> {
-        let mut idle = self.idle();
-        let ready = idle.iter().rposition(AbortOnDropHandle::is_finished).unwrap_or(0);
-        (!idle.is_empty()).then(|| idle.remove(ready))
+    /// The folder of each idle slot, and when it was last used.
+    pub fn list(&self) -> Vec<(PathBuf, SystemTime)> {
+        self.idle().iter().map(|slot| (slot.folder.clone(), slot.since)).collect()
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<AbortOnDropHandle<Option<Slot>>>> {
+    /// Takes a slot out for good, unless it is lent.
+    pub async fn evict(&self, folder: &Path) -> Option<Slot> {
+        let idle = self.idle().extract_if(.., |slot| slot.folder == folder).next()?;
+        idle.tidying.await.ok()?
+    }
+
+    fn next_idle(&self) -> Option<AbortOnDropHandle<Option<Slot>>> {
+        let mut idle = self.idle();
+        let ready = idle.iter().rposition(|slot| slot.tidying.is_finished()).unwrap_or(0);
+        (!idle.is_empty()).then(|| idle.remove(ready).tidying)
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Idle>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -89,10 +107,12 @@ impl Drop for Lent<'_> {
     fn drop(&mut self) {
         let Some(mut slot) = self.slot.take().filter(Slot::is_sound) else { return };
         let (mirror, base) = (self.mirror.to_owned(), self.base.clone());
+        let folder = slot.folder().to_owned();
         let tidy = async move {
             let tidied = slot.tidy(&mirror, &base).await;
             tidied.inspect_err(|error| warn!("discarding a worktree: {error:#}")).ok().map(|()| slot)
         };
-        self.pool.idle().push(AbortOnDropHandle::new(tokio::spawn(tidy)));
+        let tidying = AbortOnDropHandle::new(tokio::spawn(tidy));
+        self.pool.idle().push(Idle { folder, since: SystemTime::now(), tidying });
     }
 }

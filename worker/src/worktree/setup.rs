@@ -7,6 +7,7 @@ use std::{
     os::unix::fs::{PermissionsExt, symlink},
     path::{Component, Path, PathBuf},
     sync::{Arc, Weak},
+    time::SystemTime,
 };
 
 use tokio::sync::{Mutex, OwnedMutexGuard};
@@ -44,6 +45,7 @@ pub struct SetupResult {
     /// Whether it may serve other commits, whose key files are the same.
     keyed: bool,
     files: Scratch,
+    used: Mutex<SystemTime>,
     written: BTreeMap<PathBuf, (Kind, u32)>,
     removed: BTreeSet<PathBuf>,
     /// The folders above all of those.
@@ -77,7 +79,8 @@ impl SetupResult {
             copy(&root.join(path), &files.path().join(path), kind, mode)?;
         }
         let keyed = !recipe.keys.is_empty() && recipe.missing_keys(before).next().is_none();
-        Ok(Self { recipe, commit, output: output_of_setup(before, after), keyed, files, written, removed, parents })
+        let (output, used) = (output_of_setup(before, after), SystemTime::now().into());
+        Ok(Self { recipe, commit, output, keyed, files, used, written, removed, parents })
     }
 
     /// Puts the result over a checkout, but for the paths that are `in_place` already.
@@ -140,6 +143,7 @@ impl Setups {
             }
             let outdated: Vec<_> = store.differences(&result.commit, commit).await?.iter().map(in_tree).collect();
             if result.survives(&outdated) {
+                *result.used.lock().await = SystemTime::now();
                 return Ok(Some(Reuse { result, outdated }));
             }
         }
@@ -161,6 +165,24 @@ impl Setups {
         let mut results = self.results.lock().await;
         results.push_front(result);
         results.truncate(self.capacity);
+    }
+
+    /// The folder of each result, and when it was last used: `None` while it lies over a slot.
+    pub async fn list(&self) -> Vec<(PathBuf, Option<SystemTime>)> {
+        let mut listed = Vec::new();
+        for result in &*self.results.lock().await {
+            let used = *result.used.lock().await;
+            listed.push((result.files.path().to_owned(), (Arc::strong_count(result) == 1).then_some(used)));
+        }
+        listed
+    }
+
+    /// Takes a result out for good, unless a slot or an attempt has it.
+    pub async fn evict(&self, folder: &Path) -> Option<Arc<SetupResult>> {
+        let mut results = self.results.lock().await;
+        let index =
+            results.iter().position(|result| result.files.path() == folder && Arc::strong_count(result) == 1)?;
+        results.remove(index)
     }
 }
 

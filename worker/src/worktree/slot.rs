@@ -45,6 +45,10 @@ impl Slot {
         Self { folder, commit: None, setup: None, trusted: Arc::default(), attributes: Vec::new(), state: State::Clean }
     }
 
+    pub(super) fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
     /// The folder that holds [`TREE`] and [`HOME`].
     pub fn root(&self) -> PathBuf {
         self.folder.path().join("files")
