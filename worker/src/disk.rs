@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File, Permissions},
     io,
+    os::fd::AsFd,
     os::unix::fs::{FileExt, MetadataExt, PermissionsExt},
     panic,
     path::{Path, PathBuf},
@@ -123,9 +124,14 @@ pub fn usage(path: &Path) -> u64 {
 
 /// Opens a regular file. The caller knows that the folders above it are no links.
 pub fn open_regular(path: &Path) -> io::Result<File> {
+    open_regular_in(rustix::fs::CWD, path)
+}
+
+/// As [`open_regular`], from a folder that is open.
+pub fn open_regular_in(folder: impl AsFd, path: &Path) -> io::Result<File> {
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let not_regular = || io::Error::other("it is not a regular file");
-    let file = match rustix::fs::open(path, flags, Mode::empty()) {
+    let file = match rustix::fs::openat(folder, path, flags, Mode::empty()) {
         Err(rustix::io::Errno::LOOP) => return Err(not_regular()),
         opened => File::from(opened?),
     };

@@ -6,11 +6,11 @@ use futures::{StreamExt, stream};
 use longshore_proto::v1::{AgentStep, Failure, FailureKind};
 use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
-    sync::mpsc,
+    sync::{mpsc, watch},
 };
 use tokio_util::io::ReaderStream;
 
-use super::{Adapter, Conclusion, Dialogue, Invocation, Output, Places, failure, host::Host, text::Tail};
+use super::{Adapter, Conclusion, Dialogue, Invocation, Output, Places, Standing, failure, host::Host, text::Tail};
 
 pub const ADAPTER: Adapter = Adapter { kind: "command", program: None, logged_in: |_| true, prepare };
 
@@ -29,7 +29,10 @@ fn prepare(step: &AgentStep, _: &Places, _: &Host) -> Result<Invocation, Failure
         env: Vec::new(),
         read_only: Vec::new(),
         writable: Vec::new(),
-        dialogue: Dialogue(super::Exchange::Plain(Exchange { prompt: step.prompt.clone(), tail: Tail::default() })),
+        dialogue: Dialogue::new(super::Exchange::Plain(Exchange {
+            prompt: step.prompt.clone(),
+            tail: Tail::default(),
+        })),
     })
 }
 
@@ -45,6 +48,7 @@ impl Exchange {
         stdout: impl AsyncRead + Unpin,
         stderr: impl AsyncRead + Unpin,
         sink: mpsc::Sender<Output>,
+        standing: &watch::Sender<Standing>,
     ) {
         let Self { prompt, tail } = self;
         // A command is free not to read its prompt, so neither a broken pipe nor a full one is an error.
@@ -54,6 +58,7 @@ impl Exchange {
             let mut output = stream::select(ReaderStream::new(stdout), ReaderStream::new(stderr));
             while let Some(Ok(bytes)) = output.next().await {
                 tail.push(&bytes);
+                standing.send_modify(|standing| standing.outputs += 1);
                 sink.send(Output::Readable(bytes)).await.ok();
             }
         });
@@ -65,7 +70,6 @@ impl Exchange {
 
     pub fn finish(self, status: ExitStatus) -> Conclusion {
         Conclusion {
-            usage: None,
             final_message: self.tail.last_lines(10),
             failure: (!status.success()).then(|| failure::exited("the command", status, &self.tail.last_lines(3))),
         }

@@ -7,6 +7,7 @@ use serde_json::Value;
 pub enum Event {
     Started {
         model: String,
+        conversation: String,
     },
     /// The agent's words. The last ones are its final message.
     Message(String),
@@ -30,6 +31,8 @@ pub enum Event {
     /// A model request failed for this reason, and the program tries again.
     Retry(String),
     Notice(String),
+    /// The model has had the person's message with this number.
+    Heard(u32),
     /// All that the attempt has used so far.
     Usage(Usage),
     /// The turn is over, so the program's input is closed. Only this, never an exit code, shows success.

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use longshore_proto::v1::{Failure, Usage};
+use uuid::Uuid;
 
 use super::{
     event::Event,
@@ -18,6 +19,7 @@ const OPEN_CALLS_LIMIT: usize = 64;
 #[derive(Default)]
 pub struct Journal {
     pub agent: &'static str,
+    pub conversation: Option<Uuid>,
     pub usage: Option<Usage>,
     pub final_message: String,
     pub ending: Option<Result<(), Failure>>,
@@ -45,7 +47,11 @@ impl Journal {
 
     pub fn record(&mut self, event: Event) {
         match event {
-            Event::Started { model } => self.write(&format!("{} with {model}", self.agent)),
+            Event::Started { model, conversation } => {
+                self.conversation = conversation.parse().ok();
+                self.write(&format!("{} with {model}", self.agent));
+            }
+            Event::Heard(number) => self.write(&format!("\n< read message {number}")),
             Event::Message(text) | Event::Thought(text) if text.trim().is_empty() => {}
             Event::Message(text) => {
                 self.final_message = clip(text.trim(), FINAL_MESSAGE_LIMIT);

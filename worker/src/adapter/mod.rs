@@ -7,11 +7,14 @@ mod codex;
 mod command;
 mod event;
 mod failure;
+mod handle;
 mod host;
+mod inbox;
 mod instructions;
 mod journal;
 mod lines;
 mod program;
+mod secrets;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -23,10 +26,12 @@ use bytes::Bytes;
 use longshore_proto::v1::{AgentStep, Failure, FailureKind, Usage};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    sync::mpsc,
+    sync::{mpsc, watch},
 };
+use uuid::Uuid;
 
 use self::host::Host;
+pub use self::{handle::Handle, inbox::Message, lines::LINE_LIMIT, secrets::Secrets};
 
 /// A new kind of agent is a module that defines one of these, and an entry here.
 const ADAPTERS: [Adapter; 3] = [claude::ADAPTER, codex::ADAPTER, command::ADAPTER];
@@ -48,6 +53,11 @@ pub fn installed() -> Vec<String> {
 /// Whether this process has a key or a login for this kind of agent. It starts no process.
 pub fn logged_in(kind: &str) -> bool {
     ADAPTERS.iter().any(|adapter| adapter.kind == kind && (adapter.logged_in)(&Host::current()))
+}
+
+/// Whether this kind of agent takes messages while it runs.
+pub fn listens(kind: &str) -> bool {
+    kind != command::ADAPTER.kind
 }
 
 /// Works out how to run a step. Call it on a thread that may block: it reads the tree's instructions, writes
@@ -122,15 +132,29 @@ pub enum Output {
 /// What the program's output and exit amount to.
 #[derive(Debug, Default)]
 pub struct Conclusion {
-    /// This attempt's own, where the program reports it.
-    pub usage: Option<Usage>,
     /// At most 16 KiB.
     pub final_message: String,
     pub failure: Option<Failure>,
 }
 
+/// How far a program has come.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Standing {
+    /// This attempt's own so far, where the program reports it.
+    pub usage: Option<Usage>,
+    /// The number of the last [`Message`] that its model has had, and with it all before.
+    pub heard: u32,
+    /// The id of its conversation, once the model has replied in it.
+    pub conversation: Option<Uuid>,
+    /// Rises with its output, but not with a mere sign that it is still there.
+    pub outputs: u64,
+}
+
 /// The exchange with one running program.
-pub struct Dialogue(Exchange);
+pub struct Dialogue {
+    exchange: Exchange,
+    standing: watch::Sender<Standing>,
+}
 
 enum Exchange {
     Plain(command::Exchange),
@@ -138,6 +162,30 @@ enum Exchange {
 }
 
 impl Dialogue {
+    fn new(exchange: Exchange) -> Self {
+        Self { exchange, standing: watch::Sender::default() }
+    }
+
+    /// It stays readable after the end.
+    pub fn standing(&self) -> watch::Receiver<Standing> {
+        self.standing.subscribe()
+    }
+
+    /// What must stay out of all that is kept of the program.
+    pub fn secrets(&self) -> Secrets {
+        match &self.exchange {
+            Exchange::Plain(_) => Secrets::default(),
+            Exchange::JsonLines(exchange) => exchange.secrets.clone(),
+        }
+    }
+
+    /// Passes on all messages, from the first, as soon as the program listens, if it ever does.
+    pub fn listen(&mut self, messages: watch::Receiver<Vec<Message>>) {
+        if let Exchange::JsonLines(exchange) = &mut self.exchange {
+            exchange.messages = messages;
+        }
+    }
+
     /// Talks to the program until both of its outputs end, which a background child can put off for ever.
     /// Dropping the future loses nothing that it has seen.
     pub async fn run(
@@ -147,15 +195,15 @@ impl Dialogue {
         stderr: impl AsyncRead + Unpin + Send,
         sink: mpsc::Sender<Output>,
     ) {
-        match &mut self.0 {
-            Exchange::Plain(exchange) => exchange.run(stdin, stdout, stderr, sink).await,
-            Exchange::JsonLines(exchange) => exchange.run(stdin, stdout, stderr, sink).await,
+        match &mut self.exchange {
+            Exchange::Plain(exchange) => exchange.run(stdin, stdout, stderr, sink, &self.standing).await,
+            Exchange::JsonLines(exchange) => exchange.run(stdin, stdout, stderr, sink, &self.standing).await,
         }
     }
 
-    /// A caller that killed the program keeps the usage and puts its own reason in place of the failure.
+    /// A caller that killed the program puts its own reason in place of the failure.
     pub fn finish(self, status: ExitStatus) -> Conclusion {
-        match self.0 {
+        match self.exchange {
             Exchange::Plain(exchange) => exchange.finish(status),
             Exchange::JsonLines(exchange) => exchange.finish(status),
         }

@@ -2,44 +2,58 @@
 
 use std::{process::ExitStatus, time::Duration};
 
-use bstr::ByteSlice;
 use bytes::{BufMut, BytesMut};
 use longshore_proto::v1::FailureKind;
 use serde_json::Value;
 use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
-    sync::mpsc,
+    sync::{mpsc, watch},
 };
+use uuid::Uuid;
 
 use super::{
-    Conclusion, Dialogue, Output,
+    Conclusion, Dialogue, Message, Output, Secrets, Standing,
     event::Event,
     failure,
+    inbox::Inbox,
     journal::Journal,
     lines::{self, LINE_LIMIT, Line, Lines, Part},
     text::Tail,
 };
 
-/// A placeholder such as `dummy` is no secret, and hiding it would mangle ordinary words.
-const SHORTEST_SECRET: usize = 12;
-/// The programs retry a silent stream after five minutes, but Codex waits for ever for a response to begin.
-const SILENCE_LIMIT: Duration = Duration::from_mins(15);
+/// The programs retry a silent stream after five minutes, but Codex waits for ever for a response to begin. This
+/// comes before the default idle limit, which would blame the agent for its model's silence.
+const SILENCE_LIMIT: Duration = Duration::from_mins(8);
 
 /// One program's side of the talk, free of I/O.
 pub trait Protocol: Send {
     fn open(&mut self, talk: &mut Talk);
     fn hear(&mut self, message: &Value, talk: &mut Talk);
+    /// What to write so that the running turn gets `text`, under this id. Nothing while no turn runs.
+    fn steer(&self, id: &str, text: &str) -> Option<Value>;
+    /// Whether a message says no more than that the program is still there.
+    fn is_heartbeat(&self, _message: &Value) -> bool {
+        false
+    }
 }
 
 /// Where a [`Protocol`] puts its events and its answers.
 pub struct Talk {
     journal: Journal,
     unsent: BytesMut,
+    pub inbox: Inbox,
+    answered: bool,
 }
 
 impl Talk {
     pub fn emit(&mut self, event: Event) {
         self.journal.record(event);
+    }
+
+    /// The agent's own model, and no subagent's, has begun a reply.
+    pub fn answered(&mut self) {
+        self.answered = true;
+        self.inbox.answered().into_iter().for_each(|number| self.emit(Event::Heard(number)));
     }
 
     pub fn send(&mut self, message: &Value) {
@@ -52,21 +66,29 @@ pub fn dialogue(
     agent: &'static str,
     mut protocol: impl Protocol + 'static,
     notices: Vec<String>,
-    mut secrets: Vec<String>,
+    secrets: Vec<String>,
 ) -> Dialogue {
-    let mut talk = Talk { journal: Journal::new(agent), unsent: BytesMut::new() };
+    let mut talk =
+        Talk { journal: Journal::new(agent), unsent: BytesMut::new(), inbox: Inbox::default(), answered: false };
     notices.into_iter().for_each(|notice| talk.emit(Event::Notice(notice)));
     protocol.open(&mut talk);
-    secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
-    let exchange =
-        Exchange { protocol: Box::new(protocol), talk, secrets, stderr: Tail::default(), silence_limit: SILENCE_LIMIT };
-    Dialogue(super::Exchange::JsonLines(Box::new(exchange)))
+    Dialogue::new(super::Exchange::JsonLines(Box::new(Exchange {
+        protocol: Box::new(protocol),
+        talk,
+        secrets: Secrets::new(secrets),
+        messages: watch::Sender::default().subscribe(),
+        outputs: 0,
+        stderr: Tail::default(),
+        silence_limit: SILENCE_LIMIT,
+    })))
 }
 
 pub struct Exchange {
     protocol: Box<dyn Protocol>,
     talk: Talk,
-    secrets: Vec<String>,
+    pub(super) secrets: Secrets,
+    pub(super) messages: watch::Receiver<Vec<Message>>,
+    outputs: u64,
     stderr: Tail,
     pub(super) silence_limit: Duration,
 }
@@ -78,11 +100,14 @@ impl Exchange {
         stdout: impl AsyncRead + Unpin,
         stderr: impl AsyncRead + Unpin,
         sink: mpsc::Sender<Output>,
+        standing: &watch::Sender<Standing>,
     ) {
         let (mut stdin, mut stdout, mut stderr) = (Some(stdin), Lines::new(stdout), Lines::new(stderr));
         while !(stdout.ended && stderr.ended) {
             if self.talk.journal.ending.is_some() {
                 stdin = None;
+            } else {
+                self.pass_messages_on();
             }
             let writing = stdin.is_some() && !self.talk.unsent.is_empty();
             let awaits_model = self.talk.journal.awaits_model();
@@ -91,12 +116,14 @@ impl Exchange {
                 line = stdout.next(), if !stdout.ended => self.on_stdout(line),
                 line = stderr.next(), if !stderr.ended => self.on_stderr(line),
                 () = tokio::time::sleep(self.silence_limit), if awaits_model => self.on_silence(),
+                Ok(()) = self.messages.changed() => continue,
                 written = async { stdin.as_mut()?.write_buf(&mut self.talk.unsent).await.ok() }, if writing => {
                     // A program that has stopped listening explains itself by its output and its exit.
                     stdin.take_if(|_| written.is_none());
                     continue;
                 }
             };
+            standing.send_replace(self.standing());
             for output in [Output::Raw(raw.into()), Output::Readable(self.talk.journal.take().into())] {
                 if !matches!(&output, Output::Raw(bytes) | Output::Readable(bytes) if bytes.is_empty()) {
                     sink.send(output).await.ok();
@@ -105,11 +132,29 @@ impl Exchange {
         }
     }
 
+    fn pass_messages_on(&mut self) {
+        for message in self.messages.borrow().iter().skip(self.talk.inbox.count) {
+            // Claude Code drops a message whose id its conversation holds, so no number will do.
+            let id = Uuid::new_v4().to_string();
+            let Some(request) = self.protocol.steer(&id, &message.text) else { return };
+            self.talk.send(&request);
+            self.talk.inbox.written(id, message);
+        }
+    }
+
+    fn standing(&self) -> Standing {
+        let Talk { journal, inbox, answered, .. } = &self.talk;
+        let conversation = journal.conversation.filter(|_| *answered);
+        Standing { usage: journal.usage, heard: inbox.heard, conversation, outputs: self.outputs }
+    }
+
     fn on_stdout(&mut self, line: Line) -> Vec<u8> {
-        let bytes = self.redact(line.bytes);
+        let bytes = self.secrets.redact(line.bytes);
+        let mut progress = !bytes.is_empty();
         if line.part == Part::Whole {
             let text = String::from_utf8_lossy(&bytes);
             match lines::parse(&text) {
+                Some(message) if self.protocol.is_heartbeat(&message) => progress = false,
                 Some(message) => self.protocol.hear(&message, &mut self.talk),
                 None => self.talk.emit(Event::Notice(text.into_owned())),
             }
@@ -117,12 +162,14 @@ impl Exchange {
             let notice = format!("a line of over {} MiB is in the raw log only", LINE_LIMIT >> 20);
             self.talk.emit(Event::Notice(notice));
         }
+        self.outputs += u64::from(progress);
         bytes
     }
 
     /// The raw log stays valid JSON lines, so stderr goes to the readable one.
     fn on_stderr(&mut self, line: Line) -> Vec<u8> {
-        let bytes = self.redact(line.bytes);
+        let bytes = self.secrets.redact(line.bytes);
+        self.outputs += u64::from(!bytes.is_empty());
         self.stderr.push(&bytes);
         let text = String::from_utf8_lossy(&bytes);
         self.talk.emit(Event::Notice(text.into_owned()));
@@ -136,18 +183,13 @@ impl Exchange {
         Vec::new()
     }
 
-    /// An agent that prints its environment would otherwise show the worker's key to everyone who reads the log.
-    fn redact(&self, line: Vec<u8>) -> Vec<u8> {
-        self.secrets.iter().fold(line, |line, secret| line.replace(secret, "[redacted]"))
-    }
-
     pub fn finish(self, status: ExitStatus) -> Conclusion {
-        let Journal { agent, usage, final_message, ending, .. } = self.talk.journal;
+        let Journal { agent, final_message, ending, .. } = self.talk.journal;
         let failure = match ending {
             Some(Err(failure)) => Some(failure),
             Some(Ok(())) if status.success() => None,
             _ => Some(failure::exited(agent, status, &self.stderr.last_lines(3))),
         };
-        Conclusion { usage, final_message, failure }
+        Conclusion { final_message, failure }
     }
 }

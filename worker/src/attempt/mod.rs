@@ -3,13 +3,19 @@
 mod agent;
 mod capture;
 mod checks;
+mod conversation;
+mod converse;
 mod limit;
+mod messages;
 mod outputs;
+mod progress;
 mod push;
 mod repos;
 mod selection;
 mod shell;
 mod start;
+mod walk;
+mod watchdog;
 mod workspace;
 
 use std::{

@@ -3,6 +3,7 @@
 mod bwrap;
 mod environment;
 mod etc;
+mod family;
 mod process;
 mod toolchains;
 
@@ -28,7 +29,7 @@ use tokio::{
 use tracing::warn;
 
 use self::bwrap::Bwrap;
-pub use self::process::Process;
+pub use self::{family::Family, process::Process};
 use crate::{Options, SandboxKind, adapter::Place, disk::blocking, fault::one_line};
 
 /// Every attempt sees its folders under this one, so a set-up's result is valid in any slot.

@@ -1,18 +1,16 @@
 //! A running program, and the end of all that it started.
 
-use std::{fs, io, pin::pin, process::ExitStatus, time::Duration};
+use std::{io, pin::pin, process::ExitStatus, time::Duration};
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::Pid;
 use tokio::{
     process::{Child, Command},
     time::{sleep, timeout},
 };
 use uuid::Uuid;
 
+use super::family::{Family, MARK};
 use crate::disk::blocking;
-
-/// Without a sandbox, this variable marks the processes of one program, also those that left its group.
-const MARK: &str = "LONGSHORE_PROCESS_MARK";
 
 const KILL_TIMEOUT: Duration = Duration::from_secs(30);
 const KILL_INTERVAL: Duration = Duration::from_millis(20);
@@ -26,19 +24,6 @@ pub struct Process {
     ended: bool,
 }
 
-#[derive(Clone)]
-enum Family {
-    /// Bubblewrap, whose one child is the first process of a namespace.
-    Namespace {
-        bwrap: Pid,
-    },
-    Group {
-        leader: Pid,
-        since: u64,
-        mark: String,
-    },
-}
-
 impl Process {
     pub(super) fn spawn(mut command: Command, confined: bool) -> io::Result<Self> {
         let id = Uuid::new_v4().to_string();
@@ -48,12 +33,12 @@ impl Process {
         // In a group of its own, a Ctrl-C at the worker's terminal reaches it only through the worker.
         let child = command.process_group(0).spawn()?;
         let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).ok_or(io::ErrorKind::NotFound)?;
-        let family = if confined {
-            Family::Namespace { bwrap: leader }
-        } else {
-            Family::Group { leader, since: Status::of(leader).map_or(0, |it| it.started), mark: format!("{MARK}={id}") }
-        };
+        let family = if confined { Family::Namespace { bwrap: leader } } else { Family::group(leader, &id) };
         Ok(Self { child, family, ended: false })
+    }
+
+    pub fn family(&self) -> Family {
+        self.family.clone()
     }
 
     /// Reads `output` until the program exits, or until `stop` comes and it is killed. Afterwards none of
@@ -109,43 +94,5 @@ impl Drop for Process {
             self.family.kill();
             let _ = self.child.start_kill();
         }
-    }
-}
-
-impl Family {
-    /// Answers with the number of live processes that it found. Without `/proc`, only the group is reached.
-    fn kill(&self) -> usize {
-        if let Self::Group { leader, .. } = self {
-            let _ = kill_process_group(*leader, Signal::KILL);
-        }
-        let ids = fs::read_dir("/proc").into_iter().flatten().flatten();
-        let ids = ids.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
-        ids.filter(|id| self.includes(*id)).filter(|id| kill_process(*id, Signal::KILL).is_ok()).count()
-    }
-
-    fn includes(&self, id: Pid) -> bool {
-        Status::of(id).is_some_and(|status| match self {
-            Self::Namespace { bwrap } => status.parent == bwrap.as_raw_pid(),
-            Self::Group { since, mark, .. } => {
-                let marked = |variables: Vec<u8>| variables.split(|byte| *byte == 0).any(|it| it == mark.as_bytes());
-                status.started >= *since && fs::read(format!("/proc/{}/environ", id.as_raw_pid())).is_ok_and(marked)
-            }
-        })
-    }
-}
-
-struct Status {
-    parent: i32,
-    /// In ticks since the machine started.
-    started: u64,
-}
-
-impl Status {
-    fn of(id: Pid) -> Option<Self> {
-        let line = fs::read(format!("/proc/{}/stat", id.as_raw_pid())).ok()?;
-        // The program's name comes in brackets, and may hold any byte.
-        let fields = str::from_utf8(line.rsplit(|byte| *byte == b')').next()?).ok()?;
-        let fields: Vec<_> = fields.split_whitespace().collect();
-        Some(Self { parent: fields.get(1)?.parse().ok()?, started: fields.get(19)?.parse().ok()? })
     }
 }

@@ -21,7 +21,13 @@ use axum::{
 };
 use longshore_proto::v1::Usage;
 use serde_json::Value;
-use tokio::{net::TcpListener, task::JoinHandle};
+use tokio::{
+    net::TcpListener,
+    sync::{OwnedRwLockWriteGuard, RwLock},
+    task::JoinHandle,
+};
+
+use crate::eventually;
 
 /// What each complete reply is billed as. The four counts differ, so that a mix-up shows.
 const USAGE_PER_REPLY: Usage =
@@ -131,6 +137,27 @@ impl Model {
         self.stage.lock().scripts.push((cue.to_owned(), replies.into_iter().collect()));
     }
 
+    /// As [`Model::script`], also for the conversations that have begun and hold `cue`.
+    pub fn rescript(&self, cue: &str, replies: impl IntoIterator<Item = Reply>) {
+        self.script(cue, replies);
+        let Stage { requests, remaining, .. } = &mut *self.stage.lock();
+        for request in requests.iter().filter(|request| request.text.contains(cue)) {
+            remaining.remove(&request.conversation);
+        }
+    }
+
+    /// While the guard lives, requests are recorded and their replies wait.
+    pub async fn hold(&self) -> OwnedRwLockWriteGuard<()> {
+        self.stage.turnstile.clone().write_owned().await
+    }
+
+    /// The first request that holds all of `texts`, once there is one.
+    pub async fn asked(&self, texts: &[&str]) -> Request {
+        let fits = |request: &&Request| texts.iter().all(|text| request.text.contains(text));
+        let find = async || self.stage.lock().requests.iter().find(fits).cloned();
+        eventually(&format!("a model request with {texts:?}"), find).await
+    }
+
     pub fn requests(&self) -> Vec<Request> {
         self.stage.lock().requests.clone()
     }
@@ -157,14 +184,23 @@ struct Stage {
 }
 
 #[derive(Clone, Default)]
-struct Shared(Arc<Mutex<Stage>>);
+struct Shared {
+    stage: Arc<Mutex<Stage>>,
+    turnstile: Arc<RwLock<()>>,
+}
 
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, Stage> {
-        self.0.lock().expect("no handler panics")
+        self.stage.lock().expect("no handler panics")
     }
 
-    fn reply_to(&self, headers: &HeaderMap, body: &Value) -> Option<Reply> {
+    async fn reply_to(&self, headers: &HeaderMap, body: &Value) -> Option<Reply> {
+        let reply = self.next_reply(headers, body);
+        drop(self.turnstile.read().await);
+        reply
+    }
+
+    fn next_reply(&self, headers: &HeaderMap, body: &Value) -> Option<Reply> {
         let header = |names: [&str; 2]| names.iter().find_map(|name| headers.get(*name)?.to_str().ok());
         let request = Request {
             conversation: header(["x-claude-code-session-id", "session-id"])?.to_owned(),
@@ -183,11 +219,11 @@ impl Shared {
 }
 
 async fn messages(State(stage): State<Shared>, headers: HeaderMap, Json(body): Json<Value>) -> Response {
-    stage.reply_to(&headers, &body).map_or_else(unscripted, |reply| anthropic::answer(&reply, &body))
+    stage.reply_to(&headers, &body).await.map_or_else(unscripted, |reply| anthropic::answer(&reply, &body))
 }
 
 async fn responses(State(stage): State<Shared>, headers: HeaderMap, Json(body): Json<Value>) -> Response {
-    stage.reply_to(&headers, &body).map_or_else(unscripted, |reply| openai::answer(&reply))
+    stage.reply_to(&headers, &body).await.map_or_else(unscripted, |reply| openai::answer(&reply))
 }
 
 fn unscripted() -> Response {

@@ -1,5 +1,6 @@
 //! Claude Code, driven by `stream-json` in both directions.
 
+mod meter;
 mod protocol;
 
 use std::{
@@ -14,7 +15,8 @@ use longshore_runtime::files::create_private_dir;
 use serde_json::Value;
 
 use super::{
-    Adapter, Invocation, Place, Places, event::text, failure, host::Host, instructions, program::Program, stream,
+    Adapter, Handle, Invocation, Place, Places, event::text, failure, host::Host, instructions, program::Program,
+    stream,
 };
 
 pub const ADAPTER: Adapter =
@@ -26,13 +28,15 @@ const CREDENTIALS_HINT: &str = "give the worker a valid ANTHROPIC_API_KEY or CLA
 const KEYS: [&str; 3] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"];
 const LOGIN_FILE: &str = ".credentials.json";
 
-const ARGS: [&str; 8] = [
+const ARGS: [&str; 9] = [
     "--print",
     "--verbose",
     "--input-format=stream-json",
     "--output-format=stream-json",
     // Only these events carry a reply's output count before the turn ends.
     "--include-partial-messages",
+    // The echo tells when a message has been taken in.
+    "--replay-user-messages",
     // The repo's hooks, `apiKeyHelper` and MCP servers would run unasked.
     "--setting-sources=",
     "--strict-mcp-config",
@@ -62,7 +66,7 @@ const SETTINGS: [(&str, &str); 7] = [
 
 fn prepare(step: &AgentStep, places: &Places, host: &Host) -> Result<Invocation, Failure> {
     let Program { path: program, mut args, read_only } = Program::find("claude", "@anthropic-ai/claude-code", host)?;
-    let config = places.scratch.join("claude");
+    let config = places.scratch.join(ADAPTER.kind);
     let access = Access::find(host).ok_or_else(|| failure::no_credentials(NAME, CREDENTIALS_HINT))?;
 
     let instructions = instructions::read(&places.tree.host);
@@ -82,6 +86,9 @@ fn prepare(step: &AgentStep, places: &Places, host: &Host) -> Result<Invocation,
         args.push(format!("--model={}", step.model).into());
     }
 
+    let resumed = Handle::of(step);
+    args.extend(resumed.as_ref().map(|handle| format!("--resume={}", handle.id).into()));
+
     let mut env: Vec<(&str, OsString)> = SETTINGS.map(|(name, value)| (name, value.into())).into();
     env.push(("CLAUDE_CONFIG_DIR", config.inside.clone().into()));
     env.extend(host.server_root(step, "ANTHROPIC_BASE_URL").map(|root| ("ANTHROPIC_BASE_URL", root.into())));
@@ -98,7 +105,7 @@ fn prepare(step: &AgentStep, places: &Places, host: &Host) -> Result<Invocation,
     let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
 
     let login = writable.first().map(|bind| BoundLogin { file: bind.host.clone(), inode: inode(&bind.host) });
-    let protocol = protocol::Claude::new(step.prompt.clone(), login);
+    let protocol = protocol::Claude::new(step.prompt.clone(), login, resumed.is_some());
     let dialogue = stream::dialogue(NAME, protocol, instructions.notices, secrets);
     Ok(Invocation { program, args, env, read_only, writable, dialogue })
 }

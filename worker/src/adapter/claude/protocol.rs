@@ -1,13 +1,14 @@
 //! Translates Claude Code's `stream-json` messages.
 
-use std::{collections::VecDeque, mem};
+use std::mem;
 
-use longshore_proto::v1::{Failure, FailureKind, Usage};
+use longshore_proto::v1::{Failure, FailureKind};
 use serde_json::{Value, json};
+use uuid::Uuid;
 
-use super::{BoundLogin, CREDENTIALS_HINT, NAME};
+use super::{BoundLogin, CREDENTIALS_HINT, NAME, meter::Meter};
 use crate::adapter::{
-    event::{self, Event, count, items, text},
+    event::{Event, items, text},
     failure,
     stream::{Protocol, Talk},
 };
@@ -33,15 +34,22 @@ pub struct Claude {
 
 impl Protocol for Claude {
     fn open(&mut self, talk: &mut Talk) {
-        let message = json!({"role": "user", "content": mem::take(&mut self.prompt)});
-        // Without `client_composed`, a leading `/word` runs as a command and `@path` attaches a file.
-        talk.send(&json!({"type": "user", "message": message, "client_composed": true}));
+        talk.send(&user_message(&Uuid::new_v4().to_string(), &mem::take(&mut self.prompt)));
+    }
+
+    fn steer(&self, id: &str, text: &str) -> Option<Value> {
+        self.started.then(|| user_message(id, text))
+    }
+
+    fn is_heartbeat(&self, message: &Value) -> bool {
+        matches!(text(&message["type"]), "tool_progress" | "keep_alive")
     }
 
     fn hear(&mut self, message: &Value, talk: &mut Talk) {
         match (text(&message["type"]), text(&message["subtype"])) {
             ("system", "init") if !mem::replace(&mut self.started, true) => {
-                talk.emit(Event::Started { model: text(&message["model"]).to_owned() });
+                let [model, conversation] = ["model", "session_id"].map(|field| text(&message[field]).to_owned());
+                talk.emit(Event::Started { model, conversation });
             }
             ("system", "api_retry") => self.retry(message, talk),
             ("system", "compact_boundary") => talk.emit(Event::Notice("the conversation was compacted".to_owned())),
@@ -49,6 +57,7 @@ impl Protocol for Claude {
             // An API error comes dressed as a message. The result repeats its words.
             ("assistant", _) if message["error"].is_string() => text(&message["error"]).clone_into(&mut self.error),
             ("assistant", _) => self.reply(message, talk),
+            ("user", _) if message["isReplay"] == true => talk.inbox.taken(text(&message["uuid"])),
             ("user", _) => items(&message["message"]["content"]).filter_map(tool_result).for_each(|e| talk.emit(e)),
             ("rate_limit_event", _) => {
                 let limit = &message["rate_limit_info"];
@@ -65,8 +74,8 @@ impl Protocol for Claude {
 }
 
 impl Claude {
-    pub fn new(prompt: String, login: Option<BoundLogin>) -> Self {
-        Self { prompt, login, ..Self::default() }
+    pub fn new(prompt: String, login: Option<BoundLogin>, resumed: bool) -> Self {
+        Self { prompt, login, meter: Meter::new(resumed), ..Self::default() }
     }
 
     fn retry(&mut self, retry: &Value, talk: &mut Talk) {
@@ -98,6 +107,9 @@ impl Claude {
         let message = &reply["message"];
         talk.emit(Event::Usage(self.meter.observe(text(&message["id"]), &message["usage"])));
         let from_subagent = reply["parent_tool_use_id"].is_string();
+        if !from_subagent {
+            talk.answered();
+        }
         for block in items(&message["content"]) {
             talk.emit(match text(&block["type"]) {
                 "text" if from_subagent => Event::Thought(text(&block["text"]).to_owned()),
@@ -113,7 +125,12 @@ impl Claude {
         talk.emit(Event::Usage(self.meter.settle(result)));
         // A failed API call ends with the subtype `success` too.
         let succeeded = result["subtype"] == "success" && result["is_error"] == false;
-        talk.emit(Event::Ended(if succeeded { Ok(()) } else { Err(self.failure(result)) }));
+        match succeeded {
+            // A message that came during the last reply gets a turn of its own.
+            true if talk.inbox.has_untaken() => {}
+            true => talk.emit(Event::Ended(Ok(()))),
+            false => talk.emit(Event::Ended(Err(self.failure(result)))),
+        }
     }
 
     fn failure(&self, result: &Value) -> Failure {
@@ -144,6 +161,11 @@ impl Claude {
     }
 }
 
+fn user_message(id: &str, text: &str) -> Value {
+    // Without `client_composed`, a leading `/word` runs as a command and `@path` attaches a file.
+    json!({"type": "user", "uuid": id, "message": {"role": "user", "content": text}, "client_composed": true})
+}
+
 fn tool_call(block: &Value) -> Event {
     let (id, name, input) = (text(&block["id"]).to_owned(), text(&block["name"]).to_owned(), &block["input"]);
     if name == "Bash" {
@@ -160,50 +182,4 @@ fn tool_result(block: &Value) -> Option<Event> {
         parts => items(parts).filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n"),
     };
     Some(Event::Result { id, output, failed: block["is_error"] == true })
-}
-
-/// Counts tokens reply by reply, for an attempt that is cut off before Claude Code's own account arrives.
-#[derive(Default)]
-struct Meter {
-    settled: Usage,
-    /// A reply is reported several times with growing counts, and subagents' replies interleave.
-    recent: VecDeque<(String, Usage)>,
-}
-
-impl Meter {
-    const RECENT_LIMIT: usize = 64;
-
-    fn observe(&mut self, reply: &str, usage: &Value) -> Usage {
-        let fields = ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
-        let usage = tokens(usage, fields);
-        // Where an event names no reply, it belongs to the latest.
-        match self.recent.iter_mut().rfind(|(id, _)| id == reply || reply.is_empty()) {
-            Some((_, known)) => *known = event::combine(*known, usage, u64::max),
-            None => self.recent.push_back((reply.to_owned(), usage)),
-        }
-        if self.recent.len() > Self::RECENT_LIMIT {
-            self.settled = self.recent.drain(..1).map(|(_, usage)| usage).fold(self.settled, event::add);
-        }
-        self.total()
-    }
-
-    /// `modelUsage` covers the whole process, subagents and side requests included. `usage` does not.
-    fn settle(&mut self, result: &Value) -> Usage {
-        let fields = ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"];
-        let models = result["modelUsage"].as_object().into_iter().flat_map(|models| models.values());
-        let cost = Usage { cost_usd: result["total_cost_usd"].as_f64(), ..Usage::default() };
-        if let Some(total) = models.map(|model| tokens(model, fields)).reduce(event::add) {
-            *self = Self { settled: event::add(cost, total), recent: VecDeque::new() };
-        }
-        self.total()
-    }
-
-    fn total(&self) -> Usage {
-        self.recent.iter().map(|(_, usage)| *usage).fold(self.settled, event::add)
-    }
-}
-
-fn tokens(usage: &Value, fields: [&str; 4]) -> Usage {
-    let [input_tokens, output_tokens, cache_read_tokens, cache_write_tokens] = fields.map(|field| count(&usage[field]));
-    Usage { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd: None }
 }

@@ -19,6 +19,8 @@ pub struct Meter(HashMap<String, Tallies>);
 struct Tallies {
     responses: Usage,
     total: Usage,
+    /// The part of the total that earlier attempts used.
+    earlier: Usage,
 }
 
 impl Meter {
@@ -32,12 +34,23 @@ impl Meter {
         self.update(params, |thread| thread.total = usage(&params["tokenUsage"]["total"]))
     }
 
+    /// Takes in the total that a thread was resumed with.
+    pub fn set_earlier(&mut self, params: &Value) {
+        self.update(params, |thread| thread.earlier = usage(&params["tokenUsage"]["total"]));
+    }
+
     fn update(&mut self, params: &Value, change: impl FnOnce(&mut Tallies)) -> Usage {
         let thread = text(&params["threadId"]);
         if self.0.len() < THREADS_LIMIT || self.0.contains_key(thread) {
             change(self.0.entry(thread.to_owned()).or_default());
         }
-        let threads = self.0.values().map(|thread| event::combine(thread.responses, thread.total, u64::max));
+        let threads = self.0.values().map(|thread| {
+            event::combine(
+                thread.responses,
+                event::combine(thread.total, thread.earlier, u64::saturating_sub),
+                u64::max,
+            )
+        });
         threads.fold(Usage::default(), event::add)
     }
 }

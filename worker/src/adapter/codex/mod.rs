@@ -1,5 +1,6 @@
 //! Codex, driven through `codex app-server`.
 
+mod item;
 mod login;
 mod meter;
 mod protocol;
@@ -12,7 +13,7 @@ use longshore_runtime::files::create_private_dir;
 use serde_json::json;
 
 use self::login::Access;
-use super::{Adapter, Invocation, Places, failure, host::Host, instructions, program::Program, stream};
+use super::{Adapter, Handle, Invocation, Places, failure, host::Host, instructions, program::Program, stream};
 
 pub const ADAPTER: Adapter =
     Adapter { kind: "codex", program: Some("codex"), logged_in: |host| Access::stored(host).is_some(), prepare };
@@ -48,7 +49,7 @@ fn prepare(step: &AgentStep, places: &Places, host: &Host) -> Result<Invocation,
     let server = host.server_root(step, "OPENAI_BASE_URL");
     let access = Access::find(host, &program, server.as_deref())?;
 
-    let home = places.scratch.join("codex");
+    let home = places.scratch.join(ADAPTER.kind);
     let write = || {
         let store = if matches!(access, Access::Key(_)) { "ephemeral" } else { "file" };
         write_config(&home.host, &places.tree.inside, server.as_deref(), store)?;
@@ -57,8 +58,7 @@ fn prepare(step: &AgentStep, places: &Places, host: &Host) -> Result<Invocation,
     write().map_err(failure::settings_not_written)?;
 
     let instructions = instructions::read(&places.tree.host);
-    // The thread takes the process's directory. Naming one would make Codex trust it, and start its MCP servers.
-    let thread = json!({
+    let mut thread = json!({
         "model": Some(&step.model).filter(|model| !model.is_empty()),
         // Codex falls back to its defaults when it can't load its settings. Naming the provider makes that an error.
         "modelProvider": "longshore",
@@ -66,9 +66,21 @@ fn prepare(step: &AgentStep, places: &Places, host: &Host) -> Result<Invocation,
         "approvalPolicy": "never",
         // The worker's sandbox confines it. Codex's own would keep it from committing.
         "sandbox": "danger-full-access",
-        // These tell a response's tokens without waiting for its tools.
-        "experimentalRawEvents": true,
     });
+    let thread = match Handle::of(step) {
+        Some(handle) => {
+            thread["threadId"] = handle.id.to_string().into();
+            // Commands would run where the thread began. The settings keep Codex from trusting a folder that is named.
+            thread["cwd"] = places.tree.inside.to_string_lossy().into();
+            thread["excludeTurns"] = true.into();
+            protocol::request("thread/resume", thread)
+        }
+        None => {
+            // These tell a response's tokens without waiting for its tools.
+            thread["experimentalRawEvents"] = true.into();
+            protocol::request("thread/start", thread)
+        }
+    };
     let protocol = protocol::Codex::new(access.key(), thread, step.prompt.clone());
     Ok(Invocation {
         program: program.path,

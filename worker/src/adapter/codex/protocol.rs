@@ -6,20 +6,25 @@ use jiff::{Timestamp, tz::Offset};
 use longshore_proto::v1::{Failure, FailureKind};
 use serde_json::{Value, json};
 
-use super::{CREDENTIALS_HINT, NAME, meter::Meter, reset};
+use super::{CREDENTIALS_HINT, NAME, item, meter::Meter, reset};
 use crate::adapter::{
-    event::{Event, count, items, text},
+    event::{Event, count, text},
     failure,
     stream::{Protocol, Talk},
 };
 
+const STEER: &str = "turn/steer";
+
 #[derive(Default)]
 pub struct Codex {
     key: Option<String>,
-    thread_settings: Value,
+    /// The request that starts or resumes the thread.
+    opening: Value,
     prompt: String,
     /// The attempt's own thread. Subagents have others.
     thread: Value,
+    /// The id of its turn, once that has begun.
+    turn: Value,
     meter: Meter,
     /// When the last of the plan's exhausted windows resets.
     limit_resets: Option<i64>,
@@ -27,7 +32,7 @@ pub struct Codex {
     clock_offset: Option<Offset>,
 }
 
-/// No method is called twice, so its name serves as the request's id.
+/// For a method that is called once, whose name serves as the request's id.
 pub fn request(method: &str, params: Value) -> Value {
     json!({"id": method, "method": method, "params": params})
 }
@@ -48,12 +53,23 @@ impl Protocol for Codex {
         talk.send(&initialize());
     }
 
+    fn steer(&self, id: &str, text: &str) -> Option<Value> {
+        let input = json!([{"type": "text", "text": text}]);
+        let params =
+            json!({"threadId": self.thread, "expectedTurnId": self.turn, "clientUserMessageId": id, "input": input});
+        self.turn.is_string().then(|| json!({"id": format!("{STEER} {id}"), "method": STEER, "params": params}))
+    }
+
     fn hear(&mut self, message: &Value, talk: &mut Talk) {
         match (message["method"].as_str(), message.get("id")) {
             (Some(method), None) => self.notification(method, &message["params"], talk),
             (Some(method), Some(id)) => {
                 talk.emit(Event::Notice(format!("declined {method}: nobody attends this agent")));
                 talk.send(&json!({"id": id, "error": {"code": -32601, "message": "nobody attends this agent"}}));
+            }
+            // It came as the turn ended, and stays unheard.
+            (None, Some(id)) if message["error"].is_object() && text(id).starts_with(STEER) => {
+                talk.emit(Event::Notice(format!("a message is not taken in: {}", text(&message["error"]["message"]))));
             }
             (None, Some(id)) if message["error"].is_object() => {
                 let kind =
@@ -68,8 +84,8 @@ impl Protocol for Codex {
 }
 
 impl Codex {
-    pub fn new(key: Option<String>, thread_settings: Value, prompt: String) -> Self {
-        Self { key, thread_settings, prompt, ..Self::default() }
+    pub fn new(key: Option<String>, opening: Value, prompt: String) -> Self {
+        Self { key, opening, prompt, ..Self::default() }
     }
 
     fn answer(&mut self, method: &str, result: &Value, talk: &mut Talk) {
@@ -79,12 +95,13 @@ impl Codex {
         match method {
             "initialize" | "account/login/start" => talk.send(&match self.key.take() {
                 Some(key) => request("account/login/start", json!({"type": "apiKey", "apiKey": key})),
-                None => request("thread/start", self.thread_settings.take()),
+                None => self.opening.take(),
             }),
-            "thread/start" => {
+            "thread/start" | "thread/resume" => {
                 self.thread = result["thread"]["id"].clone();
                 self.clock_offset = reset::clock_offset(&result["thread"]);
-                talk.emit(Event::Started { model: text(&result["model"]).to_owned() });
+                let [model, conversation] = [&result["model"], &self.thread].map(|field| text(field).to_owned());
+                talk.emit(Event::Started { model, conversation });
                 let input = json!([{"type": "text", "text": mem::take(&mut self.prompt)}]);
                 talk.send(&request("turn/start", json!({"threadId": self.thread, "input": input})));
             }
@@ -94,9 +111,27 @@ impl Codex {
 
     fn notification(&mut self, method: &str, params: &Value, talk: &mut Talk) {
         let own = params["threadId"] == self.thread;
+        if own && matches!(method, "item/started" | "item/completed") {
+            match text(&params["item"]["type"]) {
+                "userMessage" => talk.inbox.taken(text(&params["item"]["clientId"])),
+                "contextCompaction" => {}
+                // The end of a command that an earlier reply began says nothing of what the model has had since.
+                _ if method == "item/started" => talk.answered(),
+                _ => {}
+            }
+        }
         let event = match method {
-            "item/started" => call(&params["item"]),
-            "item/completed" => completion(&params["item"], own),
+            "turn/started" if own => {
+                self.turn = params["turn"]["id"].clone();
+                None
+            }
+            "item/started" => item::call(&params["item"]),
+            "item/completed" => item::completion(&params["item"], own),
+            // A resumed thread begins with the total of its earlier turns.
+            "thread/tokenUsage/updated" if own && params["turnId"] != self.turn => {
+                self.meter.set_earlier(params);
+                None
+            }
             "rawResponse/completed" => Some(Event::Usage(self.meter.add_response(params))),
             "thread/tokenUsage/updated" => Some(Event::Usage(self.meter.set_total(params))),
             "account/rateLimits/updated" => {
@@ -147,44 +182,5 @@ impl Codex {
     fn time_until_reset(&self, words: &str) -> Option<prost_types::Duration> {
         let in_words = || failure::time_until(reset::named_in(words, self.clock_offset?, Timestamp::now())?);
         self.limit_resets.and_then(failure::time_until).or_else(in_words)
-    }
-}
-
-fn call(item: &Value) -> Option<Event> {
-    let id = text(&item["id"]).to_owned();
-    let (name, subject) = match text(&item["type"]) {
-        "commandExecution" => return Some(Event::Command { id, command: script(text(&item["command"])) }),
-        "fileChange" => {
-            let paths: Vec<_> = items(&item["changes"]).map(|change| text(&change["path"])).collect();
-            ("Edit", paths.join("\n"))
-        }
-        "mcpToolCall" | "dynamicToolCall" => (text(&item["tool"]), item["arguments"].to_string()),
-        "collabAgentToolCall" => (text(&item["tool"]), text(&item["prompt"]).to_owned()),
-        "sleep" => ("Sleep", format!("{} ms", item["durationMs"])),
-        "imageView" => ("View", text(&item["path"]).to_owned()),
-        _ => return None,
-    };
-    Some(Event::Tool { id, name: name.to_owned(), subject })
-}
-
-fn completion(item: &Value, own_thread: bool) -> Option<Event> {
-    let id = text(&item["id"]).to_owned();
-    let failed = matches!(text(&item["status"]), "failed" | "declined");
-    Some(match text(&item["type"]) {
-        "agentMessage" if own_thread => Event::Message(text(&item["text"]).to_owned()),
-        "agentMessage" | "plan" => Event::Thought(text(&item["text"]).to_owned()),
-        "reasoning" => Event::Thought(items(&item["summary"]).map(text).collect::<Vec<_>>().join("\n")),
-        "commandExecution" => Event::Result { id, output: text(&item["aggregatedOutput"]).to_owned(), failed },
-        "webSearch" => Event::Tool { id, name: "WebSearch".to_owned(), subject: text(&item["query"]).to_owned() },
-        "contextCompaction" => Event::Notice("the conversation was compacted".to_owned()),
-        _ => Event::Result { id, output: text(&item["error"]["message"]).to_owned(), failed },
-    })
-}
-
-/// What the model wrote, without the `bash -c '…'` that Codex puts around it.
-fn script(command: &str) -> String {
-    match shlex::split(command).as_deref() {
-        Some([_shell, flag, script]) if flag == "-c" || flag == "-lc" => script.clone(),
-        _ => command.to_owned(),
     }
 }

@@ -4,13 +4,14 @@ mod command;
 mod instructions;
 mod launch;
 mod programs;
+mod steering;
 mod stream;
 
 use std::{
     fs,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
-    process::Stdio,
+    process::{ExitStatus, Stdio},
     time::Duration,
 };
 
@@ -18,7 +19,7 @@ use longshore_proto::v1::{AgentStep, Failure, FailureKind};
 use tempfile::TempDir;
 use tokio::{process::Command, sync::mpsc};
 
-use super::{Conclusion, Dialogue, Exchange, Host, Invocation, Output, Place, Places, prepare_on};
+use super::{Conclusion, Dialogue, Exchange, Host, Invocation, Output, Place, Places, Standing, prepare_on};
 
 /// Only a hang takes this long.
 const PATIENCE: Duration = Duration::from_secs(240);
@@ -97,7 +98,7 @@ impl Bench {
         if stop(&String::from_utf8_lossy(&logs.0)) {
             child.start_kill().unwrap();
         }
-        Run::new(logs, dialogue.finish(child.wait().await.unwrap()))
+        Run::new(logs, dialogue, child.wait().await.unwrap())
     }
 }
 
@@ -120,12 +121,15 @@ struct Run {
     log: String,
     readable: Vec<u8>,
     raw: Vec<u8>,
+    standing: Standing,
     conclusion: Conclusion,
 }
 
 impl Run {
-    fn new((readable, raw): (Vec<u8>, Vec<u8>), conclusion: Conclusion) -> Self {
-        Self { log: String::from_utf8_lossy(&readable).into_owned(), readable, raw, conclusion }
+    fn new((readable, raw): (Vec<u8>, Vec<u8>), dialogue: Dialogue, status: ExitStatus) -> Self {
+        let standing = *dialogue.standing().borrow();
+        let conclusion = dialogue.finish(status);
+        Self { log: String::from_utf8_lossy(&readable).into_owned(), readable, raw, standing, conclusion }
     }
 
     #[track_caller]
@@ -142,7 +146,7 @@ impl Run {
 }
 
 fn limit_silence(dialogue: &mut Dialogue, limit: Duration) {
-    let Exchange::JsonLines(exchange) = &mut dialogue.0 else { panic!("a command may be silent") };
+    let Exchange::JsonLines(exchange) = &mut dialogue.exchange else { panic!("a command may be silent") };
     exchange.silence_limit = limit;
 }
 

@@ -9,13 +9,13 @@ use tokio::net::TcpSocket;
 
 use super::{Bench, Run, limit_silence, read, step};
 
-const KINDS: [&str; 2] = ["claude", "codex"];
+pub const KINDS: [&str; 2] = ["claude", "codex"];
 const KEY: &str = "dummy-key-of-the-worker";
 
-struct Trial {
-    bench: Bench,
-    model: Model,
-    step: AgentStep,
+pub struct Trial {
+    pub bench: Bench,
+    pub model: Model,
+    pub step: AgentStep,
 }
 
 impl Trial {
@@ -28,7 +28,7 @@ impl Trial {
         Self { bench, model, step }
     }
 
-    async fn new(kind: &str, replies: impl IntoIterator<Item = Reply>) -> Self {
+    pub async fn new(kind: &str, replies: impl IntoIterator<Item = Reply>) -> Self {
         let mut trial = Self::without_key(kind, replies).await;
         trial.bench.set(if kind == "claude" { "ANTHROPIC_API_KEY" } else { "OPENAI_API_KEY" }, format!("{KEY}\n"));
         trial
@@ -48,7 +48,7 @@ fn closed_port() -> (TcpSocket, String) {
 }
 
 fn tokens(run: &Run) -> Usage {
-    Usage { cost_usd: None, ..run.conclusion.usage.unwrap() }
+    Usage { cost_usd: None, ..run.standing.usage.unwrap() }
 }
 
 #[tokio::test]
@@ -68,7 +68,7 @@ async fn both_programs_give_the_same_log() {
         assert!(run.log.contains(&expected), "{}", run.log);
         assert_eq!(run.conclusion.final_message, "Made it.");
         assert_eq!(tokens(&run), model::usage_of(2));
-        assert_eq!(run.conclusion.usage.unwrap().cost_usd.is_some_and(|cost| cost > 0.0), kind == "claude");
+        assert_eq!(run.standing.usage.unwrap().cost_usd.is_some_and(|cost| cost > 0.0), kind == "claude");
         assert_eq!(read(trial.bench.path("tree/made.txt")), "it's\n");
         assert!(run.raw.split_inclusive(|&byte| byte == b'\n').all(|line| line.starts_with(b"{")));
         assert!(trial.model.requests().iter().all(|sent| sent.credential == KEY && sent.model == trial.step.model));

@@ -15,7 +15,7 @@ use crate::adapter::{Dialogue, lines::LINE_LIMIT};
 
 const SUCCESS: &str = r#"{"type":"result","subtype":"success","is_error":false}"#;
 
-fn dialogue(kind: &str) -> Dialogue {
+pub fn dialogue(kind: &str) -> Dialogue {
     let mut bench = Bench::new();
     bench.install(&format!("bin/{kind}"), "");
     bench.set("ANTHROPIC_API_KEY", "dummy");
@@ -27,7 +27,7 @@ async fn hear(mut dialogue: Dialogue, stdout: &[u8], stderr: &str, code: i32) ->
     let (sink, outputs) = mpsc::channel(1);
     let talk = dialogue.run(tokio::io::sink(), stdout, stderr.as_bytes(), sink);
     let ((), logs) = tokio::join!(talk, super::collect(outputs, |_| false));
-    Run::new(logs, dialogue.finish(ExitStatus::from_raw(code << 8)))
+    Run::new(logs, dialogue, ExitStatus::from_raw(code << 8))
 }
 
 fn lines(messages: &[Value]) -> Vec<u8> {
@@ -108,7 +108,7 @@ async fn a_codex_subagent_is_billed_but_does_not_end_the_turn() {
     ]);
     let run = hear(dialogue("codex"), &stdout, "", 0).await;
     run.failure(FailureKind::AgentFailed);
-    assert_eq!(run.conclusion.usage.map(|usage| (usage.input_tokens, usage.cache_read_tokens)), Some((120, 20)));
+    assert_eq!(run.standing.usage.map(|usage| (usage.input_tokens, usage.cache_read_tokens)), Some((120, 20)));
 }
 
 #[tokio::test]
@@ -119,7 +119,7 @@ async fn a_codex_response_counts_at_once_and_only_once() {
     let messages = [response(20), total, response(30)];
     for (heard, expected) in [(1, 20), (2, 20), (3, 50)] {
         let run = hear(dialogue("codex"), &lines(&messages[..heard]), "", 0).await;
-        assert_eq!(run.conclusion.usage.unwrap().output_tokens, expected);
+        assert_eq!(run.standing.usage.unwrap().output_tokens, expected);
     }
 }
 
