@@ -24,6 +24,7 @@ packages() {
     *:bwrap) echo bubblewrap ;;
     *:curl) echo curl ca-certificates ;;
     *:npm) echo nodejs npm ;;
+    *:systemd-analyze) echo systemd ;;
     *) echo "$1" ;;
   esac
 }

@@ -2,14 +2,14 @@
 
 use std::env;
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind};
 use longshore_client::{
     command::{self as client, Exit, Globals, Session},
     output::{Format, Output},
 };
 use longshore_runtime::problem::Problem;
 
-use crate::{daemon, dashes, run::Run, up::Up};
+use crate::{daemon, dashes, doctor::Doctor, run::Run, service::Service, up::Up};
 
 /// A team's shared queue for coding agents
 #[derive(Parser)]
@@ -38,6 +38,10 @@ pub enum Command {
     Up(Up),
     /// Stop what `up` started; its data stays
     Down,
+    /// Run `up`, a worker or a server under systemd or launchd
+    Service(Service),
+    /// Look for what could lose or hold up work, on this machine and in the deployment
+    Doctor(Doctor),
 }
 
 #[derive(Subcommand)]
@@ -58,6 +62,16 @@ impl Cli {
         let session = Session::new(cli.globals).map_err(|problem| report(Format::Human, &problem))?;
         Ok((session, cli.command, name))
     }
+}
+
+/// The options of a command that was given only `flags`, and so has the rest from variables.
+pub fn from_variables<T: Args>(flags: &[&str]) -> Result<T, Problem> {
+    let parsed = T::augment_args(clap::Command::new("longshore").no_binary_name(true)).try_get_matches_from(flags);
+    parsed.and_then(|matches| T::from_arg_matches(&matches)).map_err(|error| {
+        let text = error.to_string();
+        Problem::invalid(text.lines().next().unwrap_or_default().trim_start_matches("error: "))
+            .hint("look at the LONGSHORE_SERVER_* and LONGSHORE_WORKER_* variables")
+    })
 }
 
 fn refuse(error: &clap::Error) -> Exit {

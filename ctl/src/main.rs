@@ -3,7 +3,9 @@
 mod cli;
 mod daemon;
 mod dashes;
+mod doctor;
 mod run;
+mod service;
 mod up;
 
 use std::process::ExitCode;
@@ -62,6 +64,8 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Worker(WorkerCommand::Run(worker)) => worker.run().await?,
         Command::Server(command) => command.run(&session.output).await?,
         Command::Up(up) => up.run(session).await?,
+        Command::Service(service) => service.run(&session.output).await?,
+        Command::Doctor(doctor) => return doctor.run(session).await,
         Command::Down => up::down(&session.output).await?,
     }
     Ok(Exit::SUCCESS)

@@ -12,6 +12,7 @@ mod git;
 mod link;
 mod metrics;
 mod options;
+mod preflight;
 mod sandbox;
 mod tail;
 mod upkeep;
@@ -28,7 +29,6 @@ use longshore_proto::{PROTOCOL_VERSION, v1::Hello};
 use longshore_runtime::{files::create_private_dir, problem::Problem};
 use tokio_util::sync::CancellationToken;
 
-pub use crate::options::{Options, SandboxKind};
 use crate::{
     attempt::{Repos, Worker},
     disk::Scratch,
@@ -36,6 +36,10 @@ use crate::{
     metrics::Metrics,
     sandbox::Sandbox,
     upkeep::Upkeep,
+};
+pub use crate::{
+    options::{Options, SandboxKind},
+    preflight::{join, try_sandbox, variables},
 };
 
 /// Joins the deployment if need be, and works until `shutdown`. An error carries a [`Problem`].
@@ -90,12 +94,13 @@ struct Folder {
 }
 
 impl Folder {
+    fn make(dir: &Path) -> Result<PathBuf, Problem> {
+        create_private_dir(dir).and_then(|()| dir.canonicalize()).map_err(|error| unusable(dir, &error))
+    }
+
     fn claim(dir: &Path) -> Result<Self, Problem> {
-        let unusable = |error: std::io::Error| {
-            Problem::invalid(format!("cannot use {} as the worker's folder: {error}", dir.display()))
-                .hint("give --dir a folder that this user can write to")
-        };
-        let root = create_private_dir(dir).and_then(|()| dir.canonicalize()).map_err(unusable)?;
+        let unusable = |error| unusable(dir, &error);
+        let root = Self::make(dir)?;
         let lock = File::options().create(true).append(true).open(root.join("worker.lock")).map_err(unusable)?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => Problem::wrong_state(format!("another worker is using {}", dir.display()))
@@ -108,4 +113,9 @@ impl Folder {
         let spooled = Spool::left_in(&spools).map_err(unusable)?;
         Ok(Self { root, mirrors, transient, spools, spooled, _lock: lock })
     }
+}
+
+fn unusable(dir: &Path, error: &std::io::Error) -> Problem {
+    Problem::invalid(format!("cannot use {} as the worker's folder: {error}", dir.display()))
+        .hint("give --dir a folder that this user can write to")
 }

@@ -1,9 +1,6 @@
 //! Calls to the control plane, and what happens when they fail on the way.
 
-use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::future::join_all;
@@ -11,6 +8,7 @@ use longshore_proto::v1::{DeploymentStatus, status_service_client::StatusService
 use longshore_runtime::{
     credentials::Credentials,
     problem::{Kind, Problem},
+    replicas::Replicas,
     tls::Connection,
 };
 use tokio::time::{Instant, sleep, timeout};
@@ -65,15 +63,15 @@ pub async fn try_each(credentials: &Credentials) -> Vec<Result<DeploymentStatus>
 
 pub struct Link {
     credentials: Credentials,
-    /// `None` after a fault, so that the next try may reach another of the servers.
-    connection: Mutex<Option<Connection>>,
+    replicas: Replicas,
 }
 
 impl Link {
-    /// Makes one try, so that a server that is not running is reported at once.
+    /// Makes one try at each address, so that a deployment that is not running is reported at once.
     pub async fn connect(credentials: Credentials) -> Result<Self> {
-        let connection = Mutex::new(Some(credentials.connect().await?));
-        Ok(Self { credentials, connection })
+        let replicas = credentials.replicas()?;
+        replicas.connection().await?;
+        Ok(Self { credentials, replicas })
     }
 
     pub fn credentials(&self) -> &Credentials {
@@ -109,34 +107,25 @@ impl Link {
         loop {
             match self.send(limit, &rpc).await {
                 Ok(answer) => return Ok(answer),
-                Err(problem) => self.recover(problem, &mut patience).await?,
+                Err(problem) => patience.pause(problem).await?,
             }
         }
     }
 
     async fn send<T, F: Answer<T>>(&self, limit: Duration, rpc: impl FnOnce(Connection) -> F) -> Result<T> {
-        let open = self.connection().clone();
-        let connection = match open {
-            Some(connection) => connection,
-            None => self.credentials.connect().await?,
-        };
-        *self.connection() = Some(connection.clone());
-        let answer = timeout(limit, rpc(connection)).await.map_err(|_| {
+        let late = |_| {
             Problem::new(Kind::NotReady, format!("the server did not answer in {} s", limit.as_secs()))
                 .hint("look at its log and at its database")
-        })?;
-        Ok(answer?.into_inner())
+        };
+        let call = async |connection| Ok(timeout(limit, rpc(connection)).await.map_err(late)??.into_inner());
+        self.replicas.call(call).await
     }
 
-    /// Returns when it is time to try again, or gives the problem back when that is of no use.
+    /// After a stream has broken: returns when it is time to try again, at another address if there is one, or gives
+    /// the problem back when that is of no use.
     pub async fn recover(&self, problem: Problem, patience: &mut Patience) -> Result<()> {
-        patience.pause(problem).await?;
-        *self.connection() = None;
-        Ok(())
-    }
-
-    fn connection(&self) -> MutexGuard<'_, Option<Connection>> {
-        self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+        self.replicas.move_on();
+        patience.pause(problem).await
     }
 }
 

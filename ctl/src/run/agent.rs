@@ -5,7 +5,7 @@ use longshore_runtime::problem::Problem;
 use longshore_worker::adapter;
 
 /// The agents that exist without being added, in the order of choice, with how to install and log in to each.
-const BUILT_IN: [(&str, &str, &str); 2] = [
+pub const BUILT_IN: [(&str, &str, &str); 2] = [
     ("claude", "npm install -g @anthropic-ai/claude-code", "run `claude auth login`, or set ANTHROPIC_API_KEY"),
     ("codex", "npm install -g @openai/codex", "run `codex login`, or set OPENAI_API_KEY"),
 ];

@@ -1,6 +1,6 @@
 //! `run`: enqueue a brief and follow it, first setting up whatever is missing.
 
-mod agent;
+pub mod agent;
 mod base;
 mod checks;
 mod local;

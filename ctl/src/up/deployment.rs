@@ -1,6 +1,6 @@
 //! The steps from an empty folder, or a stopped deployment, to one that takes work.
 
-use std::{ffi::OsString, net::SocketAddr, path::PathBuf};
+use std::{ffi::OsString, net::SocketAddr, path::PathBuf, time::Duration};
 
 use longshore_client::{
     Result,
@@ -93,7 +93,7 @@ impl<'a> Deployment<'a> {
     async fn start_server(&mut self, options: &Options, database: &str, listen: SocketAddr) -> Result<Link> {
         let token = self.init_server(database, listen).await?;
         let mut flags = vec![flag("listen", listen.to_string())];
-        flags.extend(options.lease_time.map(|time| flag("lease-time", humantime::format_duration(time).to_string())));
+        flags.extend(time_flag("lease-time", options.lease_time));
         let server = self.start_daemon(SERVER_NAME, SERVER, flags, (DATABASE_URL, database.to_owned()))?;
         let enrolment = Enrolment::new(&token, &[address::url(listen)], Joiner::Person)?;
         Link::connect(server.ready(async || enrolment.send().await).await?).await
@@ -129,6 +129,10 @@ impl<'a> Deployment<'a> {
         flags.push(flag("sandbox", if options.sandbox == Some(Sandbox::None) { "none" } else { "bwrap" }));
         flags.extend(options.label.iter().map(|Pair(key, value)| flag("label", format!("{key}={value}"))));
         flags.extend(options.mount.iter().map(|path| flag("mount", path)));
+        flags.extend(time_flag("checkpoint-interval", options.checkpoint_interval));
+        flags.extend(options.min_free_disk.iter().map(|size| flag("min-free-disk", size)));
+        flags.extend(options.cache_size.iter().map(|size| flag("cache-size", size)));
+        flags.extend(time_flag("cache-age", options.cache_age));
         let part = self.start_daemon("the worker", WORKER, flags, ("LONGSHORE_WORKER_JOIN", token))?;
 
         // After a crash, the last worker counts as connected for a while.
@@ -161,4 +165,8 @@ fn flag(name: &str, value: impl Into<OsString>) -> OsString {
     let mut flag = OsString::from(format!("--{name}="));
     flag.push(value.into());
     flag
+}
+
+fn time_flag(name: &str, time: Option<Duration>) -> Option<OsString> {
+    time.map(|time| flag(name, humantime::format_duration(time).to_string()))
 }

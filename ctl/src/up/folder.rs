@@ -9,7 +9,7 @@ use longshore_client::{Result, home};
 use longshore_runtime::{files, problem::Problem};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Agents, Options, lock};
+use super::{Agents, Options, lock, postgres};
 
 /// The processes that hold a lock and write a log here.
 pub const SUPERVISOR: &str = "up";
@@ -114,6 +114,11 @@ impl Folder {
             Some(running) => self.write("running.json", running),
             None => remove_if_there(&self.0.join("running.json")),
         }
+    }
+
+    /// What only a supervisor has a use for, and removes unless it is killed.
+    pub fn debris(&self) -> [PathBuf; 2] {
+        [self.0.join("running.json"), postgres::draft(&self.data(postgres::NAME))]
     }
 
     fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {

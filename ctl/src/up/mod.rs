@@ -11,14 +11,14 @@ mod folder;
 pub mod lock;
 mod options;
 mod part;
-mod poll;
+pub mod poll;
 mod postgres;
 mod supervisor;
 
 pub use agents::Agents;
 use clap::Args;
 pub use detach::detach;
-pub use folder::{Folder, Place, Running};
+pub use folder::{Folder, Place, Running, SUPERVISOR, cannot, remove_if_there};
 use longshore_client::{
     Result,
     command::Session,
@@ -30,9 +30,10 @@ use longshore_client::{
 };
 use longshore_runtime::problem::Problem;
 pub use options::{Options, Sandbox};
+pub use postgres::Postgres;
 use serde_json::json;
 use supervisor::Started;
-pub use supervisor::stop_supervisor;
+pub use supervisor::{leftovers, program, stop_supervisor};
 
 #[derive(Args)]
 pub struct Up {

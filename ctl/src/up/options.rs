@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
-use clap::{Args, FromArgMatches, ValueEnum};
+use clap::{Args, ValueEnum};
 use longshore_client::{
     Result,
     values::{self, Pair},
@@ -36,6 +36,18 @@ pub struct Options {
     /// A file or folder to show read-only in the sandbox; may be repeated
     #[arg(long, value_name = "PATH")]
     pub mount: Vec<PathBuf>,
+    /// How often a running agent's edits and conversation are saved [default: 15s]
+    #[arg(long, value_name = "DURATION", env = "LONGSHORE_WORKER_CHECKPOINT_INTERVAL", value_parser = values::duration)]
+    pub checkpoint_interval: Option<Duration>,
+    /// Start no attempt with less room than this [default: 2GiB or 5% of the disk, whichever is less]
+    #[arg(long, value_name = "SIZE", env = "LONGSHORE_WORKER_MIN_FREE_DISK")]
+    pub min_free_disk: Option<String>,
+    /// The most room for idle mirrors, worktrees and set-up results [default: a quarter of the disk]
+    #[arg(long, value_name = "SIZE", env = "LONGSHORE_WORKER_CACHE_SIZE")]
+    pub cache_size: Option<String>,
+    /// How long an unused mirror, worktree or set-up result is kept [default: 7d]
+    #[arg(long, value_name = "DURATION", env = "LONGSHORE_WORKER_CACHE_AGE", value_parser = values::duration)]
+    pub cache_age: Option<Duration>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
@@ -57,18 +69,17 @@ impl Options {
 
     /// For a start that nobody gave flags to: the variables, and otherwise these options.
     pub fn under_variables(self) -> Result<Self> {
-        let parsed = Self::augment_args(clap::Command::new("up")).try_get_matches_from(["up"]);
-        let variables = parsed.and_then(|matches| Self::from_arg_matches(&matches)).map_err(|error| {
-            let text = error.to_string();
-            Problem::invalid(text.lines().next().unwrap_or_default().trim_start_matches("error: "))
-                .hint("look at the LONGSHORE_SERVER_* and LONGSHORE_WORKER_* variables")
-        })?;
+        let variables: Self = crate::cli::from_variables(&[])?;
         Ok(Self {
             listen: variables.listen.or(self.listen),
             slots: variables.slots.or(self.slots),
             database_url: variables.database_url.or(self.database_url),
             sandbox: variables.sandbox.or(self.sandbox),
             lease_time: variables.lease_time.or(self.lease_time),
+            checkpoint_interval: variables.checkpoint_interval.or(self.checkpoint_interval),
+            min_free_disk: variables.min_free_disk.or(self.min_free_disk),
+            cache_size: variables.cache_size.or(self.cache_size),
+            cache_age: variables.cache_age.or(self.cache_age),
             ..self
         })
     }

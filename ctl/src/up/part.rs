@@ -21,8 +21,8 @@ use tokio::{
 
 use super::{folder::cannot, lock, poll};
 
-/// How long a process has to stop before it is killed.
-pub const GRACE: Duration = Duration::from_secs(30);
+/// How long a process has to stop before it is killed. A worker may need most of it to put its edits on its disk.
+pub const GRACE: Duration = Duration::from_secs(45);
 
 /// Long enough for Postgres to recover from a crash.
 pub const START_LIMIT: Duration = Duration::from_secs(120);

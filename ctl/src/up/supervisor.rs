@@ -107,6 +107,16 @@ pub async fn stop_supervisor(folder: &Folder) -> Result<bool> {
     lock::stop_holder(&folder.lock(SUPERVISOR), GRACE * 4).await
 }
 
+/// The parts that are running. Without a supervisor, they are what a killed one left.
+pub async fn leftovers(folder: &Folder) -> Result<Vec<&'static str>> {
+    let parts = [
+        ("Postgres", postgres::process(folder).await?),
+        ("the control plane", lock::holder(&folder.lock(SERVER))?),
+        ("the worker", lock::holder(&folder.lock(WORKER))?),
+    ];
+    Ok(parts.into_iter().filter_map(|(name, process)| process.and(Some(name))).collect())
+}
+
 /// Stops what a killed supervisor left running. The caller holds the supervisor's lock.
 async fn stop_leftovers(folder: &Folder) -> Result<bool> {
     let worker = lock::stop_holder(&folder.lock(WORKER), GRACE).await?;

@@ -3,7 +3,22 @@
 mod briefs;
 mod checkout;
 mod conventions;
+mod doctor;
+mod failover;
 mod output;
 mod reference;
+mod resuming;
 mod run;
+mod service;
+mod steering;
 mod waiting;
+
+use longshore_harness::{Process, eventually};
+
+async fn printed(process: &mut Process, text: &str) {
+    eventually(&format!("{text:?} to be printed"), async || {
+        process.assert_running();
+        process.output().contains(text).then_some(())
+    })
+    .await;
+}

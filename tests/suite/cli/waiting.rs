@@ -1,15 +1,9 @@
 //! Commands that wait, also while the server is away.
 
-use longshore_harness::{Fleet, Process, eventually};
+use longshore_harness::{Fleet, Process};
 use serde_json::{Value, json};
 
-async fn printed(process: &mut Process, text: &str) {
-    eventually(&format!("{text:?} to be printed"), async || {
-        process.assert_running();
-        process.output().contains(text).then_some(())
-    })
-    .await;
-}
+use super::printed;
 
 #[tokio::test]
 async fn a_wait_prints_the_task_and_exits_by_how_it_stands() {

@@ -12,7 +12,7 @@ use tokio_util::io::ReaderStream;
 
 use super::{Adapter, Conclusion, Dialogue, Invocation, Output, Places, Standing, failure, host::Host, text::Tail};
 
-pub const ADAPTER: Adapter = Adapter { kind: "command", program: None, logged_in: |_| true, prepare };
+pub const ADAPTER: Adapter = Adapter { kind: "command", program: None, variables: &[], logged_in: |_| true, prepare };
 
 /// One pipe for both outputs keeps them in the order in which they were written. The command is an argument of
 /// this line, not a part of it, so its syntax errors and line numbers are its own.

@@ -40,6 +40,8 @@ struct Adapter {
     kind: &'static str,
     /// What must be on the `PATH` for a worker to offer this kind.
     program: Option<&'static str>,
+    /// The worker's variables that it reads.
+    variables: &'static [&'static [&'static str]],
     /// Whether there is a key or a login, valid or not.
     logged_in: fn(&Host) -> bool,
     prepare: fn(&AgentStep, &Places, &Host) -> Result<Invocation, Failure>,
@@ -53,6 +55,10 @@ pub fn installed() -> Vec<String> {
 /// Whether this process has a key or a login for this kind of agent. It starts no process.
 pub fn logged_in(kind: &str) -> bool {
     ADAPTERS.iter().any(|adapter| adapter.kind == kind && (adapter.logged_in)(&Host::current()))
+}
+
+pub(crate) fn variables() -> impl Iterator<Item = &'static str> {
+    ADAPTERS.iter().flat_map(|adapter| adapter.variables.concat())
 }
 
 /// Whether this kind of agent takes messages while it runs.

@@ -41,6 +41,10 @@ const PATHS: [&str; 8] = [
     "SSL_CERT_FILE",
 ];
 
+pub fn variables() -> impl Iterator<Item = &'static str> {
+    PLAIN.into_iter().chain(PATHS)
+}
+
 pub fn inherited(confined: bool) -> BTreeMap<OsString, OsString> {
     let mut variables = BTreeMap::new();
     let mut set = |name: &str, value: OsString| variables.insert(name.into(), value);

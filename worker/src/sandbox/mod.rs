@@ -29,6 +29,7 @@ use tokio::{
 use tracing::warn;
 
 use self::bwrap::Bwrap;
+pub use self::environment::variables;
 pub use self::{family::Family, process::Process};
 use crate::{Options, SandboxKind, adapter::Place, disk::blocking, fault::one_line};
 

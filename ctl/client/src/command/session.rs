@@ -50,6 +50,7 @@ pub struct Exit(pub u8);
 
 impl Exit {
     pub const SUCCESS: Self = Self(0);
+    pub const FAILURE: Self = Self(1);
     pub const USAGE: Self = Self(2);
     pub const UNSUCCESSFUL: Self = Self(8);
     pub const NEEDS_INPUT: Self = Self(9);

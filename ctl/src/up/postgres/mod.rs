@@ -15,7 +15,7 @@ use std::{
 use account::Account;
 use longshore_client::{Result, output::Output};
 use longshore_runtime::{files, problem::Problem};
-use rustix::process::{Signal, test_kill_process};
+use rustix::process::{Pid, Signal, test_kill_process};
 pub use socket::SocketFolder;
 
 use super::{
@@ -26,7 +26,7 @@ use super::{
     poll,
 };
 
-const NAME: &str = "postgres";
+pub const NAME: &str = "postgres";
 const USER: &str = "longshore";
 const PORT: u16 = 5432;
 
@@ -46,8 +46,18 @@ impl Postgres {
     pub async fn find(folder: &Folder, output: &Output) -> Result<Self> {
         let data = folder.data(NAME);
         let account = Account::for_data(&data).await?;
-        let major = fs::read_to_string(data.join("PG_VERSION")).ok().and_then(|text| text.trim().parse().ok());
-        Ok(Self { bin: programs::find(account, major, output).await?, account, data, log: folder.log(NAME) })
+        Ok(Self {
+            bin: programs::find(account, major(&data), Some(output)).await?,
+            account,
+            data,
+            log: folder.log(NAME),
+        })
+    }
+
+    /// Where those programs are, with nothing installed.
+    pub async fn look(folder: &Folder) -> Result<PathBuf> {
+        let data = folder.data(NAME);
+        programs::find(Account::for_data(&data).await?, major(&data), None).await
     }
 
     /// Makes the data folder unless it is there. One that is half made never has the final name.
@@ -55,7 +65,7 @@ impl Postgres {
         if self.data.exists() {
             return Ok(());
         }
-        let draft = self.data.with_extension("new");
+        let draft = draft(&self.data);
         let (log_file, log) = Log::open(self.log.clone())?;
         let spawn = || {
             if draft.exists() {
@@ -106,18 +116,32 @@ impl Postgres {
     }
 }
 
+fn major(data: &Path) -> Option<u32> {
+    fs::read_to_string(data.join("PG_VERSION")).ok()?.trim().parse().ok()
+}
+
+/// Where a data folder is made.
+pub fn draft(data: &Path) -> PathBuf {
+    data.with_extension("new")
+}
+
 /// The lines of `postmaster.pid`, which goes when Postgres has stopped.
 fn lock_file(data: &Path) -> Vec<String> {
     fs::read_to_string(data.join("postmaster.pid")).unwrap_or_default().lines().map(str::to_owned).collect()
 }
 
+/// The Postgres that is running on the folder's data.
+pub async fn process(folder: &Folder) -> Result<Option<Pid>> {
+    if lock_file(&folder.data(NAME)).is_empty() {
+        return Ok(None);
+    }
+    Ok(SocketFolder::of(folder)?.listener().await)
+}
+
 /// Stops a Postgres that outlived its supervisor. False if there is none.
 pub async fn stop_leftover(folder: &Folder) -> Result<bool> {
     let data = folder.data(NAME);
-    if lock_file(&data).is_empty() {
-        return Ok(false);
-    }
-    let Some(pid) = SocketFolder::of(folder)?.listener().await else { return Ok(false) };
+    let Some(pid) = process(folder).await? else { return Ok(false) };
     lock::send(pid, Signal::INT)?;
     let gone = async || Ok((lock_file(&data).is_empty() || test_kill_process(pid).is_err()).then_some(()));
     poll::until(GRACE * 2, gone).await?.map(|()| true).ok_or_else(|| {

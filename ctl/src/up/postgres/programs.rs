@@ -31,8 +31,9 @@ const USUAL_PLACES: [&str; 5] = [
     "/Applications/Postgres.app/Contents/Versions",
 ];
 
-/// The folder of `postgres` and `initdb`, of the major version that wrote the data if there is any.
-pub async fn find(account: Account, data_major: Option<u32>, output: &Output) -> Result<PathBuf> {
+/// The folder of `postgres` and `initdb`, of the major version that wrote the data if there is any. They are
+/// installed only where there is an `output` to say so on.
+pub async fn find(account: Account, data_major: Option<u32>, output: Option<&Output>) -> Result<PathBuf> {
     let fits = |major: u32| data_major.map_or(major >= OLDEST, |wanted| major == wanted);
     let needed = match data_major {
         Some(major) => format!("Postgres {major}, which wrote the existing data"),
@@ -84,7 +85,7 @@ async fn major(account: Account, bin: &Path) -> Option<u32> {
 }
 
 /// conda-forge's build, which micromamba installs once. `None` without either.
-async fn cached(account: Account, major: u32, output: &Output) -> Result<Option<PathBuf>> {
+async fn cached(account: Account, major: u32, output: Option<&Output>) -> Result<Option<PathBuf>> {
     // A lent account cannot run programs under root's home.
     let cache = if account == Account::Own { home::cache()? } else { PathBuf::from("/var/cache/longshore") };
     let prefix = cache.join(format!("postgres-{major}"));
@@ -92,7 +93,7 @@ async fn cached(account: Account, major: u32, output: &Output) -> Result<Option<
     if complete.exists() {
         return Ok(Some(prefix.join("bin")));
     }
-    let Ok(micromamba) = which::which_global("micromamba") else { return Ok(None) };
+    let (Ok(micromamba), Some(output)) = (which::which_global("micromamba"), output) else { return Ok(None) };
     let lock = DirBuilder::new().recursive(true).mode(0o755).create(&cache).and_then(|()| File::open(&cache));
     let _lock = lock.and_then(|lock| lock.lock().map(|()| lock)).map_err(|error| cannot("use", &cache, &error))?;
     if !complete.exists() {

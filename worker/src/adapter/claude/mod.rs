@@ -19,8 +19,13 @@ use super::{
     stream,
 };
 
-pub const ADAPTER: Adapter =
-    Adapter { kind: "claude", program: Some("claude"), logged_in: |host| Access::find(host).is_some(), prepare };
+pub const ADAPTER: Adapter = Adapter {
+    kind: "claude",
+    program: Some("claude"),
+    variables: &[&KEYS, &["ANTHROPIC_BASE_URL", "CLAUDE_CONFIG_DIR"]],
+    logged_in: |host| Access::find(host).is_some(),
+    prepare,
+};
 
 const NAME: &str = "Claude Code";
 const CREDENTIALS_HINT: &str = "give the worker a valid ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN (from `claude \

@@ -25,7 +25,7 @@ use tokio::{
 use super::{CREDENTIALS_HINT, NAME, protocol};
 use crate::adapter::{event::text, failure, host::Host, lines, program::Program};
 
-const KEYS: [&str; 2] = ["CODEX_API_KEY", "OPENAI_API_KEY"];
+pub const KEYS: [&str; 2] = ["CODEX_API_KEY", "OPENAI_API_KEY"];
 const LOGIN_FILE: &str = "auth.json";
 /// An access token has to outlast the attempt, so it is renewed this many seconds before it expires.
 const RENEWAL_MARGIN: i64 = 24 * 3600;

@@ -15,8 +15,13 @@ use serde_json::json;
 use self::login::Access;
 use super::{Adapter, Handle, Invocation, Places, failure, host::Host, instructions, program::Program, stream};
 
-pub const ADAPTER: Adapter =
-    Adapter { kind: "codex", program: Some("codex"), logged_in: |host| Access::stored(host).is_some(), prepare };
+pub const ADAPTER: Adapter = Adapter {
+    kind: "codex",
+    program: Some("codex"),
+    variables: &[&login::KEYS, &["CODEX_HOME", "OPENAI_BASE_URL"]],
+    logged_in: |host| Access::stored(host).is_some(),
+    prepare,
+};
 
 const NAME: &str = "Codex";
 const CREDENTIALS_HINT: &str = "give the worker a valid OPENAI_API_KEY, or run `codex login` as the worker's user";
