@@ -3,6 +3,7 @@
 
 mod agent_output;
 mod agents;
+mod chaos;
 mod cli;
 mod delivery;
 mod dispatch;
@@ -15,8 +16,10 @@ mod outbox;
 mod promises;
 mod records;
 mod remotes;
+mod replicas;
 mod sandbox;
 mod setup;
+mod survival;
 mod telemetry;
 mod up;
 mod worker_life;

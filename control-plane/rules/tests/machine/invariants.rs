@@ -3,8 +3,8 @@
 use longshore_rules::{
     dispatch::Policy,
     task::{
-        AttemptReport, Cursor, Decision, Evidence, Fault, FaultKind, Input, Judge, Lease, Outcome, PullRequest, State,
-        Task, Wait, budget,
+        AgentEvidence, AttemptReport, Base, Checkpoint, Cursor, Decision, Evidence, Fault, FaultKind, Input, Judge,
+        Lease, Outcome, PullRequest, State, Task, Wait, budget,
     },
     workflow::{Action, Commands, Git, ReportKind, Verdict, builtin},
 };
@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::run::{Run, agent, commit, with_base};
 
-const FAULTS: [FaultKind; 16] = {
+const FAULTS: [FaultKind; 17] = {
     use FaultKind::*;
     [
         RemoteUnreachable,
@@ -28,6 +28,7 @@ const FAULTS: [FaultKind; 16] = {
         UsageLimit,
         ModelUnavailable,
         TimedOut,
+        Idle,
         Interrupted,
         LeaseLost,
         WorkerFault,
@@ -89,6 +90,7 @@ fn evidence(run: &mut Run, action: &Action, roll: usize) -> Evidence {
 fn expected(run: &mut Run, roll: usize) -> Option<Input> {
     let action = action(run)?;
     Some(match run.task.cursor.clone() {
+        _ if run.task.state() == State::Paused => Input::Resume { by: "admin".into(), message: None, from: None },
         Cursor::Ready(_) => Input::Lease(run.new_lease()),
         Cursor::Leased(_, lease) => {
             let fault = roll.is_multiple_of(7).then(|| Fault::new(pick(&FAULTS, roll / 7), "it broke"));
@@ -111,6 +113,22 @@ fn stray(run: &mut Run, roll: usize) -> Input {
         ended(Evidence::Commands { commit: commit(u128::MAX), results }),
         ended(Evidence::Pushed { commit: commit(u128::MAX) }),
         Input::Lease(Lease { worker: "w2".into(), ..lease.clone() }),
+        Input::AttemptEnded(lease.clone(), Box::new(Fault::new(FaultKind::LeaseLost, "silence").into())),
+        Input::Checkpoint(
+            lease.clone(),
+            Box::new(Checkpoint {
+                number: (roll / 64 % 4) as u32,
+                base: Base { branch: None, commit: commit(0) },
+                state: AgentEvidence { work: Some(run.new_work()), ..AgentEvidence::default() },
+            }),
+        ),
+        Input::Send { by: "admin".into(), text: "A word".into() },
+        Input::Pause { by: "admin".into() },
+        Input::Resume {
+            by: "admin".into(),
+            message: None,
+            from: (roll / 64).is_multiple_of(3).then(|| run.new_work()),
+        },
         Input::DelayElapsed,
         Input::Answer { text: "Out of turn".into() },
         Input::Verdict {
@@ -124,7 +142,10 @@ fn stray(run: &mut Run, roll: usize) -> Input {
 
 fn check_step(run: &Run, input: &Input, decision: &Decision) {
     let (before, after) = (&run.task, &decision.task);
-    if before.cursor.outcome().is_some() {
+    let resumed = matches!(input, Input::Resume { .. });
+    assert!(!resumed || !before.cursor.outcome().is_some_and(Outcome::is_success), "a success was resumed");
+    assert!(before.paused_by.is_none() || decision.started.is_none(), "a paused task was leased");
+    if before.cursor.outcome().is_some() && !resumed {
         assert!(
             before == after && decision.events.is_empty() && decision.effects.is_empty(),
             "a finished task changed"
@@ -141,9 +162,14 @@ fn check_step(run: &Run, input: &Input, decision: &Decision) {
             assert_eq!(Some(lease), was, "a stale result was accepted");
             report.evidence.as_ref()
         }
+        Input::Checkpoint(lease, _) => {
+            assert_eq!(Some(lease), was, "a stale checkpoint was accepted");
+            None
+        }
         _ => None,
     };
-    assert!(before.head == after.head || reported.is_some(), "the head moved by itself");
+    let recovered = decision.ended.is_some() && before.checkpoint().is_some_and(|it| it.state.work == after.head);
+    assert!(before.head == after.head || reported.is_some() || recovered || resumed, "the head moved by itself");
     assert!(before.target.base.is_none() || before.target.base == after.target.base, "the base moved");
     assert!(
         before.target.tip == after.target.tip || after.target.tip.as_ref() == after.commit(),
@@ -167,6 +193,8 @@ fn check_state(run: &Run) {
         );
     }
     assert!(task.target.writable || task.head.is_none());
+    let by_its_own_work = task.cursor.outcome().is_some_and(|it| it.is_success() && it != Outcome::Merged);
+    assert!(!by_its_own_work || task.last_author.is_none() || task.unread() == 0, "a message was never read");
     assert!(task.spent.iter().all(|(name, spent)| *spent <= budget::limit(&run.settings.workflow, name)));
     let standing = task.standing(&run.settings, &[], &Policy::default());
     let explained = standing.waiting_on.is_some_and(|wait| !wait.what.is_empty() && !wait.who.is_empty());

@@ -6,4 +6,5 @@ mod builtin;
 mod documents;
 mod faults;
 mod invariants;
+mod people;
 mod run;
