@@ -148,6 +148,7 @@ async fn a_rolling_restart_interrupts_no_agent_and_fails_no_command() {
         assert!(fleet.replica(replica).terminate().await.success());
         fleet.delivered(&fleet.enqueue("touch meanwhile").await).await;
         fleet.restart_replica(replica);
+        fleet.listening(replica).await;
     }
     gate.open();
     assert_eq!(attempts(&fleet.finished(&number, "delivered").await), ["author: done", "publish: pushed"]);

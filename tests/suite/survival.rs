@@ -117,6 +117,7 @@ async fn a_cancel_ends_every_process_and_nothing_starts_until_a_person_resumes_t
     alive.unlock().unwrap();
 
     (0..2).for_each(|index| fleet.restart_replica(index));
+    fleet.listening(1).await;
     fleet.delivered(&fleet.enqueue("touch other").await).await;
     assert_eq!(attempts(&fleet.finished(&number, "cancelled").await), ["author: cancelled"]);
 

@@ -100,7 +100,14 @@ impl Writer {
         // One bad item fails alone.
         for submission in submissions {
             let alone = [submission];
-            match if error.is_transient() { Err(error.clone()) } else { self.commit(&alone, false).await } {
+            let mut committed = Err(error.clone());
+            // An item that loses a race with another replica for its key finds that key on its next try.
+            for _ in 0..2 {
+                if committed.as_ref().is_err_and(|error| !error.is_transient()) {
+                    committed = self.commit(&alone, false).await;
+                }
+            }
+            match committed {
                 Ok(committed) => self.act(committed, alone),
                 Err(error) => alone.into_iter().for_each(|it| drop(it.reply.send(Err(error.clone())))),
             }

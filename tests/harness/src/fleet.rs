@@ -95,6 +95,14 @@ impl Fleet {
         *self.replica(index) = self.options.spawn_server(self.dir(), &self.postgres, &self.addresses, index);
     }
 
+    pub async fn listening(&mut self, index: usize) {
+        eventually("a replica", async || {
+            self.replica(index).assert_running();
+            tokio::net::TcpStream::connect(self.addresses[index]).await.ok()
+        })
+        .await;
+    }
+
     /// For `--server`.
     pub fn url(&self, index: usize) -> String {
         format!("https://{}", self.addresses[index])
@@ -233,17 +241,7 @@ impl FleetBuilder {
         let spawn = |index| self.spawn_server(dir.path(), &postgres, &addresses, index);
         let mut replicas: Vec<_> = (0..self.replicas).map(spawn).collect();
         let remote = Remote::new(&dir.path().join("app"));
-        for (replica, address) in replicas.iter_mut().zip(&addresses) {
-            eventually("the control plane", async || {
-                replica.assert_running();
-                tokio::net::TcpStream::connect(address).await.ok()
-            })
-            .await;
-        }
         let (server, address) = (replicas.remove(0), addresses[0]);
-        cli.ok(&["login", &token]).await;
-        cli.ok(&["agent", "add", "script", "--kind", "command", "--command", SCRIPT_AGENT]).await;
-        cli.ok(&["repo", "add", "app", "--url", remote.url(), "--agent", "script"]).await;
         let mut fleet = Fleet {
             workers: vec![],
             server,
@@ -256,6 +254,12 @@ impl FleetBuilder {
             options: self,
             dir,
         };
+        for index in 0..fleet.options.replicas {
+            fleet.listening(index).await;
+        }
+        fleet.cli.ok(&["login", &token]).await;
+        fleet.cli.ok(&["agent", "add", "script", "--kind", "command", "--command", SCRIPT_AGENT]).await;
+        fleet.cli.ok(&["repo", "add", "app", "--url", fleet.remote.url(), "--agent", "script"]).await;
         for number in 1..=fleet.options.workers {
             fleet.worker(&format!("w{number}")).join().await;
         }

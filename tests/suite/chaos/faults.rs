@@ -109,6 +109,7 @@ impl<'a> Havoc<'a> {
         while !self.active.is_empty() {
             self.pass(GAP).await;
         }
+        self.pass(GAP).await;
         self.all_connected().await;
         let dealt: Vec<_> = self.dealt.iter().map(|(fault, count)| format!("{fault:?}={count}")).collect();
         (self.machines.into_iter().flat_map(|machine| machine.links).collect(), dealt.join(" "))
@@ -130,6 +131,12 @@ impl<'a> Havoc<'a> {
             for (fault, victim, _) in self.active.extract_if(.., |(.., end)| *end <= Instant::now()).collect::<Vec<_>>()
             {
                 self.undo(fault, victim).await;
+            }
+            // One that starts while Postgres is down says so and ends, and a service manager starts it again.
+            for index in 0..REPLICAS {
+                if let Some(4 | 7) = self.fleet.replica(index).exited().and_then(|status| status.code()) {
+                    self.fleet.restart_replica(index);
+                }
             }
         }
     }
@@ -185,7 +192,8 @@ impl<'a> Havoc<'a> {
             Victim::Replica(index) => self.fleet.replica(index),
             Victim::Postgres => unreachable!("Postgres is only ever crashed"),
         };
-        process.assert_running();
+        let code = process.exited().map(|status| status.code());
+        assert!(matches!((victim, code), (_, None) | (Victim::Replica(_), Some(Some(4 | 7)))), "{}", process.output());
         process
     }
 }
