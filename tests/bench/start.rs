@@ -53,6 +53,10 @@ async fn enqueue_to_start(fleet: &Fleet) -> Duration {
     let began = SystemTime::now();
     let task = fleet.cli.json(&["enqueue", "--repo", "app", "--agent", "clock", "--brief", "Note the time"]).await;
     let task = fleet.finished(&task["number"].to_string(), "delivered").await;
-    let started = SystemTime::UNIX_EPOCH + Duration::from_nanos(task["summary"].as_str().unwrap().parse().unwrap());
-    started.duration_since(began).unwrap()
+    reported_time(&task).duration_since(began).unwrap()
+}
+
+/// The time that a task's agent gave as its summary.
+pub fn reported_time(task: &serde_json::Value) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_nanos(task["summary"].as_str().unwrap().parse().unwrap())
 }
