@@ -1,16 +1,21 @@
 //! Longshore's gRPC control plane. Postgres holds all truth; this process holds none that it cannot lose.
 
 mod api;
+mod backup;
+mod doctor;
 mod engine;
 mod error;
 mod identity;
 mod loops;
+mod objects;
 mod options;
 mod serve;
 mod setup;
 mod signals;
 mod store;
 
+pub use backup::{BackedUp, BackupOptions, RestoreOptions, Restored, backup, restore};
+pub use objects::{CredentialSource, ObjectStoreOptions};
 pub use options::{DEFAULT_PORT, InitOptions, MigrateOptions, RunOptions};
 pub use serve::run;
 pub use setup::{init, migrate};

@@ -4,6 +4,8 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use clap::Args;
 
+use crate::ObjectStoreOptions;
+
 pub const DEFAULT_PORT: u16 = 7443;
 
 #[derive(Args, Clone)]
@@ -52,6 +54,8 @@ pub struct RunOptions {
     /// The first wait after an outage of a remote, a model or a webhook; it doubles each time
     #[arg(long, env = "LONGSHORE_SERVER_RETRY_DELAY", default_value = "1s", value_name = "D", value_parser = retry_delay)]
     pub retry_delay: Duration,
+    #[command(flatten)]
+    pub objects: ObjectStoreOptions,
 }
 
 fn lease_time(text: &str) -> Result<Duration, String> {

@@ -17,12 +17,13 @@ use crate::{
     error::{Error, Result},
     identity::{Callers, ServerDir, listener},
     loops::Loops,
+    objects::Objects,
     setup::unwrapped,
     signals::Signals,
     store::{Store, migrations},
 };
 
-const CONNECTIONS: usize = 16;
+pub const CONNECTIONS: usize = 16;
 
 /// A vanished peer can hold a graceful shutdown up for ever.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
@@ -37,6 +38,7 @@ async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
     let dir = ServerDir::open(&options.dir)?;
     let (store, engine_store) = Store::connect_replica(&database_url, CONNECTIONS, lease_time).await?;
     migrations::apply(&store).await?;
+    let objects = Objects::open(&store, &options.objects).await?;
     let address = options.listen.unwrap_or(SocketAddr::from((Ipv4Addr::UNSPECIFIED, dir.port())));
     let socket = TcpListener::bind(address).await.map_err(|error| {
         Problem::failed(format!("cannot listen on {address}: {error}")).hint("choose another address with --listen")
@@ -46,12 +48,19 @@ async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
     let signals = Arc::new(Signals::default());
     let (engine, writer) = Engine::new(engine_store, signals.clone(), retry_delay);
     let mut writer = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(writer));
-    let loops =
-        Loops { store: store.clone(), engine: engine.clone(), signals: signals.clone(), lease_time, retry_delay };
+    let loops = Loops {
+        store: store.clone(),
+        objects: objects.clone(),
+        engine: engine.clone(),
+        signals: signals.clone(),
+        lease_time,
+        retry_delay,
+    };
     let streams = TaskTracker::new();
     let api = Api::new(Parts {
         callers: Callers::new(store.clone()),
         store,
+        objects,
         engine,
         dir,
         signals,

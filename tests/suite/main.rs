@@ -19,6 +19,7 @@ mod remotes;
 mod replicas;
 mod sandbox;
 mod setup;
+mod storage;
 mod survival;
 mod telemetry;
 mod up;

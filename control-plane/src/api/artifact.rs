@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use longshore_proto::v1::{
     Artifact, ArtifactKind, ArtifactPart, GetArtifactRequest, GetLeaseBlobRequest, ListArtifactsRequest,
     ListArtifactsResponse, Principal, UploadArtifactRequest, artifact_service_server::ArtifactService,
@@ -67,25 +68,24 @@ async fn get(api: &Api, record: Record, request: GetArtifactRequest) -> Result<F
             Ok(())
         }));
     }
-    let artifact = choose(&record, store::artifact::list(&api.store.get().await?, &record).await?, &request)?;
+    let db = api.store.get().await?;
+    let artifacts = store::artifact::list(&db, &record).await?;
+    let artifact = choose(&record, artifacts, &request, store::retention::artifacts_removed(&db, record.id).await?)?;
     Ok(stream(api, artifact.sha256.clone(), Some(artifact)))
 }
 
 fn stream(api: &Api, sha256: String, mut artifact: Option<Artifact>) -> Feed<ArtifactPart> {
     api.feed(|api, sink| async move {
-        for position in 0.. {
-            let part = store::blob::part(&api.store.get().await?, &sha256, position).await?;
-            match part {
-                Some(data) => sink.send(ArtifactPart { artifact: artifact.take(), data }).await,
-                None if position == 0 => return Err(Problem::not_found("the artifact has been deleted").into()),
-                None => break,
-            }
-        }
-        Ok(())
+        api.objects.read_blob(&sha256, |data| sink.send(ArtifactPart { artifact: artifact.take(), data })).await
     })
 }
 
-fn choose(record: &Record, mut artifacts: Vec<Artifact>, request: &GetArtifactRequest) -> Result<Artifact> {
+fn choose(
+    record: &Record,
+    mut artifacts: Vec<Artifact>,
+    request: &GetArtifactRequest,
+    removed: Option<Timestamp>,
+) -> Result<Artifact> {
     let (number, kind, head) = (record.machine.number, request.kind(), record.machine.head.as_ref());
     artifacts.retain(|artifact| {
         let wanted = match (request.attempt, kind) {
@@ -107,7 +107,9 @@ fn choose(record: &Record, mut artifacts: Vec<Artifact>, request: &GetArtifactRe
     artifacts.pop().ok_or_else(|| {
         let named = if request.name.is_empty() { String::new() } else { format!(" named {:?}", request.name) };
         let from = request.attempt.map(|index| format!(" from attempt {index}")).unwrap_or_default();
-        Problem::not_found(format!("{number} has no {}{named}{from}", kind.word())).hint(hint).into()
+        let why =
+            removed.map(|at| format!("; retention removed its artifacts on {}", at.strftime("%F"))).unwrap_or_default();
+        Problem::not_found(format!("{number} has no {}{named}{from}{why}", kind.word())).hint(hint).into()
     })
 }
 

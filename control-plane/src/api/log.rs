@@ -1,5 +1,6 @@
 //! Appending to logs and following them. Neither passes through the engine.
 
+use bytes::Bytes;
 use longshore_proto::v1::{
     AppendLogRequest, AppendLogResponse, LogPart, LogPosition, Principal, ReadLogRequest,
     log_service_server::LogService,
@@ -20,7 +21,7 @@ use crate::{
     error::Result,
     identity::Access,
     signals::Topic,
-    store::{self, blob::Packed, log::Chunk},
+    store::{self, blob::Packed, log::Chunk, task::Record},
 };
 
 /// Workers cut a log to the size of an artifact. This stops one that does not.
@@ -39,6 +40,7 @@ impl LogService for Api {
                 let hint = format!("`longshore task get {number}` lists its attempts");
                 return Err(Problem::not_found(format!("{number} has no attempt {index}")).hint(hint).into());
             }
+            refuse_if_removed(self, &record, request.attempt).await?;
             Ok(self.feed(|api, sink| read(api, sink, record.id, request)))
         })
         .await
@@ -63,15 +65,25 @@ async fn append(api: &Api, caller: Principal, request: AppendLogRequest) -> Resu
     Ok(AppendLogResponse {})
 }
 
+/// Where some of what is asked for is left, a line stands in for each log that is not.
+async fn refuse_if_removed(api: &Api, record: &Record, attempt: Option<u32>) -> Result<()> {
+    let removed = store::log::removed(&api.store.get().await?, record.id).await?;
+    let index = attempt.or(record.finished_at.map(|_| record.machine.attempt_count()));
+    let Some(at) = index.and_then(|index| removed.get(&index)) else { return Ok(()) };
+    let message = format!("retention removed the log of {} on {}", record.machine.number, at.strftime("%F"));
+    Err(Problem::not_found(message).hint("`longshore config get retention.logs` says how long logs are kept").into())
+}
+
 async fn read(api: Api, sink: Sink<LogPart>, task: TaskId, request: ReadLogRequest) -> Result<()> {
     let mut changes = api.signals.subscribe(Topic::Log(task));
     let mut at = request.from.unwrap_or(LogPosition { attempt: request.attempt.unwrap_or(1), offset: 0 });
     let mut introduced = 0;
     loop {
         // The state is read before the chunks, and a log is whole before its attempt ends, so the end is never cut off.
-        let (record, attempts) = {
+        let (record, attempts, removed) = {
             let db = api.store.get().await?;
-            (store::task::get(&db, task).await?, store::attempt::list(&db, &[task], at.attempt).await?)
+            let record = store::task::get(&db, task).await?;
+            (record, store::attempt::list(&db, &[task], at.attempt).await?, store::log::removed(&db, task).await?)
         };
         let wants_raw = request.raw && record.settings.agent.kind != AgentKind::Command;
         for store::attempt::Listed { id, attempt, .. } in attempts {
@@ -91,7 +103,18 @@ async fn read(api: Api, sink: Sink<LogPart>, task: TaskId, request: ReadLogReque
             if std::mem::replace(&mut introduced, attempt.index) != attempt.index {
                 sink.send(heading.clone()).await;
             }
-            at.offset = send_chunks(&api, &sink, id, raw, heading).await?;
+            match removed.get(&attempt.index) {
+                Some(_) if request.raw => {}
+                Some(at) => {
+                    let line = format!("longshore: retention removed this log on {}\n", at.strftime("%F"));
+                    send_from(&sink, &heading, heading.offset, 0, line.into()).await;
+                }
+                None => at.offset = send_chunks(&api, &sink, id, raw, heading).await?,
+            }
+            // It may have gone while it was being sent, which must not pass for its end.
+            if record.finished_at.is_some() && !removed.contains_key(&attempt.index) {
+                refuse_if_removed(&api, &record, Some(attempt.index)).await?;
+            }
             match (ended, request.attempt) {
                 (false, _) => break,
                 (true, Some(_)) => return Ok(()),
@@ -110,18 +133,23 @@ async fn send_chunks(api: &Api, sink: &Sink<LogPart>, attempt: AttemptId, raw: b
     let mut offset = heading.offset;
     loop {
         let before = offset;
-        let chunks = store::log::read(&api.store.get().await?, attempt, raw, offset).await?;
-        for chunk in chunks {
-            let (start, data) = chunk?;
-            let end = start + data.len() as u64;
-            if end > offset {
-                let data = data.slice(offset.saturating_sub(start) as usize..);
-                sink.send(LogPart { offset: offset.max(start), data, ..heading.clone() }).await;
-                offset = end;
-            }
+        let pieces = store::log::read(&api.store.get().await?, attempt, raw, offset).await?;
+        for (start, stored) in pieces {
+            offset = send_from(sink, &heading, offset, start, api.objects.read(stored).await?).await;
         }
         if offset == before {
             return Ok(offset);
         }
     }
+}
+
+/// Sends what lies past `offset` of the bytes that begin at `start`, and returns the offset after it.
+async fn send_from(sink: &Sink<LogPart>, heading: &LogPart, offset: u64, start: u64, data: Bytes) -> u64 {
+    let end = start + data.len() as u64;
+    for from in (offset.max(start)..end).step_by(MAX_PART_BYTES) {
+        let within = (from - start) as usize;
+        let data = data.slice(within..data.len().min(within + MAX_PART_BYTES));
+        sink.send(LogPart { offset: from, data, ..heading.clone() }).await;
+    }
+    offset.max(end)
 }

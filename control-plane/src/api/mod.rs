@@ -36,6 +36,7 @@ use crate::{
     engine::Engine,
     error::{Error, Result},
     identity::{Access, Callers, ServerDir},
+    objects::Objects,
     signals::Signals,
     store::Store,
 };
@@ -48,6 +49,7 @@ pub struct Api(Arc<Parts>);
 
 pub struct Parts {
     pub store: Store,
+    pub objects: Objects,
     pub engine: Engine,
     pub dir: ServerDir,
     pub signals: Arc<Signals>,

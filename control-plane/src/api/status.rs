@@ -1,16 +1,19 @@
 //! The deployment at a glance.
 
-use longshore_proto::v1::{DeploymentStatus, status_service_server::StatusService};
+use longshore_proto::v1::{DeploymentStatus, Diagnosis, status_service_server::StatusService};
 use longshore_rules::task::State;
 use tonic::Request;
 
 use super::{Answer, Api};
-use crate::{error::Result, identity::Access, store};
+use crate::{doctor, error::Result, identity::Access, store};
 
 #[tonic::async_trait]
 impl StatusService for Api {
-    async fn diagnose(&self, _: Request<()>) -> Answer<longshore_proto::v1::Diagnosis> {
-        Err(tonic::Status::unimplemented("diagnose"))
+    async fn diagnose(&self, request: Request<()>) -> Answer<Diagnosis> {
+        self.call(Access::Read, request, |_, ()| async {
+            Ok(Diagnosis { findings: doctor::diagnose(&self.store, &self.objects, &self.dir, self.lease_time).await? })
+        })
+        .await
     }
 
     async fn get_status(&self, request: Request<()>) -> Answer<DeploymentStatus> {

@@ -56,11 +56,7 @@ pub async fn receive(api: &Api, caller: Principal, mut messages: Streaming<Uploa
     let name = if kind == ArtifactKind::Lfs { sha256.clone() } else { name };
     let first_part = parts.first.ok_or_else(mismatch)?;
     let blob = Blob { sha256: sha256.clone(), size, first_part, upload: (parts.count > 1).then_some(parts.upload) };
-    artifact::insert(
-        &api.store.get().await?,
-        &[artifact::New { task, attempt, checkpoint, kind, name: name.clone(), blob }],
-    )
-    .await?;
+    keep(api, artifact::New { task, attempt, checkpoint, kind, name: name.clone(), blob }).await?;
     Ok(Artifact {
         kind: kind.into(),
         name,
@@ -69,6 +65,20 @@ pub async fn receive(api: &Api, caller: Principal, mut messages: Streaming<Uploa
         sha256,
         created_at: None,
     })
+}
+
+/// In one transaction, so that no sweep comes between finding the blob there and naming it.
+async fn keep(api: &Api, new: artifact::New) -> Result<()> {
+    let mut client = api.store.get().await?;
+    let db = client.transaction().await?;
+    // A worker that was killed before it heard that its result was accepted offers the same diff again.
+    if new.kind == ArtifactKind::Salvage
+        && artifact::is_own_diff(&db, &store::task::get(&db, new.task).await?, &new).await?
+    {
+        return Ok(());
+    }
+    artifact::insert(&db, &[new]).await?;
+    Ok(db.commit().await?)
 }
 
 /// The task and the attempt's index, which is 0 for a person.

@@ -72,6 +72,14 @@ impl ServerDir {
         self.addresses.port
     }
 
+    pub fn authority_expires(&self) -> Result<jiff::Timestamp> {
+        let read = || -> anyhow::Result<_> {
+            let (_, certificate) = x509_parser::parse_x509_certificate(&self.authority.certificate)?;
+            Ok(jiff::Timestamp::from_second(certificate.validity().not_after.timestamp())?)
+        };
+        read().map_err(|error| Error::internal("cannot read the authority's certificate", error))
+    }
+
     pub(super) fn urls(&self) -> Vec<String> {
         let url = |host: &String| {
             let (host, port) = split(host);

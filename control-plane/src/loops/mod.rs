@@ -1,8 +1,10 @@
 //! Background work. Each loop is an idempotent reconciler on a timer, so recovery is the everyday path.
 
 mod expiry;
+mod objects;
 mod outbox;
 mod relay;
+mod retention;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -12,6 +14,7 @@ use longshore_rules::task::Input;
 use crate::{
     engine::{Engine, Job, SYSTEM},
     error::Result,
+    objects::Objects,
     signals::{POLL, Signals},
     store::{self, Store},
 };
@@ -21,6 +24,7 @@ const DUE_AT_ONCE: i64 = 500;
 #[derive(Clone)]
 pub struct Loops {
     pub store: Store,
+    pub objects: Objects,
     pub engine: Engine,
     pub signals: Arc<Signals>,
     pub lease_time: Duration,
@@ -33,7 +37,8 @@ impl Loops {
             never = every((self.lease_time / 12).min(POLL), "expiring leases", || expiry::pass(&self)) => never,
             never = every(POLL, "relaying wake-ups", || relay::run(&self.store, &self.signals)) => never,
             never = every(self.retry_poll(), "waking delayed tasks", || self.wake_delayed()) => never,
-            never = every(Duration::from_secs(3600), "sweeping uploads", || self.sweep_uploads()) => never,
+            never = retention::run(&self.store) => never,
+            never = objects::run(&self.objects) => never,
             never = outbox::deliver(&self) => never,
         }
     }
@@ -49,10 +54,6 @@ impl Loops {
             self.engine.offer(Job::Change { task, actor: SYSTEM.into(), input: Input::DelayElapsed, limits: None })
         };
         try_join_all(due.into_iter().map(wake)).await.map(drop)
-    }
-
-    async fn sweep_uploads(&self) -> Result<()> {
-        store::blob::sweep_parts(&self.store.get().await?).await
     }
 }
 

@@ -70,6 +70,13 @@ pub async fn carries(db: &impl Db, task: TaskId, attempt: u32, work: &Work) -> R
     Ok(own && has_all(db, task, ArtifactKind::Lfs, &work.lfs_objects).await?)
 }
 
+/// Whether the attempt has already left these bytes as a diff that the task goes on from.
+pub async fn is_own_diff(db: &impl Db, record: &Record, new: &New) -> Result<bool> {
+    let sql = "SELECT FROM artifacts WHERE task_id = $1 AND attempt = $2 AND kind = 'diff' AND sha256 = $3";
+    let is_work = record.machine.artifacts().any(|named| named == new.blob.sha256);
+    Ok(is_work && db.maybe(sql, &[&record.id.0, &new.attempt.cast_signed(), &new.blob.sha256]).await?.is_some())
+}
+
 pub async fn has_all(db: &impl Db, task: TaskId, kind: ArtifactKind, hashes: &[String]) -> Result<bool> {
     let sql = "SELECT unnest($3::text[]) EXCEPT SELECT sha256 FROM artifacts WHERE task_id = $1 AND kind = $2 LIMIT 1";
     Ok(hashes.is_empty() || db.maybe(sql, &[&task.0, &kind.word(), &hashes]).await?.is_none())

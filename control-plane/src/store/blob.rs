@@ -6,7 +6,7 @@ use bytes::Bytes;
 use longshore_runtime::digest::sha256;
 use uuid::Uuid;
 
-use super::{Db, column};
+use super::{Db, column, object::Stored};
 use crate::error::{Error, Result};
 
 /// All that is written last, once any further parts are in.
@@ -19,7 +19,7 @@ pub struct Blob {
 }
 
 /// Compressed bytes.
-pub struct Packed(pub(super) Vec<u8>);
+pub struct Packed(pub Vec<u8>);
 
 impl Packed {
     pub fn new(bytes: &[u8]) -> Result<Self> {
@@ -28,10 +28,11 @@ impl Packed {
         let packed = COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(bytes));
         packed.map(Self).map_err(|error| Error::internal("cannot compress", error))
     }
-}
 
-pub(super) fn unpack(packed: &[u8]) -> Result<Bytes> {
-    zstd::decode_all(packed).map(Bytes::from).map_err(|error| Error::internal("stored bytes are damaged", error))
+    pub fn unpack(&self) -> Result<Bytes> {
+        let bytes = zstd::decode_all(&*self.0);
+        bytes.map(Bytes::from).map_err(|error| Error::internal("stored bytes are damaged", error))
+    }
 }
 
 impl Blob {
@@ -41,40 +42,74 @@ impl Blob {
     }
 }
 
-/// Keeps the blob that is there already, if one is.
+/// Keeps the blob that is there already, if one is, and holds it against the sweep until the transaction ends.
 pub(super) async fn insert(db: &impl Db, blobs: &[&Blob]) -> Result<()> {
     // In order, so that two writers cannot deadlock.
     let distinct: BTreeMap<_, _> = blobs.iter().map(|blob| (&blob.sha256, blob)).collect();
     let blobs: Vec<_> = distinct.into_values().collect();
     let sql = "INSERT INTO blobs (sha256, size, first_part, upload_id)
-               SELECT * FROM unnest($1::text[], $2::bigint[], $3::bytea[], $4::uuid[]) ON CONFLICT DO NOTHING";
+               SELECT * FROM unnest($1::text[], $2::bigint[], $3::bytea[], $4::uuid[]) AS new (sha256)
+               WHERE NOT EXISTS (SELECT FROM blobs WHERE sha256 = new.sha256 FOR KEY SHARE)
+               ON CONFLICT DO NOTHING";
     let params: super::Params<'_> = &[
         &column(&blobs, |blob| &blob.sha256),
         &column(&blobs, |blob| blob.size.cast_signed()),
         &column(&blobs, |blob| &blob.first_part.0),
         &column(&blobs, |blob| blob.upload),
     ];
-    db.run(sql, params).await.map(drop)
+    db.run(sql, params).await?;
+    // The parts of an upload that only repeated a blob can go at once.
+    loosen_uploads(db, &blobs.iter().filter_map(|blob| blob.upload).collect::<Vec<_>>()).await
 }
 
-/// `position` counts from 1, after the first part.
+/// `position` counts from 1, after the first part. The parts go if no blob names them a day after the last one came.
 pub async fn insert_part(db: &impl Db, upload: Uuid, position: i32, part: &Packed) -> Result<()> {
-    let sql = "INSERT INTO blob_parts (upload_id, position, data) VALUES ($1, $2, $3)";
+    let sql = "WITH loose AS (INSERT INTO loose_uploads VALUES ($1, now() + interval '1 day')
+                              ON CONFLICT (upload_id) DO UPDATE SET due_at = excluded.due_at)
+               INSERT INTO blob_parts (upload_id, position, data) VALUES ($1, $2, $3)";
     db.run(sql, &[&upload, &position, &part.0]).await.map(drop)
 }
 
-/// `None` past the last part.
-pub async fn part(db: &impl Db, sha256: &str, position: i32) -> Result<Option<Bytes>> {
-    let sql = "SELECT first_part FROM blobs WHERE sha256 = $1 AND $2 = 0
-               UNION ALL SELECT data FROM blobs JOIN blob_parts USING (upload_id) WHERE sha256 = $1 AND position = $2";
-    db.maybe(sql, &[&sha256, &position]).await?.map(|row| unpack(row.get(0))).transpose()
+/// Has the sweep look at these uploads now.
+pub(super) async fn loosen_uploads(db: &impl Db, uploads: &[Uuid]) -> Result<()> {
+    if uploads.is_empty() {
+        return Ok(());
+    }
+    let sql = "INSERT INTO loose_uploads SELECT unnest($1::uuid[]), now()
+               ON CONFLICT (upload_id) DO UPDATE SET due_at = excluded.due_at";
+    db.run(sql, &[&uploads]).await.map(drop)
 }
 
-/// Deletes the parts of uploads that broke off, or that repeated a blob, a day ago or more.
-pub async fn sweep_parts(db: &impl Db) -> Result<()> {
-    let sql = "DELETE FROM blob_parts WHERE (upload_id, position) IN (
-                   SELECT upload_id, position FROM blob_parts part
-                   WHERE created_at < now() - interval '1 day' AND NOT EXISTS (SELECT FROM blobs WHERE upload_id = part.upload_id)
-                   LIMIT 1000)";
-    db.run(sql, &[]).await.map(drop)
+pub async fn size(db: &impl Db, sha256: &str) -> Result<Option<u64>> {
+    let row = db.maybe("SELECT size FROM blobs WHERE sha256 = $1", &[&sha256]).await?;
+    Ok(row.map(|row| row.get::<_, i64>(0).unsigned_abs()))
+}
+
+/// `None` past the last part.
+pub async fn part(db: &impl Db, sha256: &str, position: i32) -> Result<Option<Stored>> {
+    let sql = "SELECT CASE WHEN $2 = 0 THEN first_part
+                           ELSE (SELECT data FROM blob_parts WHERE upload_id = blobs.upload_id AND position = $2) END AS data,
+                      blobs.objects[$2 + 1] AS object
+               FROM blobs WHERE sha256 = $1";
+    Ok(db.maybe(sql, &[&sha256, &position]).await?.as_ref().and_then(Stored::of))
+}
+
+/// The next blobs after `after` that are large enough to move, each with whether no unfinished task may need it.
+pub async fn movable(db: &impl Db, after: &str, limit: i64) -> Result<Vec<(String, bool)>> {
+    let sql =
+        "SELECT sha256, (SELECT coalesce(bool_and((SELECT state = 'finished' FROM tasks WHERE id = task_id)), false)
+                               FROM artifacts WHERE sha256 = blobs.sha256)
+               FROM blobs WHERE sha256 > $1 AND (length(first_part) > 2000 OR upload_id IS NOT NULL)
+               ORDER BY sha256 LIMIT $2";
+    Ok(db.rows(sql, &[&after, &limit]).await?.iter().map(|row| (row.get(0), row.get(1))).collect())
+}
+
+/// Swaps a blob's parts for objects. Returns false if it has moved or gone meanwhile.
+pub async fn moved(db: &impl Db, sha256: &str, objects: &[Uuid]) -> Result<bool> {
+    let sql = "UPDATE blobs SET first_part = NULL, upload_id = NULL, objects = $2
+               FROM (SELECT upload_id FROM blobs WHERE sha256 = $1 FOR NO KEY UPDATE) before
+               WHERE sha256 = $1 AND objects IS NULL RETURNING before.upload_id";
+    let Some(row) = db.maybe(sql, &[&sha256, &objects]).await? else { return Ok(false) };
+    loosen_uploads(db, row.get::<_, Option<Uuid>>(0).as_slice()).await?;
+    Ok(true)
 }

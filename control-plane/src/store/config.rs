@@ -13,7 +13,6 @@ pub async fn overrides(db: &impl Db) -> Result<Overrides> {
     Ok(stored.map(|stored| Overrides::from_json(&stored.document)).transpose()?.unwrap_or_default())
 }
 
-#[allow(dead_code)]
 pub async fn get(db: &impl Db) -> Result<Config> {
     Ok(overrides(db).await?.resolve()?)
 }

@@ -1,16 +1,15 @@
 //! Attempts' logs, in compressed chunks by offset.
 
-use bytes::Bytes;
+use std::{collections::BTreeMap, ops::Range};
+
+use jiff::Timestamp;
 use longshore_rules::{
     ids::{AttemptId, TaskId},
     task::Lease,
 };
+use uuid::Uuid;
 
-use super::{
-    Db,
-    blob::{self, Packed},
-    column,
-};
+use super::{Db, blob::Packed, column, object::Stored, unsigned};
 use crate::error::Result;
 
 pub struct Chunk {
@@ -21,11 +20,12 @@ pub struct Chunk {
 
 /// Passes over chunks that are there. Returns the attempt's task, or `None` if the attempt was never this worker's.
 pub async fn append(db: &impl Db, lease: &Lease, chunks: &[Chunk]) -> Result<Option<TaskId>> {
-    let sql = "WITH attempt AS (SELECT id, task_id FROM attempts WHERE id = $1 AND worker = $2),
+    // The lock keeps a chunk from arriving after the sweep of its deleted attempt.
+    let sql = "WITH attempt AS (SELECT id, task_id, log_removed_at FROM attempts WHERE id = $1 AND worker = $2 FOR KEY SHARE),
                appended AS (
                    INSERT INTO log_chunks (attempt_id, raw, start, data)
                    SELECT id, chunk.* FROM attempt, unnest($3::bool[], $4::bigint[], $5::bytea[]) chunk
-                   ON CONFLICT DO NOTHING)
+                   WHERE log_removed_at IS NULL ON CONFLICT DO NOTHING)
                SELECT task_id FROM attempt";
     let params: super::Params<'_> = &[
         &lease.attempt.0,
@@ -37,17 +37,63 @@ pub async fn append(db: &impl Db, lease: &Lease, chunks: &[Chunk]) -> Result<Opt
     Ok(db.maybe(sql, params).await?.map(|row| TaskId(row.get(0))))
 }
 
-/// The next few chunks with their offsets, from the one that holds `offset`. Each is unpacked as it is taken.
-pub async fn read(
-    db: &deadpool_postgres::Object,
-    attempt: AttemptId,
-    raw: bool,
-    offset: u64,
-) -> Result<impl Iterator<Item = Result<(u64, Bytes)>> + use<>> {
-    let sql = "SELECT start, data FROM log_chunks
-               WHERE attempt_id = $1 AND raw = $2 AND start >= coalesce(
-                   (SELECT max(start) FROM log_chunks WHERE attempt_id = $1 AND raw = $2 AND start <= $3), 0)
+/// The next few pieces with their offsets, from the one that holds `offset`. They can overlap, where a chunk was
+/// repeated after it had moved.
+pub async fn read(db: &impl Db, attempt: AttemptId, raw: bool, offset: u64) -> Result<Vec<(u64, Stored)>> {
+    let sql = "(SELECT start, data, NULL::uuid AS object FROM log_chunks
+                WHERE attempt_id = $1 AND raw = $2 AND start >= coalesce(
+                    (SELECT max(start) FROM log_chunks WHERE attempt_id = $1 AND raw = $2 AND start <= $3), 0)
+                ORDER BY start LIMIT 16)
+               UNION ALL SELECT start, NULL, object FROM log_objects WHERE attempt_id = $1 AND raw = $2 AND finish > $3
                ORDER BY start LIMIT 16";
     let rows = db.rows(sql, &[&attempt.0, &raw, &i64::try_from(offset).unwrap_or(i64::MAX)]).await?;
-    Ok(rows.into_iter().map(|row| Ok((row.get::<_, i64>(0).unsigned_abs(), blob::unpack(row.get(1))?))))
+    Ok(rows.iter().filter_map(|row| Some((row.get::<_, i64>("start").unsigned_abs(), Stored::of(row)?))).collect())
+}
+
+/// When retention removed each of the task's logs that it has removed, by the attempt's index.
+pub async fn removed(db: &impl Db, task: TaskId) -> Result<BTreeMap<u32, Timestamp>> {
+    let sql = "SELECT index, log_removed_at FROM attempts WHERE task_id = $1 AND log_removed_at IS NOT NULL";
+    Ok(db.rows(sql, &[&task.0]).await?.iter().map(|row| (unsigned(row, "index"), row.get(1))).collect())
+}
+
+/// The next attempts after `after` that have chunks here, each with whether its log is whole and wanted.
+pub async fn movable(db: &impl Db, after: Uuid, limit: i64) -> Result<Vec<(Uuid, bool)>> {
+    // It hops from attempt to attempt in the index, however many chunks each has.
+    let sql = "WITH RECURSIVE logs (attempt) AS (
+                   (SELECT attempt_id FROM log_chunks WHERE attempt_id > $1 ORDER BY attempt_id LIMIT 1)
+                   UNION ALL SELECT (SELECT attempt_id FROM log_chunks WHERE attempt_id > attempt ORDER BY attempt_id LIMIT 1)
+                             FROM logs WHERE attempt IS NOT NULL)
+               SELECT attempt, coalesce((SELECT ended_at IS NOT NULL AND log_removed_at IS NULL FROM attempts WHERE id = attempt), false)
+               FROM logs WHERE attempt IS NOT NULL LIMIT $2";
+    Ok(db.rows(sql, &[&after, &limit]).await?.iter().map(|row| (row.get(0), row.get(1))).collect())
+}
+
+/// The first chunks of one of an attempt's logs, up to about `bytes` as they are packed.
+pub async fn first_chunks(db: &impl Db, attempt: Uuid, raw: bool, bytes: i64) -> Result<Vec<Chunk>> {
+    let sql = "SELECT start, data FROM (
+                   SELECT start, data, sum(length(data)) OVER (ORDER BY start) - length(data) AS before
+                   FROM log_chunks WHERE attempt_id = $1 AND raw = $2 ORDER BY start LIMIT 10000) chunks
+               WHERE before < $3 ORDER BY start";
+    let rows = db.rows(sql, &[&attempt, &raw, &bytes]).await?;
+    Ok(rows
+        .iter()
+        .map(|row| Chunk { raw, offset: row.get::<_, i64>(0).unsigned_abs(), data: Packed(row.get(1)) })
+        .collect())
+}
+
+/// Swaps the chunks at `offsets` for the object that holds `range`. Returns false if any has moved or gone meanwhile.
+pub async fn moved(
+    db: &impl Db,
+    attempt: Uuid,
+    raw: bool,
+    offsets: &[u64],
+    range: Range<u64>,
+    object: Uuid,
+) -> Result<bool> {
+    let sql =
+        "WITH joined AS (INSERT INTO log_objects (object, attempt_id, raw, start, finish) VALUES ($4, $1, $2, $5, $6))
+               DELETE FROM log_chunks WHERE attempt_id = $1 AND raw = $2 AND start = ANY($3)";
+    let (starts, start, finish) =
+        (column(offsets, |offset| offset.cast_signed()), range.start.cast_signed(), range.end.cast_signed());
+    Ok(db.run(sql, &[&attempt, &raw, &starts, &object, &start, &finish]).await? == offsets.len() as u64)
 }

@@ -16,24 +16,30 @@ pub struct Migrated {
     pub applied: u32,
 }
 
-/// Applies all that are pending or none. Replicas that start together take turns.
+/// Applies all that are pending or none.
 pub async fn apply(store: &Store) -> Result<Migrated> {
     let mut client = store.get().await?;
     let db = client.transaction().await?;
+    let migrated = advance(&db, LATEST).await?;
+    db.commit().await?;
+    Ok(migrated)
+}
+
+/// Up to version `to`, in the caller's transaction. Replicas that start together take turns.
+pub async fn advance(db: &impl Db, to: u32) -> Result<Migrated> {
     db.batch_execute("SELECT pg_advisory_xact_lock(hashtext('longshore migrations'))").await?;
-    let before = version(&db).await?;
+    let before = version(db).await?;
     if before == 0 {
         db.batch_execute(
             "CREATE TABLE longshore_migrations (version integer PRIMARY KEY, applied_at timestamptz NOT NULL)",
         )
         .await?;
     }
-    for (version, sql) in (1i32..).zip(MIGRATIONS).skip(before as usize) {
+    for (version, sql) in (1i32..).zip(MIGRATIONS).take(to as usize).skip(before as usize) {
         db.batch_execute(sql).await?;
         db.run("INSERT INTO longshore_migrations VALUES ($1, now())", &[&version]).await?;
     }
-    db.commit().await?;
-    Ok(Migrated { version: before.max(LATEST), applied: LATEST.saturating_sub(before) })
+    Ok(Migrated { version: before.max(to), applied: to.saturating_sub(before) })
 }
 
 pub async fn version(db: &impl Db) -> Result<u32> {

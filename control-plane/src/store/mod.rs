@@ -2,14 +2,17 @@
 
 pub mod artifact;
 pub mod attempt;
+pub mod backup;
 pub mod blob;
 pub mod brief;
 pub mod collection;
 pub mod config;
 pub mod event;
+pub mod health;
 pub mod lease;
 pub mod log;
 pub mod migrations;
+pub mod object;
 pub mod outbox;
 pub mod pause;
 pub mod principal;
@@ -17,7 +20,9 @@ pub mod queue;
 pub mod relay;
 pub mod request;
 pub mod resource;
+pub mod retention;
 pub mod settings;
+pub mod sweep;
 pub mod task;
 pub mod token;
 pub mod worker;

@@ -84,6 +84,11 @@ impl Fleet {
         eventually("the control plane", async || (self.cli.run(&["status"]).await.code == 0).then_some(())).await;
     }
 
+    /// Replaces the further flags of `server run`, from each replica's next start on.
+    pub fn set_server_args(&mut self, args: &[&str]) {
+        self.options.server_args = args.iter().map(|arg| arg.to_string()).collect();
+    }
+
     /// They count from 0.
     pub fn replica(&mut self, index: usize) -> &mut Process {
         if index == 0 { &mut self.server } else { &mut self.others[index - 1] }

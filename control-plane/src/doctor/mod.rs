@@ -1,0 +1,88 @@
+//! Looking for what could lose or hold up work. Any reader sees the findings, so they hold no secret.
+
+mod fleet;
+mod postgres;
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use longshore_proto::v1::{Finding, Level};
+
+use crate::{
+    error::{Error, Result},
+    identity::ServerDir,
+    objects::Objects,
+    store::{self, Store},
+};
+
+/// A caller gives up on a call that takes much longer.
+const OBJECT_STORE_PATIENCE: Duration = Duration::from_secs(5);
+/// Everyone has to join again under a new authority, which takes planning.
+const AUTHORITY_NOTICE: SignedDuration = SignedDuration::from_hours(180 * 24);
+
+/// The name of what was looked at.
+#[derive(Clone, Copy)]
+struct Check(&'static str);
+
+impl Check {
+    fn ok(self, message: impl Into<String>) -> Finding {
+        Finding { check: self.0.into(), level: Level::Ok.into(), message: message.into(), hint: None }
+    }
+
+    fn warning(self, message: impl Into<String>, hint: impl Into<String>) -> Finding {
+        Finding { level: Level::Warning.into(), hint: Some(hint.into()), ..self.ok(message) }
+    }
+
+    fn failed(self, message: impl Into<String>, hint: impl Into<String>) -> Finding {
+        Finding { level: Level::Failed.into(), ..self.warning(message, hint) }
+    }
+}
+
+pub async fn diagnose(store: &Store, objects: &Objects, dir: &ServerDir, lease_time: Duration) -> Result<Vec<Finding>> {
+    let db = store.get().await?;
+    let mut findings = postgres::findings(&store::health::read(&db).await?, store::migrations::version(&db).await?);
+    findings.push(authority(dir.authority_expires()?, store::now(&db).await?));
+    findings.extend(fleet::workers(&store::worker::list(&db, lease_time).await?));
+    findings.extend(fleet::pauses(&store::pause::list(&db).await?));
+    findings.push(fleet::dead_letters(store::outbox::count(&db).await?.1));
+    drop(db);
+    findings.push(object_store(objects).await);
+    Ok(findings)
+}
+
+async fn object_store(objects: &Objects) -> Finding {
+    let check = Check("storage.objects");
+    let silent = |_| Err(Error::not_ready("the object store did not answer in time"));
+    match tokio::time::timeout(OBJECT_STORE_PATIENCE, objects.check()).await.unwrap_or_else(silent) {
+        Ok(None) => check.ok("logs and artifacts are kept in Postgres"),
+        Ok(Some(url)) => check.ok(format!("the object store {url} answers")),
+        Err(error) if error.is_transient() => check.failed(
+            error.0.message,
+            "until it is back, new bytes stay in Postgres and those that have moved cannot be read",
+        ),
+        Err(Error(problem)) => check.failed(problem.message, problem.hint.unwrap_or_default()),
+    }
+}
+
+fn authority(expires: Timestamp, now: Timestamp) -> Finding {
+    let check = Check("identity.authority");
+    let (day, hint) =
+        (expires.strftime("%F"), "run `longshore server init` with a new --dir, and have everyone join again");
+    match expires.duration_since(now) {
+        left if left.is_negative() => check.failed(format!("the certificate authority expired on {day}"), hint),
+        left if left < AUTHORITY_NOTICE => check.warning(format!("the certificate authority expires on {day}"), hint),
+        _ => check.ok(format!("the certificate authority is good until {day}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_authoritys_end_is_announced_half_a_year_ahead() {
+        let now = Timestamp::UNIX_EPOCH;
+        let level = |days: i64| authority(now + SignedDuration::from_hours(24 * days), now).level();
+        assert_eq!([181, 179, -1].map(level), [Level::Ok, Level::Warning, Level::Failed]);
+    }
+}
