@@ -7,14 +7,14 @@ use longshore_client::{
     Result,
     output::{Output, text},
 };
-use longshore_control_plane::{InitOptions, MigrateOptions, RunOptions};
+use longshore_control_plane::{BackupOptions, InitOptions, MigrateOptions, RestoreOptions, RunOptions};
 use longshore_runtime::{
     problem::Problem,
     shutdown::{self, CancellationToken},
 };
 use serde_json::json;
 
-use crate::up::lock;
+use crate::{backup::Deployment, up::lock};
 
 #[derive(Subcommand)]
 pub enum ServerCommand {
@@ -29,6 +29,20 @@ pub enum ServerCommand {
     },
     /// Bring the database's tables up to this version
     Migrate(MigrateOptions),
+    /// Write a whole deployment, with its certificate authority, to one file; it may be running
+    Backup {
+        #[command(flatten)]
+        deployment: Deployment,
+        #[command(flatten)]
+        options: BackupOptions,
+    },
+    /// Fill an empty database and folder from a backup; the deployment comes up paused
+    Restore {
+        #[command(flatten)]
+        deployment: Deployment,
+        #[command(flatten)]
+        options: RestoreOptions,
+    },
 }
 
 impl ServerCommand {
@@ -41,6 +55,8 @@ impl ServerCommand {
                 Ok(())
             }
             Self::Run { options, process } => process.run(|stop| longshore_control_plane::run(options, stop)).await,
+            Self::Backup { deployment, options } => deployment.backup(options, output).await,
+            Self::Restore { deployment, options } => deployment.restore(options, output).await,
             Self::Migrate(options) => {
                 let migrated = longshore_control_plane::migrate(options).await?;
                 let applied = text::count(migrated.applied, "migration");

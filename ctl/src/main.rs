@@ -1,5 +1,6 @@
 //! The `longshore` binary: the client, both daemons, and the local deployment that joins them.
 
+mod backup;
 mod cli;
 mod daemon;
 mod dashes;

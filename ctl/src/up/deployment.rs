@@ -81,11 +81,7 @@ impl<'a> Deployment<'a> {
 
     /// Gives the connection string.
     async fn start_postgres(&mut self, output: &Output) -> Result<String> {
-        let postgres = Postgres::find(self.folder, output).await?;
-        postgres.initialise().await?;
-        let part = self.parts.push_mut(postgres.clone().start()?);
-        let pid = part.id();
-        part.ready(async || postgres.check_ready(pid)).await?;
+        Postgres::find(self.folder, output).await?.serve(&mut self.parts).await?;
         Ok(self.socket.insert(SocketFolder::of(self.folder)?).connection_string())
     }
 

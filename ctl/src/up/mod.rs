@@ -5,6 +5,7 @@
 
 mod address;
 mod agents;
+mod database;
 mod deployment;
 mod detach;
 mod folder;
@@ -17,8 +18,9 @@ mod supervisor;
 
 pub use agents::Agents;
 use clap::Args;
+pub use database::Database;
 pub use detach::detach;
-pub use folder::{Folder, Place, Running, SUPERVISOR, cannot, remove_if_there};
+pub use folder::{Folder, Place, Running, SERVER, SUPERVISOR, cannot, remove_if_there};
 use longshore_client::{
     Result,
     command::Session,

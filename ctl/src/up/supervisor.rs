@@ -70,13 +70,13 @@ pub async fn run(
     if served { Ok(()) } else { Err(Problem::failed("Longshore was stopped before it was ready")) }
 }
 
-enum Turn {
+pub enum Turn {
     Ours,
     Taken(Running),
 }
 
 /// Waits out another supervisor that is starting or stopping.
-async fn take_turn(folder: &Folder) -> Result<Turn> {
+pub async fn take_turn(folder: &Folder) -> Result<Turn> {
     let turn = poll::until(START_LIMIT * 3, async || {
         if lock::take(&folder.lock(SUPERVISOR))? {
             Ok(Some(Turn::Ours))

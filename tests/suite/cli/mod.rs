@@ -1,5 +1,6 @@
 //! The command line's contract.
 
+mod backup;
 mod briefs;
 mod checkout;
 mod conventions;

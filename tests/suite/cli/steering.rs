@@ -122,11 +122,11 @@ async fn a_dry_run_shows_what_flags_front_matter_and_settings_come_to() {
 }
 
 #[tokio::test]
-async fn a_removed_repo_is_archived_and_comes_back_by_its_name() {
+async fn a_removed_repo_is_archived_and_comes_back_with_its_settings() {
     let fleet = Fleet::start().workers(0).await;
     let cli = &fleet.cli;
     assert!(cli.ok(&["repo", "remove", "app", "--yes"]).await.starts_with("Archived the repo app"));
     assert_eq!(cli.json(&["repo", "list"]).await, json!([]));
     assert!(cli.ok(&["repo", "list", "--archived"]).await.contains("archived"));
-    assert_eq!(cli.json(&["repo", "add", "app"]).await["url"], fleet.remote.url());
+    assert_eq!(cli.json(&["repo", "add", "app", "--url", fleet.remote.url()]).await["agent"], "script");
 }

@@ -60,8 +60,16 @@ impl Postgres {
         programs::find(Account::for_data(&data).await?, major(&data), None).await
     }
 
+    /// Returns once it is ready. Its process is in `parts` also when this fails or is dropped.
+    pub async fn serve(self, parts: &mut Vec<Part>) -> Result<()> {
+        self.initialise().await?;
+        let part = parts.push_mut(self.clone().start()?);
+        let pid = part.id();
+        part.ready(async || self.check_ready(pid)).await
+    }
+
     /// Makes the data folder unless it is there. One that is half made never has the final name.
-    pub async fn initialise(&self) -> Result<()> {
+    async fn initialise(&self) -> Result<()> {
         if self.data.exists() {
             return Ok(());
         }
@@ -89,7 +97,7 @@ impl Postgres {
         synced.map_err(|error| cannot("make", &self.data, &error))
     }
 
-    pub fn start(self) -> Result<Part> {
+    fn start(self) -> Result<Part> {
         let log = self.log.clone();
         let launch = move |log| {
             let way = self.account.way_to(&self.data)?;
@@ -106,7 +114,7 @@ impl Postgres {
     }
 
     /// Reads the lock file, as `pg_ctl` does.
-    pub fn check_ready(&self, pid: Option<u32>) -> Result<()> {
+    fn check_ready(&self, pid: Option<u32>) -> Result<()> {
         let lines = lock_file(&self.data);
         let is_ours = lines.first().and_then(|line| line.parse().ok()) == pid;
         match lines.get(7).map(|status| status.trim()) {

@@ -104,7 +104,7 @@ impl<K: Kind> Verb<K> {
             Self::Get { name } => return output.show(&get::<K>(&session.connect().await?, &name).await?, details),
             Self::Add { name, flags } => {
                 let (document, (field, flag)) = (flags.document()?, K::REQUIRED);
-                if !document.has(field) && !is_archived::<K>(session, &name).await {
+                if !document.has(field) {
                     return Err(Problem::invalid(format!("a new {kind} needs {flag}"))
                         .hint(format!("`longshore {kind} add --help` describes it")));
                 }
@@ -142,15 +142,11 @@ impl<K: Kind> Verb<K> {
             text::line(&format!("{verb} the {} {} (revision {})", it.kind, it.name, it.revision))
         })?;
         if resource.archived {
-            output.note(&format!("Its tasks stay. `longshore {} add {}` brings it back", K::NAME, resource.name));
+            let (kind, name, flag) = (K::NAME, &resource.name, K::REQUIRED.1);
+            output.note(&format!("Its tasks stay. `longshore {kind} add {name}` with the same {flag} brings it back"));
         }
         Ok(())
     }
-}
-
-async fn is_archived<K: Kind>(session: &Session, name: &str) -> bool {
-    let all = async { list::<K>(&session.connect().await?, true).await };
-    K::IS_ARCHIVED && all.await.is_ok_and(|all| all.iter().any(|it| it.archived && it.name == name))
 }
 
 async fn list<K: Kind>(link: &Link, archived: bool) -> Result<Vec<Resource>> {
