@@ -7,7 +7,7 @@ use rustix::process::Signal;
 
 use crate::delivery::attempts;
 
-async fn said(process: &Process, text: &str) {
+pub async fn said(process: &Process, text: &str) {
     eventually(text, async || process.output().contains(text).then_some(())).await;
 }
 

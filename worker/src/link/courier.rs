@@ -93,6 +93,8 @@ impl<'a> Courier<'a> {
                 let why = format!("the server refused the attempt's edits: {problem}");
                 let fault = Fault::new(FailureKind::WorkerFault, &why);
                 result.failure = Some(fault.hint("they are under kept/ in the worker's folder").0);
+                // Without evidence of its own, the task goes on from the last checkpoint that the server took.
+                result.evidence = None;
                 (false, self.keep(record, &why).await)
             }
         };

@@ -60,6 +60,7 @@ impl Link<'_> {
         let grace = async {
             shutdown.cancelled().await;
             sleep(SHUTDOWN_GRACE).await;
+            warn!("the time to stop in has run out");
         };
         let outcome = tokio::select! {
             outcome = self.stay_connected(replicas) => outcome,
@@ -110,8 +111,10 @@ impl Link<'_> {
         // The margin is for redialling, so that an outage which ends just in time interrupts nothing.
         sleep(self.cut_off.saturating_add(self.cut_off / 40).saturating_sub(lost_at.elapsed())).await;
         let reason = format!("the worker was cut off from the server for {}", humantime::format_duration(self.cut_off));
-        warn!("{reason}, so it stops its agents and keeps their edits");
-        self.leases.interrupt(&reason);
+        if !self.leases.is_empty() {
+            warn!("{reason}, so it stops its agents and keeps their edits");
+            self.leases.interrupt(&reason);
+        }
         std::future::pending().await
     }
 }

@@ -8,6 +8,8 @@ mod kept;
 mod log;
 mod parcel;
 mod record;
+#[cfg(test)]
+mod tests;
 
 use std::{
     collections::HashMap,
