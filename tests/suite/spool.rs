@@ -4,6 +4,7 @@ use std::{fs, path::PathBuf};
 
 use longshore_harness::{Fleet, Link, Proxy, eventually};
 use longshore_runtime::digest::sha256;
+use rustix::process::Signal;
 
 use crate::{delivery::attempts, worker_life::said};
 
@@ -99,7 +100,7 @@ async fn a_log_chunk_that_the_server_took_unanswered_is_neither_doubled_nor_cuts
     let number = fleet.enqueue(&format!("[ $LONGSHORE_ATTEMPT = 2 ] && touch edit && exit; {talk}")).await;
     fleet.logged(&number, "line-0").await;
 
-    // The insert waits for this lock, and so commits only after its sender is gone.
+    // The insert waits for this lock, and so commits only when its sender can no longer hear of it.
     let db = fleet.postgres.client().await;
     db.batch_execute("BEGIN; LOCK log_chunks IN SHARE MODE").await.unwrap();
     gates[0].open();
@@ -107,9 +108,10 @@ async fn a_log_chunk_that_the_server_took_unanswered_is_neither_doubled_nor_cuts
     eventually("the chunk to arrive", async || db.query_opt(waiting, &[]).await.unwrap()).await;
     gates[1].open();
     spooled(&fleet, "readable.log", "line-2").await;
-    fleet.workers[0].kill();
+    fleet.workers[0].signal(Signal::STOP);
     db.batch_execute("COMMIT").await.unwrap();
     fleet.logged(&number, "line-1").await;
+    fleet.workers[0].kill();
     fleet.worker("w1").join().await;
 
     fleet.delivered(&number).await;
@@ -133,6 +135,7 @@ async fn a_worker_that_is_stopped_in_an_outage_exits_once_its_edits_are_spooled(
         assert!(fleet.workers[0].terminate().await.success());
         said(&fleet.workers[0], "the next start hands them in").await;
         assert!(!fleet.workers[0].output().contains("has run out"));
+        proxy.set(Link::Up);
         fleet.worker("w1").join().await;
 
         assert_eq!(fleet.remote.files(&fleet.delivered(&number).await), ["README.md", "half", "whole"]);

@@ -8,7 +8,7 @@ use longshore_runtime::{
     problem::{Kind, Problem},
     replicas::Replicas,
 };
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tracing::{debug, warn};
 
 use super::{MAX_REDIAL_DELAY, backoff, broken, session::Session};
@@ -19,12 +19,16 @@ const USUAL_LEASE_TIME: Duration = Duration::from_secs(30);
 
 const MAX_WELCOME_WAIT: Duration = Duration::from_secs(15);
 
+/// One outage fails in many words, such as a reset and then a refusal, and must not fill the log with them.
+const WARN_AGAIN_AFTER: Duration = Duration::from_secs(60);
+
 pub struct Dialler<'a> {
     worker: &'a Worker,
     replicas: Replicas,
     dials: u64,
     lease_time: Duration,
-    reported: Option<Problem>,
+    /// The last warning of this outage.
+    reported: Option<(Kind, Instant)>,
 }
 
 impl<'a> Dialler<'a> {
@@ -66,12 +70,12 @@ impl<'a> Dialler<'a> {
         if !problem.kind.is_transient() && problem.kind != Kind::Failed {
             return Err(problem);
         }
-        if self.reported.as_ref() == Some(&problem) {
+        if self.reported.is_some_and(|(kind, at)| kind == problem.kind && at.elapsed() < WARN_AGAIN_AFTER) {
             debug!("redialling: {problem}");
         } else {
             warn!("redialling: {problem}");
+            self.reported = Some((problem.kind, Instant::now()));
         }
-        self.reported = Some(problem);
         self.worker.metrics.redial();
         self.replicas.move_on();
         Ok(())
