@@ -1,11 +1,11 @@
 //! A worker's disk: what it reclaims by itself, what `worker gc` takes, and what it does when room is short.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, process::Command};
 
-use longshore_harness::{Fleet, Remote, eventually};
+use longshore_harness::{Fleet, Process, Remote, eventually};
 use serde_json::Value;
 
-use crate::worker_life::said;
+use crate::{delivery::attempts, worker_life::said};
 
 /// `w1`'s leftovers.
 pub async fn gc(fleet: &Fleet, flags: &[&str]) -> Vec<Value> {
@@ -103,6 +103,30 @@ async fn a_worker_that_is_low_on_disk_reclaims_what_it_can_and_takes_no_leases()
     fleet.worker("w2").join().await;
     let task = fleet.finished(&number, "delivered").await;
     assert!(task["attempts"].as_array().unwrap().iter().all(|attempt| attempt["worker"] == "w2"), "{task:#}");
+}
+
+#[tokio::test]
+async fn on_a_small_disk_that_fills_an_agent_goes_on_and_leases_return_with_the_room() {
+    let mut fleet = Fleet::start().workers(0).await;
+    let (worker, mut confined) = (fleet.worker("w1").command().await, Command::new("bwrap"));
+    confined.args(["--die-with-parent", "--dev-bind", "/", "/", "--size", "64000000", "--tmpfs"]);
+    confined.arg(fleet.worker_dir("w1")).arg(worker.get_program()).args(worker.get_args());
+    confined.env_clear().envs(worker.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    fleet.workers.push(Process::spawn(&mut confined, &fleet.dir().join("w1.log")));
+    let gate = fleet.gate("full");
+    let fill = format!("echo before; cat /dev/zero > $HOME/all || echo while full; {}; rm $HOME/all", gate.wait());
+    let first = fleet.enqueue(&format!("{fill}; touch one")).await;
+    let low = async || (fleet.cli.json(&["worker", "list"]).await[0]["disk"]["low"] == true).then_some(());
+    eventually("the disk to be low", low).await;
+
+    let second = fleet.enqueue("touch two").await;
+    assert_eq!(fleet.task(&second).await["state"], "queued");
+    gate.open();
+
+    for number in [&first, &second] {
+        assert_eq!(attempts(&fleet.finished(number, "delivered").await), ["author: done", "publish: pushed"]);
+    }
+    assert!(fleet.logs(&first).await.contains("while full\n"));
 }
 
 #[tokio::test]

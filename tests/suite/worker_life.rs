@@ -1,6 +1,6 @@
 //! A worker's start, its outages and its end.
 
-use std::fs;
+use std::{fs, os::unix::fs::PermissionsExt};
 
 use longshore_harness::{Fleet, Process, eventually};
 use rustix::process::Signal;
@@ -96,6 +96,24 @@ async fn a_worker_that_is_stopped_hands_its_agents_edits_to_the_next() {
     let task = fleet.finished(&number, "delivered").await;
     assert_eq!(attempts(&task)[..2], ["author: interrupted", "author: done"]);
     assert_eq!(fleet.remote.files(task["branch"].as_str().unwrap()), ["README.md", "half", "whole"]);
+}
+
+#[tokio::test]
+async fn a_drain_stops_an_agent_and_leaves_a_push_to_finish() {
+    let fleet = Fleet::start().await;
+    let (gate, pushing) = (fleet.gate("halted"), fleet.dir().join("pushing"));
+    let hook = fleet.remote.path.join("hooks/pre-receive");
+    fs::write(&hook, format!("#!/bin/sh\ntouch '{}'\n{}\n", pushing.display(), gate.wait())).unwrap();
+    fs::set_permissions(&hook, fs::Permissions::from_mode(0o755)).unwrap();
+    let (pushed, working) = (fleet.enqueue("touch edit").await, fleet.enqueue("echo at work; sleep 600").await);
+    eventually("the push", async || pushing.exists().then_some(())).await;
+    fleet.logged(&working, "at work").await;
+
+    fleet.cli.ok(&["worker", "drain", "w1"]).await;
+    fleet.task_when(&working, |task| task["attempts"][0]["result"] == "interrupted").await;
+    gate.open();
+
+    assert_eq!(attempts(&fleet.finished(&pushed, "delivered").await), ["author: done", "publish: pushed"]);
 }
 
 #[tokio::test]

@@ -37,7 +37,6 @@ pub struct LogFile {
     repeat_to: Option<u64>,
     tail: VecDeque<u8>,
     dropped: u64,
-    why_dropped: &'static str,
     /// The end of a closed log, where the disk had no room for it.
     unwritten: Bytes,
     mid_line: bool,
@@ -55,7 +54,6 @@ impl LogFile {
             repeat_to: None,
             tail: VecDeque::new(),
             dropped: 0,
-            why_dropped: "the log is over 256 MiB",
             unwritten: Bytes::new(),
             mid_line: false,
         }
@@ -87,14 +85,9 @@ impl LogFile {
 
     pub fn push(&mut self, bytes: &[u8]) {
         self.mid_line = bytes.last().map_or(self.mid_line, |last| *last != b'\n');
-        let room = self.head_limit.saturating_sub(self.written).min(bytes.len() as u64) as usize;
-        let kept = if room == 0 || self.append(&bytes[..room]).is_ok() {
-            room
-        } else {
-            self.stop_head_at(self.written);
-            0
-        };
-        self.tail.extend(&bytes[kept..]);
+        self.tail.extend(bytes);
+        // What the disk refuses waits in the tail, and the log goes on once there is room again.
+        let _ = self.move_tail_to_head();
         let excess = self.tail.len().saturating_sub(TAIL_BYTES);
         self.tail.drain(..excess);
         self.dropped += excess as u64;
@@ -109,10 +102,8 @@ impl LogFile {
 
     /// Puts the tail after the head.
     pub fn close(&mut self) {
-        let mut ending = match std::mem::take(&mut self.dropped) {
-            0 => Vec::new(),
-            dropped => format!("\nlongshore: {dropped} bytes are dropped here: {}\n", self.why_dropped).into_bytes(),
-        };
+        let mut ending = self.notice().into_bytes();
+        self.dropped = 0;
         ending.extend(self.tail.drain(..));
         if !ending.is_empty() && self.append(&ending).is_err() {
             self.unwritten = ending.into();
@@ -132,6 +123,30 @@ impl LogFile {
             let _ = file.write_all_at([offset as u32, data.len() as u32].map(u32::to_le_bytes).as_flattened(), 0);
         }
         Some(LogChunk { raw: self.raw, offset, data })
+    }
+
+    fn move_tail_to_head(&mut self) -> io::Result<()> {
+        if self.written >= self.head_limit || self.tail.is_empty() {
+            return Ok(());
+        }
+        if self.dropped > 0 {
+            self.append(self.notice().as_bytes())?;
+            self.dropped = 0;
+        }
+        let mut tail = std::mem::take(&mut self.tail);
+        let room = self.head_limit.saturating_sub(self.written).min(tail.len() as u64) as usize;
+        let appended = self.append(&tail.make_contiguous()[..room]).map(|()| drop(tail.drain(..room)));
+        self.tail = tail;
+        appended
+    }
+
+    fn notice(&self) -> String {
+        let over = self.written >= self.head_limit;
+        let why = if over { "the log is over 256 MiB" } else { "the worker's disk could not hold them" };
+        match self.dropped {
+            0 => String::new(),
+            dropped => format!("\nlongshore: {dropped} bytes are dropped here: {why}\n"),
+        }
     }
 
     fn path(&self) -> PathBuf {
@@ -154,92 +169,13 @@ impl LogFile {
     fn unsent(&mut self) -> Option<Bytes> {
         let file = self.file.as_ref().filter(|_| self.taken < self.written)?;
         let end = self.repeat_to.take().unwrap_or(self.written);
-        read_part(file, BOUNDS_BYTES + self.taken, BOUNDS_BYTES + end)
-            .inspect_err(|_| self.stop_head_at(self.taken))
-            .ok()
-    }
-
-    fn stop_head_at(&mut self, length: u64) {
-        self.dropped += self.written - length;
-        (self.head_limit, self.written) = (length, length);
-        self.why_dropped = "the worker's disk could not hold them";
+        let part = read_part(file, BOUNDS_BYTES + self.taken, BOUNDS_BYTES + end).ok();
+        if part.is_none() {
+            self.dropped += std::mem::replace(&mut self.written, self.taken) - self.taken;
+        }
+        part
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn sent(log_file: &mut LogFile) -> Vec<u8> {
-        log_file.close();
-        let mut log = Vec::new();
-        while let Some(chunk) = log_file.take() {
-            assert_eq!(chunk.offset, log.len() as u64);
-            assert!(chunk.data.len() <= MAX_PART_BYTES);
-            log.extend(chunk.data);
-        }
-        log
-    }
-
-    fn numbered(length: usize) -> Vec<u8> {
-        (0..length).map(|index| (index % 251) as u8).collect()
-    }
-
-    #[test]
-    fn a_log_past_the_limit_keeps_its_head_and_tail_and_says_what_is_between() {
-        let folder = tempfile::tempdir().unwrap();
-        let head = 2 * MAX_PART_BYTES + 5;
-        let mut log_file = LogFile { head_limit: head as u64, ..LogFile::new(false, folder.path()) };
-        let output = numbered(head + 777 + TAIL_BYTES);
-        output.chunks(50_000).for_each(|piece| log_file.push(piece));
-
-        let notice = b"\nlongshore: 777 bytes are dropped here: the log is over 256 MiB\n";
-        assert!(sent(&mut log_file) == [&output[..head], notice, &output[head + 777..]].concat());
-    }
-
-    #[test]
-    fn a_log_whose_tail_touches_its_head_is_whole() {
-        let folder = tempfile::tempdir().unwrap();
-        let mut log_file = LogFile { head_limit: 10, ..LogFile::new(false, folder.path()) };
-        let output = numbered(10 + TAIL_BYTES);
-        log_file.push(&output);
-        assert!(sent(&mut log_file) == output);
-    }
-
-    #[test]
-    fn without_a_disk_the_end_of_a_log_still_arrives_and_a_note_has_its_own_line() {
-        let folder = tempfile::tempdir().unwrap();
-        fs::write(folder.path().join("file"), "").unwrap();
-        let mut log_file = LogFile::new(false, &folder.path().join("file"));
-        log_file.push(b"half a li");
-        log_file.push_line("a note\n");
-        assert_eq!(sent(&mut log_file), b"half a li\na note\n");
-    }
-
-    /// The server keeps the first chunk that comes for an offset. A restart may fall before or after its arrival.
-    #[test]
-    fn restarts_at_any_moment_neither_double_nor_lose_a_byte() {
-        for seed in 0..50 {
-            let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(seed));
-            let mut log_file = LogFile::new(false, folder.path());
-            let (mut written, mut server) = (Vec::new(), std::collections::BTreeMap::new());
-            for _ in 0..60 {
-                let piece: Vec<_> = (0..random.usize(..40)).map(|_| random.u8(..)).collect();
-                log_file.push(&piece);
-                written.extend(piece);
-                let (chunk, restart) = (random.bool().then(|| log_file.take()).flatten(), random.bool());
-                if let Some(chunk) = chunk.filter(|_| !restart || random.bool()) {
-                    server.entry(chunk.offset).or_insert(chunk.data);
-                }
-                if restart {
-                    log_file = LogFile::new(false, folder.path());
-                    log_file.resume().unwrap();
-                }
-            }
-            while let Some(chunk) = log_file.take() {
-                server.entry(chunk.offset).or_insert(chunk.data);
-            }
-            assert_eq!(server.into_values().flatten().collect::<Vec<_>>(), written, "seed {seed}");
-        }
-    }
-}
+mod tests;
