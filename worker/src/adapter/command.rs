@@ -29,6 +29,7 @@ fn prepare(step: &AgentStep, _: &Places, _: &Host) -> Result<Invocation, Failure
         env: Vec::new(),
         read_only: Vec::new(),
         writable: Vec::new(),
+        grace: None,
         dialogue: Dialogue::new(super::Exchange::Plain(Exchange {
             prompt: step.prompt.clone(),
             tail: Tail::default(),

@@ -20,7 +20,7 @@ mod stream;
 mod tests;
 mod text;
 
-use std::{ffi::OsString, path::PathBuf, process::ExitStatus};
+use std::{ffi::OsString, path::PathBuf, process::ExitStatus, time::Duration};
 
 use bytes::Bytes;
 use longshore_proto::v1::{AgentStep, Failure, FailureKind, Usage};
@@ -123,6 +123,8 @@ pub struct Invocation {
     pub read_only: Vec<PathBuf>,
     /// Files and folders to bind writable, after the [`Places`].
     pub writable: Vec<Place>,
+    /// For a program that needs a SIGTERM, and up to this long, to write out its conversation.
+    pub grace: Option<Duration>,
     pub dialogue: Dialogue,
 }
 

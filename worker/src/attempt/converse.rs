@@ -83,11 +83,12 @@ impl Sitting<'_> {
 
     async fn run(&self, workspace: &mut Workspace<'_>, step: AgentStep, scratch: Place) -> Result<Conclusion, Fault> {
         let attempt = self.attempt;
-        let (launch, mut dialogue) = attempt.limit.within(self.prepare(workspace, step, scratch)).await?;
+        let (launch, grace, mut dialogue) = attempt.limit.within(self.prepare(workspace, step, scratch)).await?;
         let (tree, standing) = (workspace.tree.host.clone(), dialogue.standing());
         let run = async {
             let stdio = [Stdio::piped(), Stdio::piped(), Stdio::piped()];
             let mut process = attempt.worker.sandbox.spawn(launch, stdio).await?;
+            process.grace = grace;
             let (family, child) = (process.family(), &mut process.child);
             let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
             let ((stdin, stdout), stderr) = pipes.context("the agent's streams are not piped")?;
@@ -122,7 +123,7 @@ impl Sitting<'_> {
         workspace: &Workspace<'_>,
         step: AgentStep,
         scratch: Place,
-    ) -> Result<(Launch, Dialogue), Fault> {
+    ) -> Result<(Launch, Option<Duration>, Dialogue), Fault> {
         let Self { attempt, outputs, progress, messages, .. } = *self;
         let places = Places {
             tree: workspace.tree.clone(),
@@ -136,7 +137,7 @@ impl Sitting<'_> {
             fs::create_dir_all(&places.scratch.host)?;
             adapter::prepare(&step, &places).map_err(Fault)
         });
-        let Invocation { program, args, env, read_only, writable, mut dialogue } = invocation.await?;
+        let Invocation { program, args, env, read_only, writable, grace, mut dialogue } = invocation.await?;
         dialogue.listen(messages.subscribe());
         progress.follow(&dialogue, scratch.host.clone());
 
@@ -146,7 +147,7 @@ impl Sitting<'_> {
         launch.set(messages::deadline_variable(attempt));
         launch.set(outputs.variables());
         launch.set(env);
-        Ok((launch, dialogue))
+        Ok((launch, grace, dialogue))
     }
 }
 

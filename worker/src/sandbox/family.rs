@@ -36,6 +36,20 @@ impl Family {
         processes().filter(|it| self.includes(it)).filter(|it| kill_process(it.id, Signal::KILL).is_ok()).count()
     }
 
+    /// Asks the program itself to end.
+    pub(super) fn terminate(&self) {
+        let programs = match self {
+            Self::Group { leader, .. } => vec![*leader],
+            Self::Namespace { .. } => {
+                let first = processes().find(|it| self.includes(it)).map(|first| first.id.as_raw_pid());
+                processes().filter(|it| Some(it.parent) == first).map(|it| it.id).collect()
+            }
+        };
+        for program in programs {
+            let _ = kill_process(program, Signal::TERM);
+        }
+    }
+
     /// What its processes have used so far. One that has ended counts with the parent that waited for it.
     pub fn cpu_time(&self) -> Duration {
         let (mut members, mut children) = (Vec::new(), HashMap::<_, Vec<_>>::new());

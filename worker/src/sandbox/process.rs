@@ -20,6 +20,8 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Process {
     pub child: Child,
+    /// How long the program may take over a SIGTERM before it is killed. Unset: it gets none.
+    pub grace: Option<Duration>,
     family: Family,
     ended: bool,
 }
@@ -34,7 +36,7 @@ impl Process {
         let child = command.process_group(0).spawn()?;
         let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).ok_or(io::ErrorKind::NotFound)?;
         let family = if confined { Family::Namespace { bwrap: leader } } else { Family::group(leader, &id) };
-        Ok(Self { child, family, ended: false })
+        Ok(Self { child, grace: None, family, ended: false })
     }
 
     pub fn family(&self) -> Family {
@@ -64,6 +66,11 @@ impl Process {
             status = self.child.wait() => status.map(|_| None)?,
             reason = stop => Some(reason),
         };
+        if let Some(grace) = self.grace.filter(|_| reason.is_some()) {
+            let family = self.family();
+            blocking(move || family.terminate()).await;
+            let _ = timeout(grace, self.child.wait()).await;
+        }
         let status = timeout(KILL_TIMEOUT, self.kill_all()).await;
         let status = status.map_err(|_| io::Error::other("a process does not die when it is killed"))??;
         self.ended = true;

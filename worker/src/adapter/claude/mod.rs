@@ -8,6 +8,7 @@ use std::{
     fs,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use longshore_proto::v1::{AgentStep, Failure, FailureKind};
@@ -32,6 +33,8 @@ const CREDENTIALS_HINT: &str = "give the worker a valid ANTHROPIC_API_KEY or CLA
                                 setup-token`), or run `claude auth login` as the worker's user";
 const KEYS: [&str; 3] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"];
 const LOGIN_FILE: &str = ".credentials.json";
+/// Claude Code writes its conversation a tenth of a second late, and takes about as long to exit.
+const GRACE: Duration = Duration::from_millis(750);
 
 const ARGS: [&str; 9] = [
     "--print",
@@ -112,7 +115,7 @@ fn prepare(step: &AgentStep, places: &Places, host: &Host) -> Result<Invocation,
     let login = writable.first().map(|bind| BoundLogin { file: bind.host.clone(), inode: inode(&bind.host) });
     let protocol = protocol::Claude::new(step.prompt.clone(), login, resumed.is_some());
     let dialogue = stream::dialogue(NAME, protocol, instructions.notices, secrets);
-    Ok(Invocation { program, args, env, read_only, writable, dialogue })
+    Ok(Invocation { program, args, env, read_only, writable, grace: Some(GRACE), dialogue })
 }
 
 enum Access {

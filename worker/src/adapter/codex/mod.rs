@@ -93,6 +93,7 @@ fn prepare(step: &AgentStep, places: &Places, host: &Host) -> Result<Invocation,
         env: vec![("CODEX_HOME".to_owned(), home.inside.into())],
         read_only: program.read_only,
         writable: Vec::new(),
+        grace: None,
         dialogue: stream::dialogue(NAME, protocol, instructions.notices, access.secrets()),
     })
 }

@@ -123,6 +123,6 @@ async fn messages_from_before_the_start_and_during_the_last_reply_are_heard_if_t
         // Codex refuses a message that it reads only after its turn.
         assert!(had == 2 || run.log.contains("is not taken in"), "{kind}: {}", run.log);
         let tokens = Usage { cost_usd: None, ..run.standing.usage.unwrap() };
-        assert_eq!(tokens, model::usage_of(requests.len() as u64), "{kind}");
+        assert_eq!(tokens, model::usage_of(run.log.matches("\nDone").count() as u64), "{kind}: {}", run.log);
     }
 }

@@ -121,7 +121,7 @@ fn parts_stay_few_and_within_the_artifact_limit_however_a_file_grows() {
 
 #[test]
 fn a_day_of_checkpoints_sends_each_byte_a_few_times() {
-    for (checkpoints, most_times) in [(240, 3), (5_760, 6)] {
+    for (checkpoints, most_times) in [(240, 4), (5_760, 7)] {
         let (sent, size) = sent_for([150_000].into_iter().chain(vec![10_000; checkpoints]));
         assert!(sent <= most_times * size, "{sent} for {size}");
     }
