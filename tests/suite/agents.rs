@@ -1,74 +1,17 @@
 //! The real Claude Code and Codex in the sandbox, on a worker that joined by token, against a scripted model.
 
-use std::{env, fs, os::unix::fs::symlink, path::PathBuf};
+use std::{fs, os::unix::fs::symlink};
 
 use longshore_harness::{
     Fleet,
-    model::{self, Model, Refusal, Reply, Request, login},
+    model::{Refusal, Reply, login},
 };
 use serde_json::Value;
 
-use crate::delivery::attempts;
-
-const AGENTS: [&str; 2] = ["claude", "codex"];
-const KEYS: [(&str, &str); 2] =
-    [("ANTHROPIC_API_KEY", "dummy-key-for-claude"), ("OPENAI_API_KEY", "dummy-key-for-codex")];
-
-struct Lab {
-    fleet: Fleet,
-    model: Model,
-}
-
-impl Lab {
-    /// Both agents use the scripted model. The worker has `variables`, and finds the programs through links.
-    async fn start(variables: &[(&str, &str)]) -> Self {
-        let (mut fleet, model) = (Fleet::start().workers(0).await, Model::start().await);
-        let links = fleet.dir().join("bin");
-        fs::create_dir(&links).unwrap();
-        symlink(which::which("node").unwrap(), links.join("node")).unwrap();
-        for agent in AGENTS {
-            symlink(model::agent_programs().join(agent), links.join(agent)).unwrap();
-            fleet.cli.ok(&["agent", "set", agent, "--base-url", model.url()]).await;
-        }
-        let path = env::join_paths([links, "/usr/bin".into(), "/bin".into()]).unwrap();
-        let worker = fleet.worker("w1").env("PATH", path).args(&["--slots", "8"]);
-        variables.iter().fold(worker, |worker, (name, value)| worker.env(name, value)).join().await;
-        Self { fleet, model }
-    }
-
-    /// A task whose model gives these replies. Returns its number and its brief, which is no other task's.
-    async fn enqueue(&self, agent: &str, replies: impl IntoIterator<Item = Reply>) -> (String, String) {
-        let brief = format!("Do job {}", uuid::Uuid::new_v4());
-        self.model.script(&brief, replies);
-        let task = self.fleet.cli.json(&["enqueue", "--agent", agent, "--max-repairs", "1", "--brief", &brief]).await;
-        (task["number"].to_string(), brief)
-    }
-
-    /// The first request of each of a task's conversations.
-    fn openings(&self, brief: &str) -> Vec<Request> {
-        self.model.openings().into_iter().filter(|request| request.text.contains(brief)).collect()
-    }
-
-    async fn first_attempt(&self, number: &str) -> Value {
-        self.fleet.task_when(number, |task| task["attempts"][0]["result"].is_string()).await["attempts"][0].take()
-    }
-
-    fn worker_home(&self) -> PathBuf {
-        self.fleet.dir().join("w1-home")
-    }
-}
-
-fn does(command: &str) -> [Reply; 2] {
-    [Reply::shell(command), Reply::say("That is done.")]
-}
-
-fn assert_billed(usage: &Value, replies: u64) {
-    let billed = model::usage_of(replies);
-    assert_eq!(
-        ["input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"].map(|name| usage[name].as_u64()),
-        [billed.input_tokens, billed.output_tokens, billed.cache_read_tokens, billed.cache_write_tokens].map(Some),
-    );
-}
+use crate::{
+    delivery::attempts,
+    lab::{AGENTS, KEYS, Lab, assert_billed, does},
+};
 
 #[tokio::test]
 #[ignore = "needs the real agent programs: scripts/test --all"]
@@ -109,13 +52,17 @@ async fn a_failing_check_leads_to_a_repair_and_then_to_nothing_pushed() {
     let lab = Lab::start(&KEYS).await;
     lab.fleet.set_repo(&["--check", "sum=echo \"wanted $((2 + 2)), got $(cat sum.txt)\"; false"]).await;
     for agent in AGENTS {
-        let (number, brief) = lab.enqueue(agent, does("echo $((4 + LONGSHORE_ATTEMPT)) > sum.txt")).await;
+        let turn = does("echo $((4 + LONGSHORE_ATTEMPT)) > sum.txt");
+        let (number, brief) = lab.enqueue(agent, [turn.clone(), turn].concat()).await;
         let task = lab.fleet.finished(&number, "check_failed").await;
         assert_eq!(attempts(&task), ["author: done", "check: failed", "author: done", "check: failed"]);
-        let told: Vec<_> = lab.openings(&brief).iter().map(|sent| sent.text.contains("wanted 4, got 5")).collect();
-        assert_eq!(told, [false, true], "{agent}");
+        let told: Vec<_> = lab.requests(&brief).iter().map(|sent| sent.text.contains("wanted 4, got 5")).collect();
+        assert_eq!(told, [false, false, true, true], "{agent}");
+        assert_eq!(lab.openings(&brief).len(), 1, "the repair goes on with the conversation");
         assert_billed(&task["attempts"][2]["usage"], 2);
         assert_billed(&task["usage"], 4);
+        let [first, repair] = [0, 2].map(|index| task["attempts"][index]["usage"]["cost_usd"].as_f64().unwrap_or(0.0));
+        assert!((first - repair).abs() < 1e-9 && (first > 0.0) == (agent == "claude"), "{first} and {repair}");
     }
     assert_eq!(lab.fleet.remote.task_branches(), [""; 0]);
 }

@@ -40,7 +40,7 @@ impl Straggler {
     }
 }
 
-async fn fleets_with_and_without_a_sandbox() -> [Fleet; 2] {
+pub async fn fleets_with_and_without_a_sandbox() -> [Fleet; 2] {
     let mut unconfined = Fleet::start().workers(0).await;
     unconfined.set_repo(&["--allow-unsandboxed"]).await;
     unconfined.worker("w1").args(&["--sandbox", "none"]).join().await;

@@ -1,4 +1,3 @@
-
 use super::*;
 
 fn sent(log_file: &mut LogFile) -> Vec<u8> {
