@@ -169,6 +169,21 @@ fn next_task(tasks: &copy::Tasks, since: SignedDuration, chosen: Option<i64>) ->
 mod tests {
     use super::*;
 
+    #[tokio::test]
+    async fn a_newer_schema_is_refused_before_anything_is_touched() {
+        let mut file = vec![];
+        let mut writer = super::super::archive::Writer::new(&mut file).await.unwrap();
+        let (schema, version) = (migrations::LATEST + 1, "9.9.9".into());
+        writer
+            .entry(&Entry::Manifest { schema, taken_at: Timestamp::UNIX_EPOCH, version, sequences: vec![] })
+            .await
+            .unwrap();
+        writer.finish().await.unwrap();
+        let options = RestoreOptions { file: "-".into(), next_task: None };
+        let refusal = load("not a URL", Path::new(""), &options, &file[..]).await.unwrap_err().0;
+        assert_eq!(refusal.hint.unwrap(), "restore it with Longshore 9.9.9 or later");
+    }
+
     #[test]
     fn the_gap_in_numbers_grows_with_the_pace_and_the_backups_age() {
         let next = |last_week, hours| {

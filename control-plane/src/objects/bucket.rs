@@ -36,16 +36,18 @@ impl Bucket {
                 let db = store.get().await?;
                 (object::place(&db).await?, object::in_use(&db).await?)
             };
-            let (bucket, is_new) = match before.clone() {
-                None => (Self::new(client.clone(), Uuid::new_v4()), true),
-                Some(before) => Self::find(&client, &before, in_use).await?,
-            };
-            match bucket.try_out(is_new).await {
-                Err(refusal) if bucket.is_only_down(before.as_ref(), &refusal) => {
+            let bucket = Self::new(client.clone(), before.as_ref().map_or_else(Uuid::new_v4, |before| before.folder));
+            let is_new = match (bucket.try_out().await, &before) {
+                (Ok(true), _) => false,
+                (Ok(false), Some(before)) if in_use => return Err(elsewhere(before, Some(&bucket.place))),
+                (Ok(false), _) => true,
+                (Err(refusal), Some(before)) if bucket.is_only_down(before, &refusal) => {
                     tracing::warn!("{}; bytes stay in Postgres meanwhile", bucket.unavailable(&refusal));
+                    return Ok(bucket);
                 }
-                tried => tried.map_err(|refusal| bucket.unusable(&refusal))?,
-            }
+                (Err(refusal), _) => return Err(bucket.unusable(&refusal)),
+            };
+            let bucket = if is_new { Self::make_folder(client.clone()).await? } else { bucket };
 
             let mut connection = store.get().await?;
             let db = connection.transaction().await?;
@@ -60,39 +62,30 @@ impl Bucket {
         Err(Error::not_ready("other replicas keep changing the object store"))
     }
 
-    /// The deployment's folder in this store, or else a new one if that loses nothing.
-    async fn find(client: &Client, before: &Place, in_use: bool) -> Result<(Self, bool)> {
-        let bucket = Self::new(client.clone(), before.folder);
-        match bucket.fetch(MARKER).await {
-            Ok(_) => Ok((bucket, false)),
-            Err(Refusal::NotFound { .. }) if in_use => Err(elsewhere(before, Some(&bucket.place))),
-            Err(Refusal::NotFound { .. }) => Ok((Self::new(client.clone(), Uuid::new_v4()), true)),
-            Err(refusal) if bucket.is_only_down(Some(before), &refusal) => Ok((bucket, false)),
-            Err(refusal) => Err(bucket.unusable(&refusal)),
-        }
+    async fn make_folder(client: Client) -> Result<Self> {
+        let bucket = Self::new(client, Uuid::new_v4());
+        let text = "This folder holds the logs and artifacts of a Longshore deployment.\n";
+        bucket.client.s3.put(&bucket.path(MARKER), text.into()).await.map_err(|refusal| bucket.unusable(&refusal))?;
+        Ok(bucket)
     }
 
     /// An outage of a store that has worked must not keep a replica from starting.
-    fn is_only_down(&self, before: Option<&Place>, refusal: &Refusal) -> bool {
-        before.is_some_and(|before| before.is(&self.place) && before.endpoint == self.place.endpoint)
-            && matches!(refusal, Refusal::Generic { .. })
+    fn is_only_down(&self, before: &Place, refusal: &Refusal) -> bool {
+        before.is(&self.place) && before.endpoint == self.place.endpoint && matches!(refusal, Refusal::Generic { .. })
     }
 
-    async fn try_out(&self, is_new: bool) -> Result<(), Refusal> {
-        let (s3, probe) = (&self.client.s3, format!("probe-{}", Uuid::new_v4()));
+    /// Writes, reads and deletes, and says whether the folder is there.
+    async fn try_out(&self) -> Result<bool, Refusal> {
         // Some stores make a missing bucket at the first write, but none at a read.
-        match self.fetch(&probe).await {
-            Err(refusal) if is_new && cause(&refusal).contains("NoSuchBucket") => return Err(refusal),
-            _ => {}
-        }
+        let is_there = match self.fetch(MARKER).await {
+            Err(refusal @ Refusal::NotFound { .. }) if cause(&refusal) != "NoSuchBucket" => false,
+            marker => marker.map(|_| true)?,
+        };
+        let (s3, probe) = (&self.client.s3, format!("probe-{}", Uuid::new_v4()));
         s3.put(&self.path(&probe), "probe".into()).await?;
         self.fetch(&probe).await?;
         s3.delete(&self.path(&probe)).await?;
-        if is_new {
-            s3.put(&self.path(MARKER), "This folder holds the logs and artifacts of a Longshore deployment.\n".into())
-                .await?;
-        }
-        Ok(())
+        Ok(is_there)
     }
 
     /// Whether the store answers, and has the deployment's folder.

@@ -1,6 +1,7 @@
 //! Retention removes what is old, says so, and never the only copy of any work.
 
-use longshore_harness::{Fleet, Webhook, eventually};
+use longshore_harness::{Fleet, SimulatedWorker, Webhook, eventually};
+use longshore_proto::v1::{ArtifactKind, Conversation, attempt_result::Evidence};
 
 use super::{assert_whole, count, noisy_task, sql, until_none};
 
@@ -102,6 +103,32 @@ async fn tasks_go_unless_they_are_kept_unpushed_salvaged_unfinished_or_owe_a_del
     fleet.cli.ok(&["outbox", "resume"]).await;
     until_refused(&fleet, &["task", "get", &owing], "there is no task").await;
     assert_eq!(hook.received().len(), 1);
+}
+
+#[tokio::test]
+async fn a_conversation_goes_with_the_logs_and_salvage_stays() {
+    let fleet = Fleet::start().workers(0).server_args(&["--lease-time", "1h"]).await;
+    let task = fleet.enqueue("true").await;
+    let mut worker = SimulatedWorker::connect(&fleet.credentials("worker", "w").await, 1, &[]).await;
+    let lease = worker.lease().await;
+    let parts = vec![worker.upload(&lease, ArtifactKind::Conversation, b"talk").await.unwrap()];
+    let mut result = worker.authored(&lease, &"2".repeat(40)).await;
+    let Some(Evidence::Agent(evidence)) = &mut result.evidence else { unreachable!() };
+    evidence.conversation = Some(Conversation { handle: "handle".into(), parts });
+    assert!(worker.report(result).await.0);
+    // The first is the work that was accepted, offered again.
+    worker.upload(&lease, ArtifactKind::Salvage, b"a diff").await.unwrap();
+    worker.upload(&lease, ArtifactKind::Salvage, b"more").await.unwrap();
+    fleet.cli.ok(&["task", "cancel", &task]).await;
+    assert_eq!(count(&fleet, "artifacts WHERE kind IN ('conversation', 'salvage')").await, 2);
+
+    fleet.cli.ok(&["config", "set", "retention.artifacts", "1d"]).await;
+    age(&fleet, "2 days").await;
+    until_refused(&fleet, &["artifact", "get", &task, "prompt"], "retention removed").await;
+    assert_eq!(count(&fleet, "artifacts WHERE kind = 'conversation'").await, 1);
+    age(&fleet, "90 days").await;
+    until_none(&fleet, "artifacts WHERE kind = 'conversation'").await;
+    assert_eq!(fleet.cli.ok(&["artifact", "get", &task, "salvage"]).await, "more");
 }
 
 #[tokio::test]

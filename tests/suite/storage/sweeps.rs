@@ -56,6 +56,19 @@ async fn a_blob_that_loses_its_last_name_while_it_is_uploaded_again_stays() {
 }
 
 #[tokio::test]
+async fn what_a_checkpoint_replaces_goes_while_the_agent_runs() {
+    let mut fleet = Fleet::start().workers(0).await;
+    fleet.worker("w1").args(&["--checkpoint-interval", "100ms"]).join().await;
+    let gate = fleet.gate("more");
+    let task = fleet.enqueue(&format!("touch a; {}; touch b; sleep 600", gate.wait())).await;
+    let first = fleet.task_when(&task, |task| task["checkpoint"]["commit"].is_string()).await;
+    gate.open();
+    fleet.task_when(&task, |task| task["checkpoint"]["commit"] != first["checkpoint"]["commit"]).await;
+    // The prompt, and one bundle and diff.
+    eventually("the first checkpoint to go", async || (count(&fleet, "blobs").await == 3).then_some(())).await;
+}
+
+#[tokio::test]
 async fn an_artifact_that_lacks_a_part_is_an_error_and_not_a_short_file() {
     let fleet = Fleet::start().await;
     let task = noisy_task(&fleet).await;
