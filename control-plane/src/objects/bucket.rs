@@ -58,6 +58,10 @@ impl Bucket {
                 db.commit().await?;
                 return Ok(bucket);
             }
+            db.rollback().await?;
+            if is_new {
+                let _ = client.s3.delete(&bucket.path(MARKER)).await;
+            }
         }
         Err(Error::not_ready("other replicas keep changing the object store"))
     }

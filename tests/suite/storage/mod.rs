@@ -1,5 +1,6 @@
 //! Where bytes are kept, for how long, and getting them back.
 
+mod backup;
 mod diagnosis;
 mod objects;
 mod retention;
@@ -22,6 +23,15 @@ async fn count(fleet: &Fleet, from: &str) -> i64 {
 
 async fn until_none(fleet: &Fleet, from: &str) {
     eventually(&format!("no rows in {from}"), async || (count(fleet, from).await == 0).then_some(())).await;
+}
+
+/// For showing that something does not happen: the background loops keep one pace, and have had their chance once
+/// the sweep has come round twice.
+async fn let_loops_run(fleet: &Fleet) {
+    for _ in 0..2 {
+        sql(fleet, "INSERT INTO loose_logs VALUES (gen_random_uuid())").await;
+        until_none(fleet, "loose_logs").await;
+    }
 }
 
 /// A delivered task that ran [`NOISY`].
