@@ -1,8 +1,9 @@
 //! The benchmarks, through the real binary and protocol, with mTLS and `fsync` on. `scripts/bench` runs them.
 //!
-//! Arguments choose among `start` and `queue`. It exits with 1 if a target is missed.
+//! Arguments choose among `start`, `checkpoint` and `queue`. It exits with 1 if a target is missed.
 #![allow(clippy::unwrap_used)]
 
+mod checkpoint;
 mod figures;
 mod queue;
 mod start;
@@ -14,14 +15,17 @@ use figures::Figures;
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let chosen: Vec<_> = env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    if let Some(unknown) = chosen.iter().find(|name| !["start", "queue"].contains(&name.as_str())) {
-        eprintln!("there is no benchmark named {unknown:?}; choose from start and queue");
+    if let Some(unknown) = chosen.iter().find(|name| !["start", "checkpoint", "queue"].contains(&name.as_str())) {
+        eprintln!("there is no benchmark named {unknown:?}; choose from start, checkpoint and queue");
         return ExitCode::from(2);
     }
     let wanted = |name: &str| chosen.is_empty() || chosen.iter().any(|it| it == name);
     let mut figures = Figures::default();
     if wanted("start") {
         start::measure(&mut figures).await;
+    }
+    if wanted("checkpoint") {
+        checkpoint::measure(&mut figures).await;
     }
     if wanted("queue") {
         queue::measure(&mut figures).await;

@@ -14,7 +14,7 @@ use crate::delivery::attempts;
 const EDIT: &str = "echo x > edit";
 
 /// The task, which must end or wait for a person with `cause` in its reason, and with a hint.
-async fn stopped_by(fleet: &Fleet, number: &str, cause: &str) -> Value {
+pub async fn stopped_by(fleet: &Fleet, number: &str, cause: &str) -> Value {
     let task = fleet.settled(number).await;
     assert!(task["outcome"] == "failed" || task["state"] == "needs_input", "{task:#}");
     assert!(task["reason"].as_str().unwrap().contains(cause), "{task:#}");
@@ -26,7 +26,7 @@ async fn use_url(fleet: &Fleet, path: &Path) {
     fleet.set_repo(&["--url", path.to_str().unwrap()]).await;
 }
 
-fn write_program(path: &Path, script: &str) {
+pub fn write_program(path: &Path, script: &str) {
     fs::write(path, format!("#!/bin/sh\n{script}\n")).unwrap();
     fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
 }
@@ -191,17 +191,4 @@ async fn a_repo_with_sha256_ids_works() {
     use_url(&fleet, &repo).await;
     let task = fleet.finished(&fleet.enqueue(EDIT).await, "delivered").await;
     assert_eq!(task["head"], git(&repo, &["rev-parse", task["branch"].as_str().unwrap()]));
-}
-
-#[tokio::test]
-async fn no_agent_starts_on_lfs_pointers() {
-    let fleet = Fleet::start().await;
-    fleet.remote.commit(&[("art/.gitattributes", "*.psd filter=lfs diff=lfs merge=lfs -text\r\n")]);
-    fleet.delivered(&fleet.enqueue(EDIT).await).await;
-
-    let pointer = format!("version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 9\n", "a".repeat(64));
-    fleet.remote.commit(&[("art/logo.psd", &pointer)]);
-    let number = fleet.enqueue("echo has started").await;
-    stopped_by(&fleet, &number, "\"art/logo.psd\" in Git LFS").await;
-    assert!(!fleet.logs(&number).await.contains("has started"));
 }

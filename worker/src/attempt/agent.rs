@@ -1,18 +1,18 @@
 //! An agent stage: runs the program, then keeps its report, its edits and its files, however it ended.
 
-use std::path::Path;
-
 use longshore_proto::v1::{AgentEvidence, AgentStep, FailureKind, attempt_result::Evidence};
 
 use super::{
-    Attempt, capture, converse::converse, outputs::Outputs, progress::Progress, start::Start, workspace::Workspace,
+    Attempt,
+    capture::Capture,
+    checkpoint::Checkpoints,
+    converse::converse,
+    outputs::Outputs,
+    progress::Progress,
+    start::{Start, stamp},
+    workspace::Workspace,
 };
-use crate::{
-    adapter::Conclusion,
-    fault::Fault,
-    git::{Author, Stamp},
-    worktree::TREE,
-};
+use crate::{adapter::Conclusion, fault::Fault};
 
 pub async fn run(
     attempt: &Attempt<'_>,
@@ -20,8 +20,8 @@ pub async fn run(
     step: &AgentStep,
     evidence: &mut Option<Evidence>,
 ) -> Result<(), Fault> {
-    let author = Author::new(&step.author_name, &step.author_email);
-    let mut workspace = Workspace::take(attempt, start, author.clone()).await?;
+    let stamp = stamp(attempt, step);
+    let mut workspace = Workspace::take(attempt, start, stamp.author.clone()).await?;
     match workspace.prepare().await {
         // The task's own commits broke the set-up, and the agent is here to repair them.
         Err(fault) if fault.0.kind() == FailureKind::SetupFailed && !start.is_at_base() => {
@@ -30,28 +30,25 @@ pub async fn run(
         }
         prepared => prepared?,
     }
-    if workspace.prepared.get(&Path::new(TREE).join(".gitmodules")).is_some() {
-        attempt.log.note("submodules are not checked out, and edits inside them are not kept").await;
-    }
 
     let outputs = Outputs::new(attempt, start);
     let progress = Progress::new(attempt, start, step);
-    let Conclusion { final_message, failure } = converse(attempt, &mut workspace, step, &outputs, &progress).await?;
+    let mut capture = step.writes.then(|| Capture::new(attempt, start, &workspace, stamp));
+    let checkpoints = Checkpoints { attempt, start, progress: &progress, capture: capture.as_mut() };
+    // These futures are large, and each layer around them would hold copies on the thread's stack.
+    let agent = Box::pin(converse(attempt, &mut workspace, step, &outputs, &progress));
+    let Conclusion { final_message, failure } = Box::pin(checkpoints.during(agent)).await?;
 
     let mut found = AgentEvidence { final_message, ..progress.evidence(attempt.parcel).await };
-    let keep = async {
-        found.report = outputs.report().await;
-        let stamp = Stamp { task_id: attempt.lease.task_id.clone(), author, subject: step.commit_subject.clone() };
-        let edits = match step.writes {
-            true => capture::keep_edits(attempt, start, &mut workspace, &stamp, &mut found.work).await,
-            false => Ok(()),
-        };
-        // The slot is tidied while the rest is spooled.
-        drop(workspace);
-        outputs.keep_artifacts().await;
-        edits
-    };
-    let kept = keep.await;
+    found.report = outputs.report().await;
+    let mut kept = Ok(());
+    if let Some(capture) = &mut capture {
+        kept = Box::pin(capture.finish()).await;
+        capture.describe(&mut found);
+    }
+    // The slot is tidied while the rest is spooled.
+    drop(workspace);
+    outputs.keep_artifacts().await;
     *evidence = Some(Evidence::Agent(found));
     match (failure, kept) {
         (None, kept) => kept,

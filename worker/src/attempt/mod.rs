@@ -2,7 +2,10 @@
 
 mod agent;
 mod capture;
+mod checkouts;
+mod checkpoint;
 mod checks;
+mod contents;
 mod conversation;
 mod converse;
 mod limit;
@@ -11,7 +14,6 @@ mod outputs;
 mod progress;
 mod push;
 mod repos;
-mod selection;
 mod shell;
 mod start;
 mod walk;
@@ -122,7 +124,7 @@ impl Attempt<'_> {
             Fault::new(FailureKind::WorkerFault, "this worker does not know the lease's step")
                 .hint("upgrade the worker")
         })?;
-        let start = self.limit.within(Start::fetch(self)).instrument(info_span!("git.fetch")).await?;
+        let start = self.limit.within(Box::pin(Start::fetch(self))).instrument(info_span!("git.fetch")).await?;
         result.base = Some(start.reported_base());
         match step {
             Step::Agent(step) => agent::run(self, &start, step, &mut result.evidence).await,

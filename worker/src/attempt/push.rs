@@ -24,6 +24,10 @@ pub async fn run(
     let expected = optional(&step.expected_tip, Commit::parse)?;
     let remote = &start.repo.mirror.remote;
 
+    // A branch never points to an object that the remote lacks.
+    if !start.lfs_objects.is_empty() {
+        remote.push_lfs(start.store.directory(), &start.base.lfs_endpoint, &start.lfs_objects).await?;
+    }
     attempt.worker.bulk.renew(&attempt.lease.attempt_id).await?;
     remote.push(start.store.directory(), &start.commit, &branch, expected.as_ref()).await?;
 

@@ -1,60 +1,140 @@
 //! The commit that an attempt starts from: the base from the remote, and the task's own commits from the server.
 
-use std::sync::Arc;
+use std::{fs::File, sync::Arc};
 
-use longshore_proto::v1::{self, FailureKind};
+use futures::{StreamExt, TryStreamExt, stream};
+use longshore_proto::v1::{self, AgentStep, FailureKind, Work, lease::Step};
 
 use super::{Attempt, repos::Repo};
 use crate::{
     disk::Scratch,
     fault::Fault,
-    git::{Base, Branch, Commit, Store},
+    git::{Author, Base, Branch, Commit, Stamp, Store, lfs::ObjectId},
 };
+
+const DOWNLOADS_AT_ONCE: usize = 8;
 
 pub struct Start {
     pub repo: Arc<Repo>,
     pub base: Arc<Base>,
     pub base_branch: Option<Branch>,
+    /// The task's base, if that is gone. Then `commit` is the task's diff on top of `base`.
+    pub lost_base: Option<Commit>,
     pub commit: Commit,
     pub store: Store,
+    /// The task's own, which are in the store.
+    pub lfs_objects: Vec<ObjectId>,
     /// The attempt's own, which programs see only parts of.
     pub folder: Scratch,
 }
 
 impl Start {
     pub async fn fetch(attempt: &Attempt<'_>) -> Result<Self, Fault> {
-        let Attempt { worker, source, limit, .. } = attempt;
+        let Attempt { worker, lease, source, limit, .. } = attempt;
         let invalid = |error| {
             Fault::new(FailureKind::BaseMissing, format!("the base cannot exist: {error}"))
                 .hint("enqueue the task anew with a base that the repo has")
         };
         let named = optional(&source.base_branch, Branch::parse).map_err(invalid)?;
+        let pinned = optional(&source.base_commit, Commit::parse).map_err(invalid)?;
+        let author = match &lease.step {
+            Some(Step::Agent(step)) if step.writes && source.head.is_some() => Some(step),
+            _ => None,
+        };
         let repo = worker.repos.get(&source.url).await;
-        let (base_branch, base) = match optional(&source.base_commit, Commit::parse).map_err(invalid)? {
-            Some(commit) => (named.clone(), repo.mirror.pinned(&commit, named.as_ref(), limit.began()).await?),
-            None => repo.mirror.tip(named.as_ref(), limit.began()).await?,
+        let tip = || repo.mirror.tip(named.as_ref(), limit.began());
+        let ((base_branch, base), lost_base) = match pinned {
+            None => (tip().await?, None),
+            Some(commit) => match repo.mirror.pinned(&commit, named.as_ref(), limit.began()).await {
+                Err(fault) if fault.0.kind() == FailureKind::BaseMissing && author.is_some() => {
+                    (tip().await?, Some(commit))
+                }
+                base => ((named.clone(), base?), None),
+            },
         };
 
         let folder = Scratch::under(&worker.transient);
-        let store = Store::create(folder.path().join("store"), &repo.mirror, base.clone()).await?;
-        let head = source.head.clone().unwrap_or_default();
-        let commit = optional(&head.commit, Commit::parse)?.unwrap_or_else(|| base.commit.clone());
-        if commit != base.commit {
-            let bundle = folder.path().join("start.bundle");
-            attempt.download(&head.bundle_sha256, &bundle).await?;
-            store.unbundle(&bundle).await?;
+        let store = Store::create(folder.path().join("store"), repo.mirror.directory(), base.clone()).await?;
+        let commit = base.commit.clone();
+        let mut start = Self { repo, base, base_branch, lost_base, commit, store, lfs_objects: Vec::new(), folder };
+        if let Some(head) = &source.head {
+            start.commit = match start.lost_base.as_ref().zip(author) {
+                Some((lost, step)) => start.replay(attempt, head, lost, step).await?,
+                None => start.unbundle(attempt, head).await?,
+            };
+            start.lfs_objects = head.lfs_objects.iter().map(|id| ObjectId::parse(id)).collect::<Result<_, _>>()?;
+            start.download_lfs_objects(attempt).await?;
         }
-        Ok(Self { repo, base, base_branch, commit, store, folder })
+        Ok(start)
     }
 
     pub fn is_at_base(&self) -> bool {
         self.commit == self.base.commit
     }
 
+    /// The base that the task has until this attempt's work is accepted.
     pub fn reported_base(&self) -> v1::Base {
-        let branch = self.base_branch.as_ref().map(Branch::to_string).unwrap_or_default();
-        v1::Base { branch, commit: self.base.commit.to_string() }
+        self.on_the_wire(self.lost_base.as_ref().unwrap_or(&self.base.commit))
     }
+
+    pub fn new_base(&self) -> Option<v1::Base> {
+        self.lost_base.is_some().then(|| self.on_the_wire(&self.base.commit))
+    }
+
+    fn on_the_wire(&self, commit: &Commit) -> v1::Base {
+        let branch = self.base_branch.as_ref().map(Branch::to_string).unwrap_or_default();
+        v1::Base { branch, commit: commit.to_string() }
+    }
+
+    async fn unbundle(&self, attempt: &Attempt<'_>, head: &Work) -> Result<Commit, Fault> {
+        let commit = Commit::parse(&head.commit)?;
+        if commit != self.base.commit {
+            let bundle = self.folder.path().join("start.bundle");
+            attempt.download(&head.bundle_sha256, &bundle).await?;
+            self.store.unbundle(&bundle).await?;
+        }
+        Ok(commit)
+    }
+
+    async fn replay(
+        &self,
+        attempt: &Attempt<'_>,
+        head: &Work,
+        lost: &Commit,
+        step: &AgentStep,
+    ) -> Result<Commit, Fault> {
+        let diff = self.folder.path().join("start.diff");
+        attempt.download(&head.diff_sha256, &diff).await?;
+        let gone = format!("the base commit {} is gone from {}", lost.short(), self.repo.mirror.remote.shown());
+        let tip =
+            format!("{} at {}", self.base_branch.as_ref().map_or("HEAD", Branch::as_str), self.base.commit.short());
+        match self.store.replay(File::open(diff)?, &self.base.commit, &stamp(attempt, step)).await? {
+            Ok(commit) => {
+                attempt.log.note(format!("{gone}, so the task's diff is applied to {tip}")).await;
+                Ok(commit)
+            }
+            Err(reason) => {
+                let message = format!("{gone}, and the task's diff does not apply to {tip}: {reason}");
+                Err(Fault::new(FailureKind::BaseMissing, message).hint(
+                    "push that commit again and run `longshore task resume`, or take the work with `longshore task diff`",
+                ))
+            }
+        }
+    }
+
+    async fn download_lfs_objects(&self, attempt: &Attempt<'_>) -> Result<(), Fault> {
+        let download = |id: ObjectId| async move {
+            let path = id.path_in(self.store.directory());
+            tokio::fs::create_dir_all(path.with_file_name("")).await?;
+            Ok(attempt.download(id.as_str(), &path).await?)
+        };
+        stream::iter(self.lfs_objects.clone()).map(download).buffer_unordered(DOWNLOADS_AT_ONCE).try_collect().await
+    }
+}
+
+pub fn stamp(attempt: &Attempt<'_>, step: &AgentStep) -> Stamp {
+    let author = Author::new(&step.author_name, &step.author_email);
+    Stamp { task_id: attempt.lease.task_id.clone(), author, subject: step.commit_subject.clone() }
 }
 
 /// The protocol leaves a name empty where there is none.

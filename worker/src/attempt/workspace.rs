@@ -1,23 +1,18 @@
 //! A slot while an attempt has it: its commit checked out, set up, and with a git directory of its own.
 
-use std::{
-    fs::File,
-    io,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{io, path::PathBuf, sync::Arc};
 
 use longshore_proto::v1::FailureKind;
 use tracing::{Instrument, info_span, instrument};
 
-use super::{Attempt, shell, start::Start};
+use super::{Attempt, checkouts::Checkouts, contents::Contents, shell, start::Start};
 use crate::{
     adapter::Place,
-    disk::{self, Scratch, blocking},
+    disk::{Scratch, blocking},
     fault::{Fault, one_line},
-    git::{Author, Borrower, Branch},
+    git::Author,
     sandbox::Launch,
-    worktree::{HOME, Kind, Lent, Manifest, Recipe, Reuse, SetupResult, Slot, TREE, output_of_setup},
+    worktree::{HOME, Lent, Manifest, Recipe, Reuse, SetupResult, Slot, TREE, output_of_setup},
 };
 
 /// How much of a failed set-up's output its message quotes, which leaves room for the rest of the sentence.
@@ -29,8 +24,8 @@ pub struct Workspace<'a> {
     lent: Lent<'a>,
     pub tree: Place,
     pub home: Place,
-    pub objects: Place,
-    pub borrower: Borrower,
+    pub contents: Arc<Contents>,
+    pub checkouts: Arc<Checkouts>,
     /// The slot as programs find it, after the set-up.
     pub prepared: Arc<Manifest>,
     /// What the set-up wrote in the tree, by topmost path.
@@ -41,21 +36,14 @@ impl<'a> Workspace<'a> {
     /// `author` is who git commits as inside.
     pub async fn take(attempt: &'a Attempt<'a>, start: &'a Start, author: Author) -> Result<Self, Fault> {
         let (sandbox, mirror) = (&attempt.worker.sandbox, start.repo.mirror.directory());
-        let take = async { Ok::<_, Fault>(start.repo.worktrees.take(mirror, &start.base.commit).await) };
+        let fetch = Box::pin(Contents::fetch(attempt, start)).instrument(info_span!("git.contents"));
+        let contents = Arc::new(attempt.limit.within(fetch).await?);
+        let checkouts = Arc::new(Checkouts::new(attempt, start, &contents, author)?);
+        let take = async { Ok::<_, Fault>(start.repo.worktrees.take(mirror, contents.base_layout.clone()).await) };
         let lent = attempt.limit.within(take).await?;
         let [tree, home] = [TREE, HOME].map(|name| sandbox.place(lent.root().join(name), name));
-        let objects = sandbox.place(mirror.join("objects"), "objects");
-        let borrower = Borrower {
-            base: start.base.clone(),
-            base_branch: start.base_branch.clone(),
-            branch: Branch::parse(&format!("ls-{}", attempt.lease.task_number))?,
-            head: start.commit.clone(),
-            author,
-            store: start.store.directory().to_owned(),
-            borrows: vec![objects.inside.clone()],
-        };
         let (prepared, setup_output) = (Arc::default(), Arc::default());
-        Ok(Self { attempt, start, lent, tree, home, objects, borrower, prepared, setup_output })
+        Ok(Self { attempt, start, lent, tree, home, contents, checkouts, prepared, setup_output })
     }
 
     pub fn slot(&mut self) -> &mut Slot {
@@ -70,7 +58,7 @@ impl<'a> Workspace<'a> {
     pub fn surroundings(&self) -> Launch {
         let mut launch = Launch {
             directory: self.tree.inside.clone(),
-            read_only: vec![self.objects.clone()],
+            read_only: self.checkouts.lenders.clone(),
             writable: vec![self.tree.clone(), self.home.clone()],
             ..Launch::default()
         };
@@ -106,7 +94,7 @@ impl<'a> Workspace<'a> {
         match found {
             Some(reuse) => {
                 drop(turn);
-                attempt.log.note(format!("reusing set-up from {}", reuse.result.commit.short())).await;
+                attempt.log.note(format!("reusing set-up from {}", reuse.result.layout.commit.short())).await;
                 self.check_out(Some(reuse)).await
             }
             None => self.set_up(recipe).await,
@@ -131,10 +119,10 @@ impl<'a> Workspace<'a> {
 
     async fn check_out(&mut self, reuse: Option<Reuse>) -> Result<(), Fault> {
         self.setup_output = reuse.as_ref().map(|reuse| reuse.result.output.clone()).unwrap_or_default();
-        let reset = self.lent.reset(self.start.store.directory(), &self.start.commit, reuse);
+        let reset = self.lent.reset(self.start.store.directory(), &self.contents.layout, reuse);
         self.attempt.limit.within(reset).instrument(info_span!("checkout")).await?;
         self.prepared = self.lent.trusted().clone();
-        Ok(self.write_git_directory().await?)
+        Ok(self.write_git_directories().await?)
     }
 
     #[instrument(name = "setup", skip_all)]
@@ -155,43 +143,27 @@ impl<'a> Workspace<'a> {
             return Err(setup_failure(ran.exit_code, &ran.tail));
         }
 
-        let (root, before) = (self.root(), self.prepared.clone());
-        let after = Arc::new(self.lent.lend(blocking(move || after_setup(&root))).await?);
+        let (root, before, checkouts) = (self.root(), self.prepared.clone(), self.checkouts.clone());
+        let after = Arc::new(self.lent.lend(blocking(move || checkouts.remove(&root))).await?);
         if start.is_at_base() {
-            let (commit, files) = (start.commit.clone(), Scratch::under(&attempt.worker.transient));
+            let (layout, files) = (self.contents.layout.clone(), Scratch::under(&attempt.worker.transient));
             let (root, left) = (self.root(), after.clone());
             let result =
-                Arc::new(blocking(move || SetupResult::save(recipe, commit, files, &root, &before, &left)).await?);
+                Arc::new(blocking(move || SetupResult::save(recipe, layout, files, &root, &before, &left)).await?);
             start.repo.setups.keep(result.clone()).await;
             self.lent.adopt(result, after.clone());
         }
         self.setup_output = output_of_setup(&self.prepared, &after);
         self.prepared = after;
-        Ok(self.write_git_directory().await?)
+        Ok(self.write_git_directories().await?)
     }
 
-    async fn write_git_directory(&mut self) -> io::Result<()> {
-        let (directory, index) = (self.tree.host.join(".git"), self.lent.index());
-        let (borrower, excluded) = (self.borrower.clone(), self.setup_output.clone());
-        let write = blocking(move || {
-            borrower.write(&directory, &excluded)?;
-            // The copy has the present as its mtime, which tells git that no entry was written too lately to trust.
-            io::copy(&mut File::open(index)?, &mut File::create_new(directory.join("index"))?).map(drop)
-        });
-        self.lent.lend(write).await
+    async fn write_git_directories(&mut self) -> io::Result<()> {
+        let indexes: Vec<_> = self.checkouts.paths().map(|path| self.lent.index(path)).collect();
+        let (root, checkouts) = (self.root(), self.checkouts.clone());
+        let (files, excluded) = (self.prepared.clone(), self.setup_output.clone());
+        self.lent.lend(blocking(move || checkouts.write(&root, &files, &indexes, &excluded))).await
     }
-}
-
-/// Drops what git kept of the set-up: its directory, and the submodules' pointers into that.
-fn after_setup(root: &Path) -> io::Result<Manifest> {
-    let found = Manifest::scan(root)?;
-    let ours = Path::new(TREE).join(".git");
-    for (path, entry) in found.entries().filter(|(path, _)| path.starts_with(TREE) && path.ends_with(".git")) {
-        if path == ours || entry.kind == Kind::File {
-            disk::remove(&root.join(path))?;
-        }
-    }
-    found.rescan(root)
 }
 
 fn setup_failure(exit_code: i32, tail: &[u8]) -> Fault {

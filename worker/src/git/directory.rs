@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Base, Branch, Commit};
+use super::{Base, Branch, Commit, lfs};
 use crate::fault::one_line;
 
 /// Who a commit credits.
@@ -35,11 +35,12 @@ impl Author {
 pub struct Borrower {
     pub base: Arc<Base>,
     pub base_branch: Option<Branch>,
-    pub branch: Branch,
+    /// `None` in a submodule, whose HEAD is detached.
+    pub branch: Option<Branch>,
     pub head: Commit,
     pub author: Author,
     /// The task's packs are copied from here.
-    pub store: PathBuf,
+    pub store: Option<PathBuf>,
     /// Folders of objects, at their paths inside the sandbox.
     pub borrows: Vec<PathBuf>,
 }
@@ -53,19 +54,25 @@ impl Borrower {
         let quoted = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"");
         let user =
             format!("[user]\nname = \"{}\"\nemail = \"{}\"\n", quoted(&self.author.name), quoted(&self.author.email));
-        create(directory, &self.head, &format!("[core]\nbare = false\n{user}"), &self.branch.reference())?;
+        let filter = if lfs::is_installed() { lfs::FILTER } else { "" };
+        let settings = format!("[core]\nbare = false\n[submodule]\nactive = .\n{user}{filter}");
+        let head = self.branch.as_ref().map_or(self.head.to_string(), |branch| format!("ref: {}", branch.reference()));
+        create(directory, &self.head, &settings, &head)?;
         borrow(directory, &self.borrows, &self.base)?;
 
-        let mut refs = format!("{} {}\n", self.head, self.branch.reference());
-        if let Some(branch) = self.base_branch.as_ref().filter(|branch| **branch != self.branch) {
+        let mut refs =
+            self.branch.as_ref().map(|branch| format!("{} {}\n", self.head, branch.reference())).unwrap_or_default();
+        if let Some(branch) = self.base_branch.as_ref().filter(|branch| Some(*branch) != self.branch.as_ref()) {
             let base = &self.base.commit;
             refs += &format!("{base} {}\n{base} refs/remotes/origin/{branch}\n", branch.reference());
         }
         fs::write(directory.join("packed-refs"), [refs.as_bytes(), &self.base.tags].concat())?;
 
-        for pack in fs::read_dir(self.store.join("objects/pack"))? {
-            let pack = pack?;
-            fs::copy(pack.path(), directory.join("objects/pack").join(pack.file_name()))?;
+        if let Some(store) = &self.store {
+            for pack in fs::read_dir(store.join("objects/pack"))? {
+                let pack = pack?;
+                fs::copy(pack.path(), directory.join("objects/pack").join(pack.file_name()))?;
+            }
         }
         fs::create_dir(directory.join("hooks"))?;
         fs::create_dir(directory.join("info"))?;
@@ -75,7 +82,7 @@ impl Borrower {
 
 /// Makes a directory whose ids are as long as `like`.
 pub(super) fn create_bare(directory: &Path, like: &Commit) -> io::Result<()> {
-    create(directory, like, "[core]\nbare = true\n", "refs/heads/unborn")
+    create(directory, like, "[core]\nbare = true\n", "ref: refs/heads/unborn")
 }
 
 pub(super) fn borrow(directory: &Path, lenders: &[PathBuf], base: &Base) -> io::Result<()> {
@@ -85,13 +92,13 @@ pub(super) fn borrow(directory: &Path, lenders: &[PathBuf], base: &Base) -> io::
 }
 
 fn create(directory: &Path, like: &Commit, settings: &str, head: &str) -> io::Result<()> {
-    for folder in ["", "refs", "objects", "objects/info", "objects/pack"] {
+    for folder in ["", "refs", "objects", "objects/info", "objects/pack", lfs::OBJECTS] {
         fs::create_dir_all(directory.join(folder))?;
     }
     let format = if like.is_sha256() { "1\n[extensions]\nobjectformat = sha256" } else { "0" };
     let upkeep = "[gc]\nauto = 0\n[maintenance]\nauto = false\n";
     fs::write(directory.join("config"), format!("[core]\nrepositoryformatversion = {format}\n{upkeep}{settings}"))?;
-    fs::write(directory.join("HEAD"), format!("ref: {head}\n"))
+    fs::write(directory.join("HEAD"), format!("{head}\n"))
 }
 
 /// A line of an ignore file that matches this path alone. No line can hold a line break, so `?` stands for one.

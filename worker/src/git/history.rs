@@ -1,7 +1,7 @@
 //! Turns what an agent left into Longshore's commits: each descends from the start, credits the
 //! submitter and names the task.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, fs::File, time::UNIX_EPOCH};
 
 use anyhow::Context;
 
@@ -30,8 +30,7 @@ impl Store {
     /// `snapshot` holds the final tree, on top of whatever the agent had checked out. Answers with the new
     /// head, or `None` where the tree is that of `start`.
     pub async fn restate(&self, start: &Commit, snapshot: &Commit, stamp: &Stamp) -> anyhow::Result<Option<Commit>> {
-        let start_tree = self.git("rev-parse")?.args([format!("{start}^{{tree}}")]).line();
-        let (start_tree, mut originals) = tokio::try_join!(start_tree, self.new_commits(start, snapshot))?;
+        let (start_tree, mut originals) = tokio::try_join!(self.tree_of(start), self.new_commits(start, snapshot))?;
         let last = originals.last_mut().context("the snapshot is not a new commit")?;
         if last.tree == start_tree {
             return Ok(None);
@@ -54,6 +53,29 @@ impl Store {
             restated.insert(original.id, head.clone());
         }
         Commit::parse(&head).map(Some)
+    }
+
+    /// Commits a task's `diff` on top of `base`. The inner error is git's reason why it does not apply.
+    pub async fn replay(&self, diff: File, base: &Commit, stamp: &Stamp) -> anyhow::Result<Result<Commit, String>> {
+        self.git("read-tree")?.args([base.as_str()]).run().await?;
+        // A merge also takes in what the base has gained of the same changes.
+        let apply = self.git("apply")?.args(["--cached", "--3way", "--allow-empty", "--whitespace=nowarn"]);
+        let applied = apply.reading(diff).output().await?;
+        if !applied.status.success() {
+            let said = String::from_utf8_lossy(&applied.stderr);
+            let causes = said.lines().filter(|line| line.starts_with("error: ") || line.contains("with conflicts"));
+            let causes = causes.filter(|line| !line.contains("lacks the necessary blob"));
+            return Ok(Err(causes.map(|line| line.trim_start_matches("error: ")).collect::<Vec<_>>().join("; ")));
+        }
+        let tree = self.git("write-tree")?.line().await?;
+        let date = format!("{} +0000", UNIX_EPOCH.elapsed()?.as_secs());
+        let original = Original { id: String::new(), tree, parents: Vec::new(), date, message: Vec::new() };
+        let head = self.commit(&original, &["-p", base.as_str()], stamp).await?;
+        // Worktrees are given the store's packs.
+        let pack =
+            self.git("pack-objects")?.args(["--quiet", "--revs"]).args([self.directory().join("objects/pack/pack")]);
+        pack.input(format!("{head}\n^{base}\n").into_bytes()).run().await?;
+        Commit::parse(&head).map(Ok)
     }
 
     /// Parents first. What the remote already has is not the agent's, even if it merged it.

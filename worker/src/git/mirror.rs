@@ -9,9 +9,16 @@ use std::{
 
 use longshore_proto::v1::FailureKind;
 use longshore_runtime::digest::sha256;
-use tokio::{sync::Mutex, time::Instant};
+use tokio::{
+    sync::{Mutex, OnceCell},
+    time::Instant,
+};
 
-use super::{Branch, Commit, Git, Remote, directory, paths, remote::Listing};
+use super::{
+    Branch, Commit, Declared, Git, Remote, directory, files,
+    lfs::{self, Endpoint},
+    remote::Listing,
+};
 use crate::{
     disk::{self, blocking},
     fault::Fault,
@@ -27,6 +34,10 @@ type Listed = Result<Arc<Listing>, Fault>;
 /// A commit whose whole history the mirror has.
 pub struct Base {
     pub commit: Commit,
+    pub submodules: Vec<Declared>,
+    pub uses_lfs: bool,
+    pub lfs_endpoint: Endpoint,
+    lfs_fetched: OnceCell<()>,
     /// Lines for a `packed-refs` file.
     pub(super) tags: Vec<u8>,
     /// Where history is cut, for a remote that is itself a shallow clone.
@@ -90,6 +101,14 @@ impl Mirror {
         self.base(commit, fetch).await
     }
 
+    /// Caches the LFS objects of `base`, if it has any. `endpoint` comes from a commit that no agent chose.
+    pub async fn fetch_lfs(&self, base: &Base, endpoint: &Endpoint) -> Result<(), Fault> {
+        if base.uses_lfs {
+            base.lfs_fetched.get_or_try_init(|| self.remote.fetch_lfs(&self.directory, endpoint, &base.commit)).await?;
+        }
+        Ok(())
+    }
+
     async fn listing(&self, since: Instant) -> Listed {
         let mut last = self.listing.lock().await;
         match &*last {
@@ -114,7 +133,7 @@ impl Mirror {
         }
         let (directory, like) = (self.directory.clone(), commit.clone());
         blocking(move || make_ready(&directory, &like)).await?;
-        let base = Arc::new(self.describe(fetch.await?).await?);
+        let base = Arc::new(Box::pin(self.describe(Box::pin(fetch).await?)).await?);
         let mut bases = self.bases.lock().await;
         if bases.len() >= MAX_REMEMBERED_BASES {
             bases.clear();
@@ -140,30 +159,17 @@ impl Mirror {
 
     async fn describe(&self, commit: Commit) -> Result<Base, Fault> {
         let tags = self.git("for-each-ref")?.args(["--format=%(objectname) %(refname)", "refs/tags"]).run();
-        let (tags, pointer) = tokio::try_join!(tags, self.lfs_pointer(&commit))?;
-        if let Some(pointer) = pointer {
-            let message = format!("the repo keeps {pointer:?} in Git LFS, which this worker does not support");
-            return Err(Fault::new(FailureKind::SetupFailed, message)
-                .hint("an agent would see pointers in place of files; use a base without LFS files"));
-        }
+        let (tags, submodules, uses_lfs, lfs_endpoint) = tokio::try_join!(
+            tags,
+            files::declared(&self.directory, &commit),
+            lfs::is_used(&self.directory, &commit),
+            Endpoint::of(&self.directory, &commit)
+        )?;
         let shallow = match tokio::fs::read(self.directory.join("shallow")).await {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             read => read?,
         };
-        Ok(Base { commit, tags, shallow })
-    }
-
-    async fn lfs_pointer(&self, commit: &Commit) -> anyhow::Result<Option<PathBuf>> {
-        let first_with = async |text: &str, among: &str| {
-            let git = self.git("grep")?.args(["-lIz", "-e", text, commit.as_str(), "--", among]);
-            let found = git.output().await?.stdout;
-            let path = found.get(commit.as_str().len() + 1..).and_then(|found| paths(found).next());
-            anyhow::Ok(path.map(Path::to_owned))
-        };
-        match first_with("^[^#]*filter=lfs", ":(glob)**/.gitattributes").await? {
-            Some(_) => first_with("^oid sha256:[0-9a-f]\\{64\\}$", ".").await,
-            None => Ok(None),
-        }
+        Ok(Base { commit, submodules, uses_lfs, lfs_endpoint, lfs_fetched: OnceCell::new(), tags, shallow })
     }
 
     fn git(&self, verb: &'static str) -> anyhow::Result<Git> {

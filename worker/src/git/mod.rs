@@ -1,15 +1,19 @@
 //! Git on directories that only the worker can write. Git on an agent's files runs in the sandbox instead.
 
 mod directory;
+mod files;
 mod history;
+pub mod lfs;
 mod mirror;
 mod names;
 mod remote;
 mod store;
+mod transfer;
+pub mod url;
 
 use std::{
     env,
-    ffi::OsStr,
+    ffi::{OsStr, OsString},
     fs::File,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
@@ -24,6 +28,7 @@ use tokio::{io::AsyncWriteExt, process::Command};
 
 pub use self::{
     directory::{Author, Borrower},
+    files::{Declared, Files, GITLINK, GITMODULES, Tracked},
     history::Stamp,
     mirror::{Base, Mirror},
     names::{Branch, Commit},
@@ -63,10 +68,22 @@ pub fn paths(output: &[u8]) -> impl Iterator<Item = &Path> {
     output.split(|byte| *byte == 0).filter(|path| !path.is_empty()).map(|path| Path::new(OsStr::from_bytes(path)))
 }
 
+/// The settings in a file of a commit, in order. One that is missing or malformed has none.
+async fn blob_settings(directory: &Path, commit: &Commit, file: &str) -> anyhow::Result<Vec<(String, String)>> {
+    // An `include` would have git read a path of the worker's.
+    let list = ["--no-includes", "-z", "--list", "--blob", &format!("{commit}:{file}")];
+    let output = Git::local(directory, "config")?.args(list).output().await?;
+    let settings = if output.status.success() { String::from_utf8_lossy(&output.stdout) } else { "".into() };
+    let pairs = settings.split('\0').filter_map(|setting| setting.split_once('\n'));
+    Ok(pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
+}
+
 /// One run of git. It is always told its directory, so it never discovers one.
 pub struct Git {
-    command: Command,
+    /// It is large, and futures that hold several would fill a thread's stack.
+    command: Box<Command>,
     verb: &'static str,
+    args: Vec<OsString>,
     input: Vec<u8>,
 }
 
@@ -76,7 +93,8 @@ impl Git {
         let mut command = Command::new(program()?);
         command.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
         command.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_ATTR_NOSYSTEM", "1");
-        Ok(Self::new(command, directory, verb))
+        // Only a fetch writes what must outlast the process.
+        Ok(Self::new(command, directory, verb).settings(["core.fsync=none"]))
     }
 
     /// Has the worker's own credentials and configuration, and asks nobody for more.
@@ -88,18 +106,25 @@ impl Git {
         command.env("GIT_TERMINAL_PROMPT", "0").env("GCM_INTERACTIVE", "never");
         // Ssh asks on the terminal unless it must use a program, and this one answers no.
         command.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
-        command.args(REMOTE_SETTINGS.into_iter().flat_map(|setting| ["-c", setting]));
-        Ok(Self::new(command, directory, verb))
+        Ok(Self::new(command, directory, verb).settings(REMOTE_SETTINGS))
     }
 
     fn new(mut command: Command, directory: &Path, verb: &'static str) -> Self {
-        command.arg(verb).env("GIT_DIR", directory).env("LC_ALL", "C").current_dir("/").process_group(0);
+        command.env("GIT_DIR", directory).env("LC_ALL", "C").current_dir("/").process_group(0);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Self { command, verb, input: Vec::new() }
+        Self { command: command.into(), verb, args: Vec::new(), input: Vec::new() }
+    }
+
+    /// Each is `key=value`.
+    fn settings(mut self, settings: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        for setting in settings {
+            self.command.arg("-c").arg(setting);
+        }
+        self
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        self.command.args(args);
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
         self
     }
 
@@ -138,6 +163,7 @@ impl Git {
     }
 
     async fn output(mut self) -> anyhow::Result<Output> {
+        self.command.arg(self.verb).args(&self.args);
         let mut child = self.command.spawn().with_context(|| format!("cannot start git {}", self.verb))?;
         let mut group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
         let stdin = child.stdin.take();
@@ -147,7 +173,7 @@ impl Git {
                 let _ = stdin.write_all(&self.input).await;
             }
         };
-        let ((), output) = tokio::join!(feed, child.wait_with_output());
+        let ((), output) = tokio::join!(feed, Box::pin(child.wait_with_output()));
         group.0 = None;
         Ok(output?)
     }

@@ -30,6 +30,10 @@ impl Remote {
         Self { url: url.to_owned() }
     }
 
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
     /// The URL without its credentials.
     pub fn shown(&self) -> String {
         self.redact(&self.url)
@@ -130,7 +134,7 @@ impl Remote {
     }
 
     /// What git and the remote said, without git's stock advice.
-    fn reason(&self, output: &Output) -> String {
+    pub(super) fn reason(&self, output: &Output) -> String {
         let stock = ["hint:", "Please make sure", "and the repository exists", "error: failed to push some refs"];
         let said = self.redact(&String::from_utf8_lossy(&output.stderr));
         let lines = said.lines().map(str::trim).filter(|line| !stock.iter().any(|start| line.starts_with(start)));
@@ -140,7 +144,7 @@ impl Remote {
     }
 
     /// Drops the user and password of every URL in `text`: the worker's git settings can add their own.
-    fn redact(&self, text: &str) -> String {
+    pub fn redact(&self, text: &str) -> String {
         // This URL's password may hold a slash or a space, which would end the search below too soon.
         let own = self.url.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
         let text = match own.filter(|(user, _)| user.contains(':')) {

@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Base, Commit, Git, Mirror, directory, paths};
+use super::{Base, Commit, Git, directory, paths};
 use crate::disk::blocking;
 
 /// The ref that a bundle holds.
@@ -18,9 +18,9 @@ pub struct Store {
 }
 
 impl Store {
-    /// It borrows the mirror's objects.
-    pub async fn create(directory: PathBuf, mirror: &Mirror, base: Arc<Base>) -> io::Result<Self> {
-        let objects = mirror.directory().join("objects");
+    /// It borrows the objects of `lender`: the mirror, or another store.
+    pub async fn create(directory: PathBuf, lender: &Path, base: Arc<Base>) -> io::Result<Self> {
+        let objects = lender.join("objects");
         blocking(move || {
             directory::create_bare(&directory, &base.commit)?;
             directory::borrow(&directory, &[objects], &base)?;
@@ -40,6 +40,10 @@ impl Store {
     /// Takes a pack from the sandbox. Git hashes each object anew, checks its form and finds all that it names.
     pub async fn receive(&self, pack: File) -> anyhow::Result<()> {
         self.git("index-pack")?.args(["--stdin", "--strict"]).reading(pack).run().await.map(drop)
+    }
+
+    pub(super) async fn tree_of(&self, commit: &Commit) -> anyhow::Result<String> {
+        self.git("rev-parse")?.args([format!("{commit}^{{tree}}")]).line().await
     }
 
     /// The paths of the files that differ between two commits.

@@ -1,13 +1,12 @@
 //! Telling a changed file by its contents, where its ctime cannot be relied on.
 
 use std::{
+    fs::File,
     hash::{BuildHasher, Hasher, RandomState},
     io::{self, BufRead, BufReader, Read},
     path::Path,
     sync::LazyLock,
 };
-
-use crate::disk::open_regular;
 
 /// A sparse file can be of any size at no cost to its maker, and git could commit nothing this large.
 const MOST_BYTES: u64 = 4 << 30;
@@ -28,10 +27,10 @@ pub fn ctime_tells(_: &Path) -> io::Result<bool> {
 }
 
 /// Keyed for this process, so that no program can aim at a collision.
-pub fn hash(path: &Path) -> io::Result<u64> {
+pub fn hash(file: File) -> io::Result<u64> {
     static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
     let mut hasher = KEY.build_hasher();
-    let mut file = BufReader::with_capacity(64 << 10, open_regular(path)?.take(MOST_BYTES));
+    let mut file = BufReader::with_capacity(64 << 10, file.take(MOST_BYTES));
     while let piece @ [_, ..] = file.fill_buf()? {
         hasher.write(piece);
         let read = piece.len();

@@ -24,10 +24,9 @@ pub struct Manifest {
     folders: HashMap<PathBuf, Arc<Listing>>,
 }
 
-struct Listing {
-    /// The folder's own inode and ctime, which moves when an entry is added, removed or replaced.
-    version: (u64, Ctime),
-    entries: HashMap<OsString, Entry>,
+pub(super) struct Listing {
+    pub version: Version,
+    pub entries: HashMap<OsString, Entry>,
 }
 
 /// Two are equal only if nothing was done to the file in between. For a folder, that leaves out its contents.
@@ -37,10 +36,10 @@ pub struct Entry {
     pub mode: u32,
     /// For a folder, the size of its list of extended attributes, which includes access lists.
     pub size: u64,
-    inode: u64,
-    changed: Option<Ctime>,
+    pub(super) inode: u64,
+    pub(super) changed: Option<Ctime>,
     /// Only where the file system lets a file change and keep its ctime.
-    contents: Option<u64>,
+    pub(super) contents: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +52,9 @@ pub enum Kind {
 }
 
 type Ctime = (i64, i64);
+
+/// A folder's own inode and ctime, which moves when an entry is added, removed or replaced.
+pub(super) type Version = (u64, Ctime);
 
 impl Manifest {
     /// Gives the owner back the right to read every file and to use every folder, as it goes.
@@ -73,7 +75,7 @@ impl Manifest {
             let version = match fs::symlink_metadata(&path) {
                 // What lies deeper than a path can reach is beyond git too, and goes with the folder above it.
                 Err(error) if error.kind() == io::ErrorKind::InvalidFilename => continue,
-                metadata => metadata.map(|metadata| (metadata.ino(), ctime(&metadata)))?,
+                metadata => version(&metadata?),
             };
             let listing = match self.folders.get(&folder).filter(|known| known.version == version) {
                 Some(known) => known.clone(),
@@ -93,6 +95,10 @@ impl Manifest {
 
     pub fn get(&self, path: &Path) -> Option<&Entry> {
         self.folders.get(path.parent()?)?.entries.get(path.file_name()?)
+    }
+
+    pub(super) fn listing(&self, folder: &Path) -> Option<&Listing> {
+        self.folders.get(folder).map(Arc::as_ref)
     }
 
     /// Whether any folder has an entry of this name.
@@ -161,8 +167,13 @@ fn entry(found: &fs::DirEntry, by_contents: bool) -> io::Result<Entry> {
         Kind::Folder => (rustix::fs::llistxattr_query(found.path()).unwrap_or(0) as u64, None),
         _ => (metadata.len(), Some(ctime(&metadata))),
     };
-    let contents = (by_contents && kind == Kind::File).then(|| contents::hash(&found.path())).transpose()?;
+    let contents =
+        (by_contents && kind == Kind::File).then(|| contents::hash(disk::open_regular(&found.path())?)).transpose()?;
     Ok(Entry { kind, mode: metadata.mode() & 0o7777, size, inode: metadata.ino(), changed, contents })
+}
+
+pub(super) fn version(metadata: &Metadata) -> Version {
+    (metadata.ino(), ctime(metadata))
 }
 
 fn ctime(metadata: &Metadata) -> Ctime {
@@ -170,7 +181,7 @@ fn ctime(metadata: &Metadata) -> Ctime {
 }
 
 /// Waits until the file system's clock has passed `newest`: a write within the same tick would go unseen.
-fn outwait(root: &Path, newest: Ctime) -> io::Result<()> {
+pub(super) fn outwait(root: &Path, newest: Ctime) -> io::Result<()> {
     let mut probe = tempfile::tempfile_in(root.parent().unwrap_or(root))?;
     let begun = Instant::now();
     for round in 0.. {

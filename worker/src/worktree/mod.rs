@@ -4,7 +4,10 @@
 //! change a file and keep its ctime (and where it could, contents are compared too), so whatever differs
 //! afterwards is deleted, and git restores the rest from an index that no agent could write.
 
+mod changes;
 mod contents;
+mod folder;
+mod layout;
 mod manifest;
 mod setup;
 mod slot;
@@ -14,7 +17,7 @@ mod tests;
 use std::{
     ops::{Deref, DerefMut},
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::SystemTime,
 };
 
@@ -22,11 +25,13 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
 pub use self::{
-    manifest::{Kind, Manifest},
+    changes::{Changes, Scan},
+    folder::Folder,
+    layout::{Layout, Nested},
+    manifest::{Entry, Kind, Manifest},
     setup::{Recipe, Reuse, SetupResult, Setups, output_of_setup},
     slot::{HOME, Slot, TREE},
 };
-use crate::git::Commit;
 
 /// The idle slots of one repo.
 pub struct Pool {
@@ -46,8 +51,8 @@ impl Pool {
         Self { parent, idle: Mutex::default() }
     }
 
-    /// Lends a slot, which afterwards goes back to the commit `base` of the git directory `mirror`.
-    pub async fn take<'a>(&'a self, mirror: &'a Path, base: &'a Commit) -> Lent<'a> {
+    /// Lends a slot, which afterwards goes back to `base`, whose commit the git directory `mirror` has.
+    pub async fn take<'a>(&'a self, mirror: &'a Path, base: Arc<Layout>) -> Lent<'a> {
         // Waiting for a slot to be tidied is quicker than checking out a new one.
         let slot = loop {
             let Some(tidying) = self.next_idle() else { break Slot::new(&self.parent) };
@@ -86,7 +91,7 @@ pub struct Lent<'a> {
     /// Taken only when this is dropped.
     slot: Option<Slot>,
     mirror: &'a Path,
-    base: &'a Commit,
+    base: Arc<Layout>,
 }
 
 impl Deref for Lent<'_> {

@@ -12,7 +12,7 @@ use std::{
 
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::{Kind, Manifest, TREE};
+use super::{Kind, Layout, Manifest, TREE};
 use crate::{
     disk::{self, Scratch},
     git::{Commit, Store},
@@ -39,7 +39,8 @@ impl Recipe {
 /// Paths are relative to a slot's root.
 pub struct SetupResult {
     recipe: Recipe,
-    pub commit: Commit,
+    /// What it was built on.
+    pub layout: Arc<Layout>,
     /// As [`output_of_setup`] gives it.
     pub output: Arc<[PathBuf]>,
     /// Whether it may serve other commits, whose key files are the same.
@@ -63,7 +64,7 @@ impl SetupResult {
     /// Copies what differs between two manifests of the slot at `root`.
     pub fn save(
         recipe: Recipe,
-        commit: Commit,
+        layout: Arc<Layout>,
         files: Scratch,
         root: &Path,
         before: &Manifest,
@@ -80,7 +81,7 @@ impl SetupResult {
         }
         let keyed = !recipe.keys.is_empty() && recipe.missing_keys(before).next().is_none();
         let (output, used) = (output_of_setup(before, after), SystemTime::now().into());
-        Ok(Self { recipe, commit, output, keyed, files, used, written, removed, parents })
+        Ok(Self { recipe, layout, output, keyed, files, used, written, removed, parents })
     }
 
     /// Puts the result over a checkout, but for the paths that are `in_place` already.
@@ -114,7 +115,7 @@ impl SetupResult {
         let keys: Vec<_> = self.recipe.keys.iter().map(in_tree).collect();
         let touched = |path: &Path| self.written.contains_key(path) || self.removed.contains(path);
         changed.iter().all(|path| {
-            !keys.iter().any(|key| path.starts_with(key))
+            !keys.iter().any(|key| path.starts_with(key) || key.starts_with(path))
                 && !self.parents.contains(path)
                 && !path.ancestors().any(touched)
         })
@@ -138,10 +139,11 @@ impl Setups {
     pub async fn find(&self, recipe: &Recipe, store: &Store, commit: &Commit) -> anyhow::Result<Option<Reuse>> {
         let results = self.results.lock().await.clone();
         for result in results.into_iter().filter(|result| result.recipe == *recipe) {
-            if !result.keyed && result.commit != *commit {
+            if !result.keyed && result.layout.commit != *commit {
                 continue;
             }
-            let outdated: Vec<_> = store.differences(&result.commit, commit).await?.iter().map(in_tree).collect();
+            let outdated: Vec<_> =
+                store.differences(&result.layout.commit, commit).await?.iter().map(in_tree).collect();
             if result.survives(&outdated) {
                 *result.used.lock().await = SystemTime::now();
                 return Ok(Some(Reuse { result, outdated }));

@@ -6,12 +6,13 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
+use longshore_runtime::digest::sha256;
 
-use super::{Kind, Manifest, Reuse, SetupResult};
+use super::{Kind, Layout, Manifest, Nested, Reuse, SetupResult};
 use crate::{
     disk::{self, Scratch, blocking},
-    git::{Commit, Git},
+    git::Git,
 };
 
 /// The two folders of a slot that programs can write, as a [`Manifest`] of it names them.
@@ -20,9 +21,9 @@ pub const HOME: &str = "home";
 
 pub struct Slot {
     folder: Scratch,
-    commit: Option<Commit>,
+    layout: Option<Arc<Layout>>,
     setup: Option<Arc<SetupResult>>,
-    /// What git wrote for `commit`, with `setup` over it.
+    /// What git wrote for `layout`, with `setup` over it.
     trusted: Arc<Manifest>,
     /// The `.gitattributes` files under which git wrote it, as the index lists them.
     attributes: Vec<u8>,
@@ -42,7 +43,7 @@ enum State {
 impl Slot {
     pub(super) fn new(parent: &Path) -> Self {
         let folder = Scratch::under(parent);
-        Self { folder, commit: None, setup: None, trusted: Arc::default(), attributes: Vec::new(), state: State::Clean }
+        Self { folder, layout: None, setup: None, trusted: Arc::default(), attributes: Vec::new(), state: State::Clean }
     }
 
     pub(super) fn folder(&self) -> &Path {
@@ -54,9 +55,10 @@ impl Slot {
         self.folder.path().join("files")
     }
 
-    /// Git's index of the checkout. It lies outside [`Slot::root`], and programs get only copies.
-    pub fn index(&self) -> PathBuf {
-        self.folder.path().join("index")
+    /// Git's index of the checkout at a path in the tree, which is empty but for a submodule. It lies outside
+    /// [`Slot::root`], and programs get only copies.
+    pub fn index(&self, checkout: &Path) -> PathBuf {
+        self.folder.path().join(format!("index-{}", sha256(checkout.as_os_str().as_encoded_bytes())))
     }
 
     pub fn trusted(&self) -> &Arc<Manifest> {
@@ -81,21 +83,21 @@ impl Slot {
     }
 
     /// Undoes what a task did, and goes back to its base, where the next task most likely starts.
-    pub(super) async fn tidy(&mut self, mirror: &Path, base: &Commit) -> anyhow::Result<()> {
+    pub(super) async fn tidy(&mut self, mirror: &Path, base: &Arc<Layout>) -> anyhow::Result<()> {
         // A set-up is known to fit only the commit that it was built on and the one that it lies over.
-        let commit = match &self.setup {
-            Some(setup) if self.commit.as_ref() != Some(base) => setup.commit.clone(),
+        let layout = match &self.setup {
+            Some(setup) if self.layout.as_ref() != Some(base) => setup.layout.clone(),
             _ => base.clone(),
         };
-        self.reset(mirror, &commit, self.setup.clone().map(|result| Reuse { result, outdated: Vec::new() })).await
+        self.reset(mirror, &layout, self.setup.clone().map(|result| Reuse { result, outdated: Vec::new() })).await
     }
 
-    /// Leaves exactly the files of `commit`, with the result of a set-up over them. `objects` is a git
-    /// directory that has the commit.
-    pub async fn reset(&mut self, objects: &Path, commit: &Commit, reuse: Option<Reuse>) -> anyhow::Result<()> {
+    /// Leaves exactly the files of `layout`, with the result of a set-up over them. `objects` is a git
+    /// directory that has its commit.
+    pub async fn reset(&mut self, objects: &Path, layout: &Arc<Layout>, reuse: Option<Reuse>) -> anyhow::Result<()> {
         let (setup, outdated) = reuse.map(|reuse| (reuse.result, reuse.outdated)).unzip();
         let same_setup = self.setup.as_ref().map(Arc::as_ptr) == setup.as_ref().map(Arc::as_ptr);
-        let same = same_setup && self.commit.as_ref() == Some(commit);
+        let same = same_setup && self.layout.as_ref() == Some(layout);
         if same && self.state == State::Clean {
             return Ok(());
         }
@@ -103,6 +105,8 @@ impl Slot {
 
         let (root, trusted) = (self.root(), self.trusted.clone());
         let (withdrawn, outdated) = if same_setup { (None, None) } else { (self.setup.take(), outdated) };
+        let dropped = self.layout.iter().flat_map(|old| &old.submodules).filter(|old| !layout.has(old));
+        let dropped: Vec<_> = dropped.map(|old| (Path::new(TREE).join(&old.path), self.index(&old.path))).collect();
         let (intact, whole) = blocking(move || {
             let intact = if used { Arc::new(trusted.scrub(&root)?) } else { trusted.clone() };
             let whole = !used || trusted.unlike(&intact).next().is_none();
@@ -113,6 +117,13 @@ impl Slot {
                 }
             }
             withdrawn.map_or(Ok(()), |setup| setup.withdraw(&root, &intact))?;
+            // Git would leave the files of a submodule that is gone.
+            for (folder, index) in dropped {
+                if intact.get(&folder).is_some() {
+                    disk::remove(&root.join(folder))?;
+                }
+                disk::remove(&index)?;
+            }
             [TREE, HOME].into_iter().try_for_each(|folder| fs::create_dir_all(root.join(folder)))?;
             std::io::Result::Ok((intact, whole))
         })
@@ -122,16 +133,16 @@ impl Slot {
         self.trusted = if same && whole {
             intact
         } else {
-            self.git(objects, "read-tree")?.args(["--reset", "-u", commit.as_str()]).run().await?;
+            self.check_out(objects, layout).await?;
             let (root, before) = (self.root(), intact.clone());
             let checked_out = blocking(move || before.rescan(&root)).await.context("cannot prepare a worktree")?;
-            let attributes = self.attributes_of(objects, &checked_out).await?;
+            let attributes = self.attributes_of(objects, layout, &checked_out).await?;
             // Attributes decide the bytes of other files, which git leaves alone while their blobs are the same.
-            if self.commit.is_some() && attributes != self.attributes {
+            if self.layout.is_some() && attributes != self.attributes {
                 *self = Self::new(self.folder.path().parent().context("a worktree has no folder above it")?);
                 return Box::pin(self.reset(
                     objects,
-                    commit,
+                    layout,
                     setup.map(|result| Reuse { result, outdated: Vec::new() }),
                 ))
                 .await;
@@ -148,18 +159,37 @@ impl Slot {
             });
             Arc::new(record.await.context("cannot prepare a worktree")?)
         };
-        (self.commit, self.setup, self.state) = (Some(commit.clone()), setup, State::Clean);
+        (self.layout, self.setup, self.state) = (Some(layout.clone()), setup, State::Clean);
         Ok(())
     }
 
-    async fn attributes_of(&self, objects: &Path, checked_out: &Manifest) -> anyhow::Result<Vec<u8>> {
-        if !checked_out.has_name(".gitattributes") {
-            return Ok(Vec::new());
+    async fn check_out(&self, objects: &Path, layout: &Layout) -> anyhow::Result<()> {
+        let top = self.git(objects, Path::new(""), "read-tree")?.smudging(layout.lacks_lfs_objects);
+        top.args(["--reset", "-u", layout.commit.as_str()]).run().await?;
+        for Nested { path, mirror, commit } in &layout.submodules {
+            // Where names differ only in case, a link of the commit's can stand in for the folder.
+            let tree = tokio::fs::canonicalize(self.root().join(TREE)).await?;
+            let real = tokio::fs::canonicalize(tree.join(path)).await?;
+            ensure!(real == tree.join(path), "the submodule {path:?} lies behind a link");
+            self.git(mirror, path, "read-tree")?.smudging(false).args(["--reset", "-u", commit.as_str()]).run().await?;
         }
-        self.git(objects, "ls-files")?.args(["--stage", "-z", "--", ":(top,glob)**/.gitattributes"]).run().await
+        Ok(())
     }
 
-    fn git(&self, objects: &Path, verb: &'static str) -> anyhow::Result<Git> {
-        Ok(Git::local(objects, verb)?.env("GIT_WORK_TREE", self.root().join(TREE)).env("GIT_INDEX_FILE", self.index()))
+    async fn attributes_of(&self, objects: &Path, layout: &Layout, checked_out: &Manifest) -> anyhow::Result<Vec<u8>> {
+        let mut attributes = Vec::new();
+        if checked_out.has_name(".gitattributes") {
+            let nested = layout.submodules.iter().map(|nested| (nested.mirror.as_path(), nested.path.as_path()));
+            for (objects, checkout) in [(objects, Path::new(""))].into_iter().chain(nested) {
+                let list = ["--stage", "-z", "--", ":(top,glob)**/.gitattributes"];
+                attributes.extend(self.git(objects, checkout, "ls-files")?.args(list).run().await?);
+            }
+        }
+        Ok(attributes)
+    }
+
+    fn git(&self, objects: &Path, checkout: &Path, verb: &'static str) -> anyhow::Result<Git> {
+        let git = Git::local(objects, verb)?.env("GIT_WORK_TREE", self.root().join(TREE).join(checkout));
+        Ok(git.env("GIT_INDEX_FILE", self.index(checkout)))
     }
 }

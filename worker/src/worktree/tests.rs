@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use super::*;
 use crate::{
     disk::Scratch,
-    git::{Mirror, Store},
+    git::{Commit, Mirror, Store},
 };
 
 /// Each is one commit on the last.
@@ -64,6 +64,10 @@ fn contents(root: &Path) -> BTreeMap<PathBuf, String> {
     manifest.entries().map(|(path, entry)| (path.clone(), describe(root.join(path), entry.kind, entry.mode))).collect()
 }
 
+fn layout(commit: &Commit) -> Arc<Layout> {
+    Arc::new(Layout { commit: commit.clone(), submodules: Vec::new(), lacks_lfs_objects: false })
+}
+
 struct Rig {
     folder: TempDir,
     store: Store,
@@ -80,25 +84,25 @@ impl Rig {
         let commits = HISTORY.map(|step| Commit::parse(shell(&remote, &format!("{step}; {commit}")).trim()).unwrap());
         let mirror = Mirror::new(folder.path(), remote.to_str().unwrap());
         let (_, base) = mirror.tip(None, Instant::now()).await.unwrap();
-        let store = Store::create(folder.path().join("store"), &mirror, base).await.unwrap();
+        let store = Store::create(folder.path().join("store"), mirror.directory(), base).await.unwrap();
         Self { folder, store, commits: commits.into(), setups: Setups::new(8) }
     }
 
     /// Answers whether an earlier result was reused.
     async fn prepare(&self, slot: &mut Slot, commit: &Commit, setup: Option<&str>) -> bool {
         let Some(command) = setup else {
-            slot.reset(self.store.directory(), commit, None).await.unwrap();
+            slot.reset(self.store.directory(), &layout(commit), None).await.unwrap();
             return false;
         };
         let recipe =
             Recipe { command: command.into(), env: BTreeMap::new(), keys: vec!["./lock".into()], tree: "/".into() };
         let found = self.setups.find(&recipe, &self.store, commit).await.unwrap();
         let reused = found.is_some();
-        slot.reset(self.store.directory(), commit, found).await.unwrap();
+        slot.reset(self.store.directory(), &layout(commit), found).await.unwrap();
         if !reused {
             shell(&slot.root().join(TREE), command);
             let (after, files) = (Manifest::scan(&slot.root()).unwrap(), Scratch::under(self.folder.path()));
-            let result = SetupResult::save(recipe, commit.clone(), files, &slot.root(), slot.trusted(), &after);
+            let result = SetupResult::save(recipe, layout(commit), files, &slot.root(), slot.trusted(), &after);
             let result = Arc::new(result.unwrap());
             self.setups.keep(result.clone()).await;
             slot.adopt(result, Arc::new(after));
@@ -137,7 +141,7 @@ async fn a_recycled_slot_is_always_as_a_new_checkout_would_be() {
         slot.lend(async { anyhow::Ok(shell(&tree, vandal)) }).await.unwrap();
         story.push(vandal.to_owned());
         if random.bool() {
-            slot.tidy(rig.store.directory(), &rig.commits[random.usize(..HISTORY.len())]).await.unwrap();
+            slot.tidy(rig.store.directory(), &layout(&rig.commits[random.usize(..HISTORY.len())])).await.unwrap();
             story.push("tidy".to_owned());
         }
     }

@@ -1,0 +1,181 @@
+//! Turns an agent's tree into commits, for a checkpoint while it runs and for the result once it has ended.
+//!
+//! The worker finds what changed and copies it, following no link and writing nothing in the tree. Git, in
+//! the sandbox, packs the copy through a new git directory that has none of the agent's hooks, settings or
+//! index flags. A store verifies the pack. So a capture costs one look at each file, and beyond that what changed.
+
+mod copy;
+mod limits;
+mod package;
+mod sandboxed;
+mod selection;
+mod snapshot;
+mod submodules;
+mod survey;
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use longshore_proto::v1::{AgentEvidence, Unsaved, Work};
+use tokio::sync::OnceCell;
+use tracing::instrument;
+
+use self::{
+    selection::{Selection, select},
+    snapshot::Identity,
+    survey::{GitState, Survey},
+};
+use super::{Attempt, checkouts::Checkouts, contents::Contents, start::Start, workspace::Workspace};
+use crate::{
+    adapter::Place,
+    disk::blocking,
+    fault::Fault,
+    git::{Files, Stamp},
+    link::Parcel,
+    worktree::{Changes, Manifest, Scan},
+};
+
+const MAX_NAMED: usize = 100;
+const MAX_NOTED: usize = 20;
+
+/// Each path with the reason.
+type NotSaved = BTreeMap<PathBuf, String>;
+
+pub struct Capture<'a> {
+    attempt: &'a Attempt<'a>,
+    start: &'a Start,
+    stamp: Stamp,
+    root: PathBuf,
+    tree: Place,
+    contents: Arc<Contents>,
+    checkouts: Arc<Checkouts>,
+    prepared: Arc<Manifest>,
+    setup_output: Arc<[PathBuf]>,
+    tracked: OnceCell<Arc<Files>>,
+    /// What the last capture that succeeded saw, and what it made of that.
+    seen: Option<Sight>,
+    kept: Kept,
+}
+
+struct Sight {
+    git: GitState,
+    survey: Arc<Survey>,
+    changes: Arc<Changes>,
+}
+
+#[derive(Default)]
+struct Kept {
+    /// `None` while the task's head stays as it is.
+    work: Option<Saved>,
+    not_saved: NotSaved,
+    /// For the log, once the agent has ended.
+    notes: Vec<String>,
+    /// Why the attempt fails, although the rest is kept.
+    oversized: Option<Fault>,
+}
+
+#[derive(Clone)]
+struct Saved {
+    identity: Option<Identity>,
+    work: Work,
+    /// Pointers without their objects.
+    not_saved: NotSaved,
+}
+
+impl<'a> Capture<'a> {
+    pub fn new(attempt: &'a Attempt<'a>, start: &'a Start, workspace: &Workspace<'_>, stamp: Stamp) -> Self {
+        Self {
+            attempt,
+            start,
+            stamp,
+            root: workspace.root(),
+            tree: workspace.tree.clone(),
+            contents: workspace.contents.clone(),
+            checkouts: workspace.checkouts.clone(),
+            prepared: workspace.prepared.clone(),
+            setup_output: workspace.setup_output.clone(),
+            tracked: OnceCell::new(),
+            seen: None,
+            kept: Kept::default(),
+        }
+    }
+
+    /// Captures a tree that the agent may be writing to, unless it is as it was. It may be dropped at any point.
+    pub async fn look(&mut self, parcel: &Parcel) -> Result<(), Fault> {
+        let sight = self.sight(false).await?;
+        if self.seen.as_ref().is_none_or(|seen| seen.git != sight.git || seen.changes != sight.changes) {
+            self.kept = self.keep(&sight, parcel).await?;
+            self.seen = Some(sight);
+        }
+        Ok(())
+    }
+
+    /// Captures the tree that the agent left. Whatever the error, [`Capture::describe`] has all that was kept.
+    #[instrument(name = "capture", skip_all)]
+    pub async fn finish(&mut self) -> Result<(), Fault> {
+        let attempt = self.attempt;
+        // Changed files are read anew in any case: a second write through `mmap` need not move their times.
+        self.seen = None;
+        let mut sight = self.sight(true).await;
+        if !sight.as_ref().is_ok_and(|sight| sight.changes.is_readable()) {
+            let root = self.root.clone();
+            // This gives back the rights that the agent took away.
+            blocking(move || Manifest::scan(&root)).await?;
+            sight = self.sight(true).await;
+        }
+        self.kept = self.keep(&sight?, attempt.parcel).await?;
+
+        let Kept { work, not_saved, notes, oversized } = &self.kept;
+        let named = not_saved.iter().take(MAX_NOTED).map(|(path, reason)| format!("{path:?} is not saved: {reason}"));
+        let more = not_saved.len().checked_sub(MAX_NOTED + 1).map(|more| format!("{} more are not saved", more + 1));
+        let head = work.as_ref().map(|saved| format!("kept the edits as commit {:.10}", saved.work.commit));
+        for note in notes.iter().cloned().chain(named).chain(more).chain(head) {
+            attempt.log.note(note).await;
+        }
+        oversized.clone().map_or(Ok(()), Err)
+    }
+
+    /// Fills in what the last capture kept.
+    pub fn describe(&self, evidence: &mut AgentEvidence) {
+        let name =
+            |(path, reason): (&PathBuf, &String)| Unsaved { path: path.display().to_string(), reason: reason.clone() };
+        evidence.not_saved = self.kept.not_saved.iter().take(MAX_NAMED).map(name).collect();
+        evidence.work = self.kept.work.as_ref().map(|saved| saved.work.clone());
+        evidence.new_base = self.start.new_base().filter(|_| evidence.work.is_some());
+    }
+
+    async fn sight(&self, thorough: bool) -> Result<Sight, Fault> {
+        let ((git, survey), tracked) = tokio::try_join!(self.survey(), self.tracked())?;
+        let (root, prepared, staged) = (self.root.clone(), self.prepared.clone(), survey.clone());
+        let changes = blocking(move || {
+            let watched: HashSet<_> = staged.paths().flat_map(Path::ancestors).collect();
+            Scan { root: &root, prepared: &prepared, tracked: &tracked, watched: &watched, thorough }.run()
+        });
+        Ok(Sight { git, survey, changes: Arc::new(changes.await?) })
+    }
+
+    async fn tracked(&self) -> anyhow::Result<Arc<Files>> {
+        let list = async || self.start.store.files(&self.start.commit).await.map(Arc::new);
+        self.tracked.get_or_try_init(list).await.cloned()
+    }
+
+    async fn keep(&self, sight: &Sight, parcel: &Parcel) -> Result<Kept, Fault> {
+        let tracked = self.tracked().await?;
+        let (files, survey, changes) = (tracked.clone(), sight.survey.clone(), sight.changes.clone());
+        let setup_output = self.setup_output.clone();
+        let mut selection = blocking(move || select(&files, &survey, &changes, &setup_output)).await;
+        selection.not_saved.extend(sight.git.unsaved());
+        self.select_submodules(&mut selection, &sight.survey).await;
+
+        let (mut work, oversized) = Box::pin(self.commit(&mut selection, &tracked, parcel)).await?;
+        let Selection { mut not_saved, notes, .. } = selection;
+        if work.is_none() && self.start.lost_base.is_some() {
+            work = Some(self.package_start(parcel).await?);
+        }
+        not_saved.extend(work.iter().flat_map(|saved| saved.not_saved.clone()));
+        Ok(Kept { work, not_saved, notes, oversized })
+    }
+}
