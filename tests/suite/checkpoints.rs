@@ -34,7 +34,7 @@ pub async fn checkpointed(fleet: &Fleet, first: &str, then: &str) -> String {
 pub async fn lose_worker(fleet: &mut Fleet) {
     fleet.workers[0].kill();
     eventually("the worker's removal", async || {
-        (fleet.cli.run(&["worker", "remove", "w1"]).await.code == 0).then_some(())
+        (fleet.cli.run(&["worker", "remove", "w1", "--yes"]).await.code == 0).then_some(())
     })
     .await;
     fleet.worker("w2").join().await;

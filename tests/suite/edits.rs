@@ -147,6 +147,13 @@ async fn files_that_git_would_convert_stay_as_they_are_unless_the_agent_edits_th
 }
 
 #[tokio::test]
+async fn checks_run_under_the_attributes_that_the_agent_wrote() {
+    let fleet = fleet().await;
+    fleet.set_repo(&["--check", r"dos=test $(tr -dc '\r' < a.txt | wc -c) = 1"]).await;
+    deliver(&fleet, "echo '*.txt text eol=crlf' > .gitattributes").await;
+}
+
+#[tokio::test]
 async fn a_huge_new_file_is_named_and_the_other_edits_are_kept() {
     let fleet = fleet().await;
     let number = fleet.enqueue_with("echo small > small.txt; truncate -s 4G core.dump", &["--max-retries", "0"]).await;

@@ -139,7 +139,10 @@ impl Slot {
             let attributes = self.attributes_of(objects, layout, &checked_out).await?;
             // Attributes decide the bytes of other files, which git leaves alone while their blobs are the same.
             if self.layout.is_some() && attributes != self.attributes {
-                *self = Self::new(self.folder.path().parent().context("a worktree has no folder above it")?);
+                // The slot keeps its path, which its borrower has been told.
+                let folder = self.folder.path().to_owned();
+                drop(blocking(move || Scratch::seize(&folder)).await?);
+                (self.layout, self.setup, self.trusted) = (None, None, Arc::default());
                 return Box::pin(self.reset(
                     objects,
                     layout,
