@@ -1,6 +1,6 @@
 //! The flags of `longshore server`.
 
-use std::{net::SocketAddr, path::PathBuf, time::Duration};
+use std::{net::SocketAddr, num::NonZeroU32, path::PathBuf, time::Duration};
 
 use clap::Args;
 
@@ -54,6 +54,9 @@ pub struct RunOptions {
     /// The first wait after an outage of a remote, a model or a webhook; it doubles each time
     #[arg(long, env = "LONGSHORE_SERVER_RETRY_DELAY", default_value = "1s", value_name = "D", value_parser = retry_delay)]
     pub retry_delay: Duration,
+    /// How many calls a second one person or worker may make to this replica; a burst may hold five times that
+    #[arg(long, env = "LONGSHORE_SERVER_RATE_LIMIT", default_value = "2000", value_name = "N")]
+    pub rate_limit: NonZeroU32,
     #[command(flatten)]
     pub objects: ObjectStoreOptions,
 }

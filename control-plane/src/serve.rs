@@ -12,7 +12,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::{
     RunOptions,
-    api::{self, Api, Parts},
+    api::{self, Api, Parts, RateLimit},
     engine::Engine,
     error::{Error, Result},
     identity::{Callers, ServerDir, listener},
@@ -58,6 +58,7 @@ async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
     };
     let streams = TaskTracker::new();
     let api = Api::new(Parts {
+        rate_limit: RateLimit::new(options.rate_limit),
         callers: Callers::new(store.clone()),
         store,
         objects,

@@ -5,16 +5,15 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use longshore_proto::v1::{
     Artifact, ArtifactKind, ArtifactPart, GetArtifactRequest, GetLeaseBlobRequest, ListArtifactsRequest,
-    ListArtifactsResponse, Principal, UploadArtifactRequest, artifact_service_server::ArtifactService,
+    ListArtifactsResponse, UploadArtifactRequest, artifact_service_server::ArtifactService,
 };
 use longshore_rules::text;
 use longshore_runtime::{digest::sha256, problem::Problem, word::Word};
 use tonic::{Request, Streaming};
 
-use super::{Answer, Api, Feed, claimed_lease, lease_is_over, upload};
+use super::{Access, Answer, Api, Caller, Feed, claimed_lease, lease_is_over, upload};
 use crate::{
     error::Result,
-    identity::Access,
     store::{self, task::Record},
 };
 
@@ -24,8 +23,8 @@ impl ArtifactService for Api {
     type GetLeaseBlobStream = Feed<ArtifactPart>;
 
     async fn list_artifacts(&self, request: Request<ListArtifactsRequest>) -> Answer<ListArtifactsResponse> {
-        self.call(Access::Read, request, |_, request| async move {
-            let record = self.find(&request.task).await?;
+        self.call(Access::Read, request, |caller, request| async move {
+            let record = self.find(&caller, &request.task).await?;
             let mut artifacts = store::artifact::list(&self.store.get().await?, &record).await?;
             artifacts.splice(..0, brief(self, &record).await?.artifact);
             Ok(ListArtifactsResponse { artifacts })
@@ -34,8 +33,9 @@ impl ArtifactService for Api {
     }
 
     async fn get_artifact(&self, request: Request<GetArtifactRequest>) -> Answer<Feed<ArtifactPart>> {
-        self.call(Access::Read, request, |_, request| async move {
-            get(self, self.find(&request.task).await?, request).await
+        self.call(Access::Read, request, |caller, request| async move {
+            let record = self.find(&caller, &request.task).await?;
+            get(self, caller, record, request).await
         })
         .await
     }
@@ -49,7 +49,7 @@ impl ArtifactService for Api {
     }
 }
 
-async fn lease_blob(api: &Api, caller: Principal, request: GetLeaseBlobRequest) -> Result<Feed<ArtifactPart>> {
+async fn lease_blob(api: &Api, caller: Caller, request: GetLeaseBlobRequest) -> Result<Feed<ArtifactPart>> {
     let lease = claimed_lease(&caller.name, &request.attempt_id)?;
     let db = api.store.get().await?;
     let (task, _) = store::lease::current(&db, &lease).await?.ok_or_else(lease_is_over)?;
@@ -57,13 +57,13 @@ async fn lease_blob(api: &Api, caller: Principal, request: GetLeaseBlobRequest) 
     if !record.machine.artifacts().any(|named| named == request.sha256) {
         return Err(Problem::not_found("the lease names no such artifact").into());
     }
-    Ok(stream(api, request.sha256, None))
+    Ok(stream(api, caller, request.sha256, None))
 }
 
-async fn get(api: &Api, record: Record, request: GetArtifactRequest) -> Result<Feed<ArtifactPart>> {
+async fn get(api: &Api, caller: Caller, record: Record, request: GetArtifactRequest) -> Result<Feed<ArtifactPart>> {
     if request.kind() == ArtifactKind::Brief {
         let whole = brief(api, &record).await?;
-        return Ok(api.feed(|_, sink| async move {
+        return Ok(api.feed(caller, |_, sink| async move {
             sink.send(whole).await;
             Ok(())
         }));
@@ -71,11 +71,11 @@ async fn get(api: &Api, record: Record, request: GetArtifactRequest) -> Result<F
     let db = api.store.get().await?;
     let artifacts = store::artifact::list(&db, &record).await?;
     let artifact = choose(&record, artifacts, &request, store::retention::artifacts_removed(&db, record.id).await?)?;
-    Ok(stream(api, artifact.sha256.clone(), Some(artifact)))
+    Ok(stream(api, caller, artifact.sha256.clone(), Some(artifact)))
 }
 
-fn stream(api: &Api, sha256: String, mut artifact: Option<Artifact>) -> Feed<ArtifactPart> {
-    api.feed(|api, sink| async move {
+fn stream(api: &Api, caller: Caller, sha256: String, mut artifact: Option<Artifact>) -> Feed<ArtifactPart> {
+    api.feed(caller, |api, sink| async move {
         api.objects.read_blob(&sha256, |data| sink.send(ArtifactPart { artifact: artifact.take(), data })).await
     })
 }

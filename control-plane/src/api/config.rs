@@ -1,7 +1,7 @@
 //! The deployment's settings, a key at a time.
 
 use longshore_proto::v1::{
-    Config, GetConfigRequest, Json, Principal, SetConfigRequest, Setting, WriteResourceRequest,
+    Config, GetConfigRequest, Json, SetConfigRequest, Setting, WriteResourceRequest,
     config_service_server::ConfigService,
 };
 use longshore_rules::{
@@ -12,12 +12,11 @@ use serde_json::json;
 use tonic::Request;
 
 use super::{
-    Answer, Api,
+    Access, Answer, Api, Caller,
     resource::{self, Verb},
 };
 use crate::{
     error::{Error, Result},
-    identity::Access,
     store,
 };
 
@@ -38,7 +37,7 @@ impl ConfigService for Api {
     }
 }
 
-async fn set(api: &Api, caller: Principal, request: SetConfigRequest) -> Result<Setting> {
+async fn set(api: &Api, caller: Caller, request: SetConfigRequest) -> Result<Setting> {
     let key = Key::named(&request.key)?;
     let patch = WriteResourceRequest {
         idempotency_key: request.idempotency_key,

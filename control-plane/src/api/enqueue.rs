@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use longshore_proto::v1::{self as wire, Principal};
+use longshore_proto::v1::{self as wire};
 use longshore_rules::{
     dispatch::Needs,
     enqueue::{self, Admitted},
@@ -12,40 +12,43 @@ use longshore_rules::{
     step::{Brief, Step},
     task::{self, Facts},
 };
-use longshore_runtime::{problem::Problem, telemetry};
+use longshore_runtime::{
+    problem::{Kind as ProblemKind, Problem},
+    telemetry,
+};
 
-use super::{Api, duration, resource, storable, task_view};
+use super::{Api, Caller, duration, resource, storable, task_view};
 use crate::{
     engine::{Job, Predecessor},
     error::Result,
-    store::{self, request::Key},
+    store::{self, request::Deed},
 };
 
 /// A burst of enqueues shares one look at the workers.
 const ROSTER_AGE: Duration = Duration::from_millis(250);
 
-pub async fn enqueue(api: &Api, caller: Principal, mut request: wire::EnqueueRequest) -> Result<wire::Task> {
+pub async fn enqueue(api: &Api, caller: Caller, mut request: wire::EnqueueRequest) -> Result<wire::Task> {
     // Who is credited depends on the machine that asks, and a repeat may come from another.
     let (author_name, author_email) = (request.author_name.take(), request.author_email.take());
-    let key = Key::new(&caller.name, &request.idempotency_key, "enqueue", &request)?;
-    let request = read(caller, wire::EnqueueRequest { author_name, author_email, ..request })?;
-    create(api, key, admit(api, request).await.map(|admitted| (admitted, None))).await
+    let deed = caller.deed(&request.idempotency_key, &request)?;
+    let request = read(&caller, wire::EnqueueRequest { author_name, author_email, ..request })?;
+    create(api, deed, admit(api, &caller, request).await.map(|admitted| (admitted, None))).await
 }
 
 /// A retry, or with `target` a retarget.
 pub async fn succeed(
     api: &Api,
-    caller: Principal,
-    key: Option<Key>,
+    caller: Caller,
+    deed: Deed,
     task: &str,
     target: Option<(Option<String>, Option<String>)>,
 ) -> Result<wire::Task> {
     let admitted = async {
-        let record = api.find(task).await?;
+        let record = api.find(&caller, task).await?;
         let brief = store::brief::load(&api.store.get().await?, &[record.id]).await?.remove(&record.id);
         let settings = &record.settings;
         let mut request = enqueue::Request {
-            submitter: caller.name,
+            submitter: caller.name.clone(),
             repo: Some(settings.repo_name.clone()),
             brief: brief.unwrap_or_default(),
             title: Some(record.title.clone()),
@@ -69,13 +72,13 @@ pub async fn succeed(
             }
             None => {}
         }
-        Ok((admit(api, request).await?, Some(predecessor)))
+        Ok((admit(api, &caller, request).await?, Some(predecessor)))
     };
-    create(api, key, admitted.await).await
+    create(api, deed, admitted.await).await
 }
 
-pub async fn preview(api: &Api, caller: Principal, request: wire::EnqueueRequest) -> Result<wire::Preview> {
-    let admitted = admit(api, read(caller, request)?).await?;
+pub async fn preview(api: &Api, caller: Caller, request: wire::EnqueueRequest) -> Result<wire::Preview> {
+    let admitted = admit(api, &caller, read(&caller, request)?).await?;
     let (settings, number) = (&admitted.settings, TaskNumber(0));
     let facts = Facts { settings, retry_delay: Duration::ZERO };
     let task = task::start(number, admitted.target(number), &settings.workflow, facts).task;
@@ -106,17 +109,19 @@ pub async fn preview(api: &Api, caller: Principal, request: wire::EnqueueRequest
     })
 }
 
-async fn create(api: &Api, key: Option<Key>, admitted: Result<(Admitted, Option<Predecessor>)>) -> Result<wire::Task> {
-    let record = match (admitted, key) {
-        (Ok((admitted, predecessor)), key) => {
+async fn create(api: &Api, deed: Deed, admitted: Result<(Admitted, Option<Predecessor>)>) -> Result<wire::Task> {
+    let record = match (admitted, deed) {
+        (Ok((admitted, predecessor)), deed) => {
             let settings = store::settings::freeze(&admitted.settings)?;
             let traceparent = telemetry::traceparent(&tracing::Span::current());
             api.engine
-                .submit(Job::Create { admitted: Box::new(admitted), settings, traceparent, predecessor }, key)
+                .submit(Job::Create { admitted: Box::new(admitted), settings, traceparent, predecessor }, deed)
                 .await?
         }
         // A repeat is answered even if its repo or agent has been removed since.
-        (Err(error), Some(key)) if !error.is_transient() => {
+        (Err(error), Deed { key: Some(key), .. })
+            if matches!(error.0.kind, ProblemKind::NotFound | ProblemKind::InvalidInput) =>
+        {
             let db = api.store.get().await?;
             let earlier =
                 store::request::look_up(&db, &[(Some(&key), false)]).await?.pop().and_then(|(earlier, _)| earlier);
@@ -127,23 +132,25 @@ async fn create(api: &Api, key: Option<Key>, admitted: Result<(Admitted, Option<
     api.task_view(&record, ROSTER_AGE).await
 }
 
-async fn admit(api: &Api, request: enqueue::Request) -> Result<Admitted> {
+async fn admit(api: &Api, caller: &Caller, request: enqueue::Request) -> Result<Admitted> {
     let repo = request.repo.as_deref().map(|repo| storable("the repo's name", repo)).transpose()?;
     let agent = request.chosen.agent.as_deref().map(|agent| storable("the agent's name", agent)).transpose()?;
     let db = api.store.get().await?;
-    let catalogue = store::resource::catalogue(&db, repo, agent).await?;
+    let catalogue = store::resource::catalogue(&db, repo, agent, caller.scope()).await?;
     if let Some(repo) = repo.filter(|_| catalogue.iter().all(|(kind, ..)| *kind != Kind::Repo)) {
         return Err(resource::missing(&db, Kind::Repo, repo).await?.into());
     }
     drop(db);
-    Ok(enqueue::admit(request, &catalogue)?)
+    let admitted = enqueue::admit(request, &catalogue)?;
+    caller.check_project(admitted.settings.repo.project(), &format!("repo {}", admitted.settings.repo_name))?;
+    Ok(admitted)
 }
 
-fn read(caller: Principal, request: wire::EnqueueRequest) -> Result<enqueue::Request> {
+fn read(caller: &Caller, request: wire::EnqueueRequest) -> Result<enqueue::Request> {
     let wire::EnqueueRequest { workflow, agent, model, base_branch, base_commit, .. } = request;
     let limits = limits(request.max_retries, request.max_repairs, request.max_time, request.max_idle)?;
     Ok(enqueue::Request {
-        submitter: caller.name,
+        submitter: caller.name.clone(),
         repo: Some(request.repo).filter(|repo| !repo.is_empty()),
         brief: request.brief,
         title: request.title,

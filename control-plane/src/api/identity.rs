@@ -4,13 +4,14 @@ use longshore_proto::v1::{
     CreateTokenRequest, CreatedToken, EnrollRequest, EnrollResponse, Principal,
     identity_service_server::IdentityService,
 };
+use longshore_runtime::word::Word;
 use tonic::{Request, Response};
 
-use super::{Answer, Api, duration};
+use super::{Access, Answer, Api, Caller, duration};
 use crate::{
     error::{Error, Result},
-    identity::{Access, tokens},
-    store::request::{self, Key},
+    identity::tokens,
+    store::request,
 };
 
 #[tonic::async_trait]
@@ -24,17 +25,19 @@ impl IdentityService for Api {
     }
 
     async fn who_am_i(&self, request: Request<()>) -> Answer<Principal> {
-        self.call(Access::Anyone, request, |caller, ()| async { Ok(caller) }).await
+        self.call(Access::Anyone, request, |caller, ()| async move { Ok(Principal::clone(&caller)) }).await
     }
 }
 
-async fn create_token(api: &Api, caller: Principal, request: CreateTokenRequest) -> Result<CreatedToken> {
-    let key = Key::new(&caller.name, &request.idempotency_key, "create_token", &request)?;
+async fn create_token(api: &Api, caller: Caller, request: CreateTokenRequest) -> Result<CreatedToken> {
+    let deed = caller.deed(&request.idempotency_key, &request)?;
+    let deed =
+        deed.on(format!("token for {}", request.name)).detail(format!("with the role {}", request.role().word()));
     let ttl = duration("the token's life", request.ttl)?;
     let mut client = api.store.get().await?;
     let db = client.transaction().await?;
     // What is stored for a repeat holds the token's id in place of the token.
-    let created = request::once(&db, key, async {
+    let created = request::once(&db, deed, async {
         let token = tokens::create(&db, &api.dir, &request.name, request.role(), request.uses, ttl).await?;
         let (role, expires_at) = (token.role.into(), token.expires_at);
         Ok(CreatedToken { token: token.id.to_string(), name: token.name, role, uses: token.uses, expires_at })

@@ -6,15 +6,15 @@ use longshore_proto::v1::{
 };
 use tonic::{Request, Streaming};
 
-use super::{Answer, Api, Feed, claimed_lease, evidence, lease_is_over, session};
-use crate::{engine::Job, identity::Access, store};
+use super::{Access, Answer, Api, Feed, claimed_lease, evidence, lease_is_over, session};
+use crate::{engine::Job, store};
 
 #[tonic::async_trait]
 impl LeaseService for Api {
     type SessionStream = Feed<ServerMessage>;
 
     async fn session(&self, request: Request<Streaming<WorkerMessage>>) -> Answer<Feed<ServerMessage>> {
-        self.call(Access::Worker, request, |caller, inbound| session::open(self, caller.name, inbound)).await
+        self.call(Access::Worker, request, |caller, inbound| session::open(self, caller, inbound)).await
     }
 
     async fn save_checkpoint(&self, request: Request<Checkpoint>) -> Answer<SaveCheckpointResponse> {
@@ -27,6 +27,13 @@ impl LeaseService for Api {
             saved.then_some(SaveCheckpointResponse {}).ok_or_else(lease_is_over)
         })
         .await
+    }
+
+    async fn get_lease_secrets(
+        &self,
+        _: Request<longshore_proto::v1::GetLeaseSecretsRequest>,
+    ) -> Answer<longshore_proto::v1::LeaseSecrets> {
+        Err(tonic::Status::unimplemented("get_lease_secrets"))
     }
 
     async fn renew_lease(&self, request: Request<RenewLeaseRequest>) -> Answer<RenewLeaseResponse> {

@@ -2,8 +2,7 @@
 
 use bytes::Bytes;
 use longshore_proto::v1::{
-    AppendLogRequest, AppendLogResponse, LogPart, LogPosition, Principal, ReadLogRequest,
-    log_service_server::LogService,
+    AppendLogRequest, AppendLogResponse, LogPart, LogPosition, ReadLogRequest, log_service_server::LogService,
 };
 use longshore_rules::{
     ids::{AttemptId, TaskId},
@@ -16,10 +15,9 @@ use longshore_runtime::{
 };
 use tonic::Request;
 
-use super::{Answer, Api, Feed, Sink, claimed_lease, lease_is_over};
+use super::{Access, Answer, Api, Caller, Feed, Sink, claimed_lease, lease_is_over};
 use crate::{
     error::Result,
-    identity::Access,
     signals::Topic,
     store::{self, blob::Packed, log::Chunk, task::Record},
 };
@@ -32,8 +30,8 @@ impl LogService for Api {
     type ReadLogStream = Feed<LogPart>;
 
     async fn read_log(&self, request: Request<ReadLogRequest>) -> Answer<Feed<LogPart>> {
-        self.call(Access::Read, request, |_, request| async move {
-            let record = self.find(&request.task).await?;
+        self.call(Access::Read, request, |caller, request| async move {
+            let record = self.find(&caller, &request.task).await?;
             let attempts = record.machine.attempt_count();
             if let Some(index) = request.attempt.filter(|index| !(1..=attempts).contains(index)) {
                 let number = record.machine.number;
@@ -41,7 +39,7 @@ impl LogService for Api {
                 return Err(Problem::not_found(format!("{number} has no attempt {index}")).hint(hint).into());
             }
             refuse_if_removed(self, &record, request.attempt).await?;
-            Ok(self.feed(|api, sink| read(api, sink, record.id, request)))
+            Ok(self.feed(caller, |api, sink| read(api, sink, record.id, request)))
         })
         .await
     }
@@ -51,7 +49,7 @@ impl LogService for Api {
     }
 }
 
-async fn append(api: &Api, caller: Principal, request: AppendLogRequest) -> Result<AppendLogResponse> {
+async fn append(api: &Api, caller: Caller, request: AppendLogRequest) -> Result<AppendLogResponse> {
     let lease = claimed_lease(&caller.name, &request.attempt_id)?;
     if request.chunks.iter().any(|chunk| chunk.data.len() > MAX_PART_BYTES || chunk.offset > MAX_LOG_BYTES) {
         return Err(Problem::invalid("a chunk is over 1 MiB, or lies beyond the size of a log").into());

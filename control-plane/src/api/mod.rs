@@ -1,6 +1,8 @@
 //! The gRPC services, one file a noun. Every call but enrolment goes through [`Api::call`], which authorises it.
 
+mod access;
 mod artifact;
+mod audit;
 mod config;
 mod enqueue;
 mod evidence;
@@ -23,19 +25,20 @@ mod worker;
 
 use std::{ops::Deref, sync::Arc, time::Duration};
 
-use longshore_proto::v1::Principal;
+pub use access::RateLimit;
+use access::{Access, Caller};
 use longshore_rules::{ids::AttemptId, task::Lease};
 use longshore_runtime::{problem::Problem, shutdown::CancellationToken};
 pub use server::serve;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::task::TaskTracker;
-use tonic::{Request, Response, Status};
+use tonic::{Response, Status};
 
 use crate::{
     engine::Engine,
     error::{Error, Result},
-    identity::{Access, Callers, ServerDir},
+    identity::{Callers, ServerDir},
     objects::Objects,
     signals::Signals,
     store::Store,
@@ -60,6 +63,7 @@ pub struct Parts {
     pub streams: TaskTracker,
     pub shutdown: CancellationToken,
     pub callers: Callers,
+    pub rate_limit: RateLimit,
     pub roster: roster::Cache,
 }
 
@@ -79,33 +83,20 @@ impl Api {
         Self(Arc::new(parts))
     }
 
-    async fn call<T, R, F>(
-        &self,
-        access: Access,
-        request: Request<T>,
-        handle: impl FnOnce(Principal, T) -> F,
-    ) -> Answer<R>
-    where
-        F: Future<Output = Result<R>>,
-    {
-        let (metadata, extensions, message) = request.into_parts();
-        let caller = self.callers.authorise(&Request::from_parts(metadata, extensions, ()), access).await?;
-        Ok(Response::new(handle(caller, message).await?))
-    }
-
-    /// A stream that `produce` fills, until its reader leaves or the server stops. A slow reader holds up only its own
+    /// A stream that `produce` fills, until its reader leaves or is revoked, or the server stops. A slow reader holds up only its own
     /// producer, which must therefore keep no connection to Postgres while it sends.
-    fn feed<T: Send + 'static, F>(&self, produce: impl FnOnce(Self, Sink<T>) -> F) -> Feed<T>
+    fn feed<T: Send + 'static, F>(&self, caller: Caller, produce: impl FnOnce(Self, Sink<T>) -> F) -> Feed<T>
     where
         F: Future<Output = Result<()>> + Send + 'static,
     {
         let (sender, receiver) = mpsc::channel(2);
-        let (producer, shutdown) = (produce(self.clone(), Sink(sender.clone())), self.shutdown.clone());
+        let (producer, api) = (produce(self.clone(), Sink(sender.clone())), self.clone());
         self.streams.spawn(async move {
             let ended = tokio::select! {
                 ended = producer => ended,
                 () = sender.closed() => Ok(()),
-                () = shutdown.cancelled() => Err(Error::stopping()),
+                lapse = api.lapse_of(&caller) => Err(lapse),
+                () = api.shutdown.cancelled() => Err(Error::stopping()),
             };
             if let Err(error) = ended {
                 let _ = sender.send(Err(error.into())).await;
@@ -137,6 +128,18 @@ fn duration(what: &str, wire: Option<prost_types::Duration>) -> Result<Option<Du
         .map(Duration::try_from)
         .transpose()
         .map_err(|error| Problem::invalid(format!("{what} is invalid: {error}")))?)
+}
+
+/// For a filter, within what Postgres can subtract from today.
+fn age(wire: Option<prost_types::Duration>) -> Result<Option<Duration>> {
+    Ok(duration("the age", wire)?.map(|age| age.min(Duration::from_secs(100 * 365 * 24 * 3600))))
+}
+
+fn page_size(limit: u32) -> Result<u32> {
+    match limit {
+        1..=1000 => Ok(limit),
+        _ => Err(Problem::invalid(format!("a page holds 1 to 1000 items, not {limit}")).into()),
+    }
 }
 
 /// Refuses text that Postgres could not even compare.

@@ -1,27 +1,23 @@
 //! Seeing what is owed, and reviving a dead letter.
 
 use longshore_proto::v1::{
-    ListOutboxResponse, OutboxItem, Principal, RetryOutboxItemRequest, outbox_service_server::OutboxService,
+    ListOutboxResponse, OutboxItem, RetryOutboxItemRequest, outbox_service_server::OutboxService,
 };
 use longshore_runtime::problem::Problem;
 use tonic::Request;
 
-use super::{Answer, Api};
+use super::{Access, Answer, Api, Caller};
 use crate::{
     error::Result,
-    identity::Access,
     signals::Topic,
-    store::{
-        outbox,
-        request::{self, Key},
-    },
+    store::{outbox, request},
 };
 
 #[tonic::async_trait]
 impl OutboxService for Api {
     async fn list_outbox(&self, request: Request<()>) -> Answer<ListOutboxResponse> {
-        self.call(Access::Read, request, |_, ()| async {
-            Ok(ListOutboxResponse { items: outbox::undelivered(&self.store.get().await?, None).await? })
+        self.call(Access::Read, request, |caller, ()| async move {
+            Ok(ListOutboxResponse { items: outbox::undelivered(&self.store.get().await?, None, caller.scope()).await? })
         })
         .await
     }
@@ -31,14 +27,14 @@ impl OutboxService for Api {
     }
 }
 
-async fn retry(api: &Api, caller: Principal, request: RetryOutboxItemRequest) -> Result<OutboxItem> {
-    let key = Key::new(&caller.name, &request.idempotency_key, "retry_outbox_item", &request)?;
+async fn retry(api: &Api, caller: Caller, request: RetryOutboxItemRequest) -> Result<OutboxItem> {
+    let deed = caller.deed(&request.idempotency_key, &request)?.on(format!("outbox item {}", request.id));
     let mut client = api.store.get().await?;
     let db = client.transaction().await?;
-    let item = request::once(&db, key, async {
+    let item = request::once(&db, deed, async {
         outbox::revive(&db, request.id).await?;
         let missing = Problem::not_found(format!("the outbox has no undelivered item {}", request.id));
-        Ok(outbox::undelivered(&db, Some(request.id))
+        Ok(outbox::undelivered(&db, Some(request.id), None)
             .await?
             .pop()
             .ok_or(missing.hint("`longshore outbox list` shows them"))?)

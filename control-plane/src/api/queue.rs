@@ -6,15 +6,14 @@ use longshore_proto::v1::{
 use longshore_rules::resource::Kind;
 use tonic::Request;
 
-use super::{Answer, Api, storable};
+use super::{Access, Answer, Api, storable};
 use crate::{
     error::Result,
-    identity::Access,
     signals::Topic,
     store::{
         self,
         pause::{self, Scope},
-        request::{self, Key},
+        request::{self, Deed},
     },
 };
 
@@ -22,37 +21,39 @@ use crate::{
 impl QueueService for Api {
     async fn pause_queue(&self, request: Request<PauseQueueRequest>) -> Answer<Pauses> {
         self.call(Access::Admin, request, |caller, request| async move {
-            let key = Key::new(&caller.name, &request.idempotency_key, "pause_queue", &request)?;
-            change(self, key, request.scope, Some((request.now, &caller.name))).await
+            let deed = caller.deed(&request.idempotency_key, &request)?;
+            change(self, deed, request.scope, Some((request.now, &caller.name))).await
         })
         .await
     }
 
     async fn resume_queue(&self, request: Request<ResumeQueueRequest>) -> Answer<Pauses> {
         self.call(Access::Admin, request, |caller, request| async move {
-            let key = Key::new(&caller.name, &request.idempotency_key, "resume_queue", &request)?;
-            change(self, key, request.scope, None).await
+            let deed = caller.deed(&request.idempotency_key, &request)?;
+            change(self, deed, request.scope, None).await
         })
         .await
     }
 }
 
 /// `pause` says whether at once, and by whom. Without it, the scope's pause ends.
-async fn change(
-    api: &Api,
-    key: Option<Key>,
-    scope: Option<wire::Scope>,
-    pause: Option<(bool, &str)>,
-) -> Result<Pauses> {
+async fn change(api: &Api, deed: Deed, scope: Option<wire::Scope>, pause: Option<(bool, &str)>) -> Result<Pauses> {
     let only = scope.and_then(|scope| scope.only);
     let scope = match &only {
         Some(Only::Repo(repo)) => Scope::Repo(storable("the repo's name", repo)?),
+        Some(Only::Project(project)) => Scope::Project(storable("the project's name", project)?),
         Some(Only::Outbox(true)) => Scope::Outbox,
         Some(Only::Outbox(false)) | None => Scope::Queue,
     };
+    let target = match scope {
+        Scope::Queue => "queue".into(),
+        Scope::Project(project) => format!("project {project}"),
+        Scope::Repo(repo) => format!("repo {repo}"),
+        Scope::Outbox => "outbox".into(),
+    };
     let mut client = api.store.get().await?;
     let db = client.transaction().await?;
-    let pauses = request::once(&db, key, async {
+    let pauses = request::once(&db, deed.on(target), async {
         if let Scope::Repo(repo) = scope
             && !store::resource::ever_existed(&db, Kind::Repo, repo).await?
         {
@@ -62,7 +63,7 @@ async fn change(
             Some((now, by)) => pause::set(&db, scope, now, by).await?,
             None => pause::end(&db, scope).await?,
         }
-        Ok(Pauses { pauses: pause::list(&db).await? })
+        Ok(Pauses { pauses: pause::list(&db, None).await? })
     });
     let pauses = pauses.await?;
     db.commit().await?;

@@ -1,21 +1,19 @@
 //! The verbs that all kinds of resource share.
 
 use longshore_proto::v1::{
-    GetResourceRequest, Json, ListResourcesRequest, ListResourcesResponse, Principal, RemoveResourceRequest, Resource,
-    Role, WriteResourceRequest, resource_service_server::ResourceService,
+    GetResourceRequest, Json, ListResourcesRequest, ListResourcesResponse, RemoveResourceRequest, Resource, Role,
+    WriteResourceRequest, resource_service_server::ResourceService,
 };
 use longshore_rules::{refusal::Refusal, resource::Kind, text};
 use longshore_runtime::problem::Problem;
 use serde_json::Value;
 use tonic::Request;
 
-use super::{Answer, Api, storable};
+use super::{Access, Answer, Api, Caller, storable};
 use crate::{
     error::Result,
-    identity::Access,
     store::{
-        Db,
-        request::{self, Key},
+        Db, request,
         resource::{self, Stored},
     },
 };
@@ -68,12 +66,13 @@ impl ResourceService for Api {
     }
 }
 
-pub async fn write(api: &Api, caller: Principal, verb: Verb, request: WriteResourceRequest) -> Result<Resource> {
-    let key = Key::new(&caller.name, &request.idempotency_key, ["add", "set", "remove"][verb as usize], &request)?;
+pub async fn write(api: &Api, caller: Caller, verb: Verb, request: WriteResourceRequest) -> Result<Resource> {
+    let deed = caller.deed(&request.idempotency_key, &request)?;
+    let deed = deed.on(format!("{} {}", request.kind, request.name));
     let (kind, name): (Kind, _) = (request.kind.parse()?, &request.name);
     let mut client = api.store.get().await?;
     let db = client.transaction().await?;
-    let written = request::once(&db, key, async {
+    let written = request::once(&db, deed, async {
         resource::lock(&db).await?;
         let stored = match verb {
             Verb::Remove => remove(&db, kind, name, &caller.name).await?,
@@ -177,7 +176,7 @@ async fn with_builtins(db: &impl Db, kind: Kind, only: Option<&str>) -> Result<V
 }
 
 /// A webhook's URL is often all that it takes to post to it, so only those who may set it see its path.
-fn for_reader(caller: &Principal, mut stored: Stored) -> Stored {
+fn for_reader(caller: &Caller, mut stored: Stored) -> Stored {
     if let Some(webhook) = stored.document.get_mut("webhook").filter(|_| caller.role() != Role::Admin) {
         let url = webhook.as_str().and_then(|url| reqwest::Url::parse(url).ok());
         *webhook = url.map(|url| url.origin().ascii_serialization() + "/…").into();

@@ -39,7 +39,7 @@ impl Api {
         }
         let (read, db) = (Instant::now(), self.store.get().await?);
         let (workers, unsandboxed_repos, (pauses, _)) = tokio::try_join!(
-            store::worker::list(&db, self.lease_time),
+            store::worker::list(&db, self.lease_time, None),
             store::resource::unsandboxed_repos(&db),
             store::pause::holds(&db)
         )?;
@@ -47,6 +47,8 @@ impl Api {
         let machines = workers.into_iter().filter(|worker| worker.connected).map(|worker| Machine {
             free_slots: (worker.slots as usize).saturating_sub(worker.tasks.len()),
             sandboxed: worker.sandbox != "none",
+            projects: worker.projects,
+            docker: worker.docker,
             draining: worker.draining,
             low_disk: worker.disk.is_some_and(|disk| disk.low),
             name: worker.name,

@@ -4,19 +4,19 @@ use std::{convert::Infallible, time::Duration};
 
 use futures::Stream;
 use longshore_proto::v1::{
-    artifact_service_server::ArtifactServiceServer, config_service_server::ConfigServiceServer,
-    identity_service_server::IdentityServiceServer, lease_service_server::LeaseServiceServer,
-    log_service_server::LogServiceServer, outbox_service_server::OutboxServiceServer,
-    queue_service_server::QueueServiceServer, resource_service_server::ResourceServiceServer,
-    status_service_server::StatusServiceServer, task_service_server::TaskServiceServer,
-    worker_service_server::WorkerServiceServer,
+    artifact_service_server::ArtifactServiceServer, audit_service_server::AuditServiceServer,
+    config_service_server::ConfigServiceServer, identity_service_server::IdentityServiceServer,
+    lease_service_server::LeaseServiceServer, log_service_server::LogServiceServer,
+    outbox_service_server::OutboxServiceServer, queue_service_server::QueueServiceServer,
+    resource_service_server::ResourceServiceServer, status_service_server::StatusServiceServer,
+    task_service_server::TaskServiceServer, worker_service_server::WorkerServiceServer,
 };
 use longshore_runtime::telemetry;
 use tonic::{service::interceptor::InterceptedService, transport::Server};
 use tonic_health::{ServingStatus, server::HealthReporter};
 use tracing::Span;
 
-use super::Api;
+use super::{Api, access::Action};
 use crate::{
     error::{Error, Result},
     identity::{listener::Connection, require_certificate},
@@ -46,10 +46,12 @@ pub async fn serve(
         .initial_stream_window_size(STREAM_WINDOW)
         .initial_connection_window_size(CONNECTION_WINDOW)
         .trace_fn(span)
+        .layer(tower::util::MapRequestLayer::new(Action::note))
         .add_service(InterceptedService::new(health, require_certificate))
         .add_service(InterceptedService::new(reflection().build_v1().map_err(unbuilt)?, require_certificate))
         .add_service(InterceptedService::new(reflection().build_v1alpha().map_err(unbuilt)?, require_certificate))
         .add_service(ArtifactServiceServer::new(api.clone()))
+        .add_service(AuditServiceServer::new(api.clone()))
         .add_service(ConfigServiceServer::new(api.clone()))
         .add_service(IdentityServiceServer::new(api.clone()).max_decoding_message_size(64 << 10))
         .add_service(LeaseServiceServer::new(api.clone()))

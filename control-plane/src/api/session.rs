@@ -31,7 +31,7 @@ use tokio::{
 use tonic::Streaming;
 use uuid::Uuid;
 
-use super::{Api, Feed, claimed_lease, evidence, orders};
+use super::{Api, Caller, Feed, claimed_lease, evidence, orders};
 use crate::{
     engine::{Job, Link},
     error::{Error, Result},
@@ -48,7 +48,8 @@ struct Session {
     link: Arc<Link>,
 }
 
-pub async fn open(api: &Api, worker: String, mut inbound: Streaming<WorkerMessage>) -> Result<Feed<ServerMessage>> {
+pub async fn open(api: &Api, caller: Caller, mut inbound: Streaming<WorkerMessage>) -> Result<Feed<ServerMessage>> {
+    let (worker, projects) = (caller.name.clone(), caller.projects.clone());
     let Ok(Ok(Some(first))) = timeout(HELLO_TIMEOUT, inbound.message()).await else {
         return Err(Error::not_ready("the worker's hello did not arrive"));
     };
@@ -59,9 +60,17 @@ pub async fn open(api: &Api, worker: String, mut inbound: Streaming<WorkerMessag
     // Room for a lease, a halt, a stop and an acknowledgement for each attempt, and for people's messages.
     let room = 4 * (hello.slots as usize + hello.held.len()) + 256;
     let (messages, feed) = mpsc::channel(room);
-    let Hello { agents, labels, sandboxed, slots, started, dial, .. } = hello.clone();
-    let machine =
-        Machine { name: worker.clone(), agents, labels, sandboxed, free_slots: slots as usize, ..Machine::default() };
+    let Hello { agents, labels, sandboxed, docker, slots, started, dial, .. } = hello.clone();
+    let machine = Machine {
+        name: worker.clone(),
+        agents,
+        labels,
+        sandboxed,
+        projects,
+        docker,
+        free_slots: slots as usize,
+        ..Machine::default()
+    };
     let link = Link {
         session: Uuid::new_v4(),
         dial: (started, dial),
@@ -88,6 +97,7 @@ pub async fn open(api: &Api, worker: String, mut inbound: Streaming<WorkerMessag
             () = api.shutdown.cancelled() => Err(Error::stopping()),
             () = link.ended.cancelled() => Ok(()),
             () = link.messages.closed() => Ok(()),
+            lapse = api.lapse_of(&caller) => Err(lapse),
             ended = run => ended,
         };
         if let Err(error) = ended {

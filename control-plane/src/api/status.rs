@@ -4,30 +4,33 @@ use longshore_proto::v1::{DeploymentStatus, Diagnosis, status_service_server::St
 use longshore_rules::task::State;
 use tonic::Request;
 
-use super::{Answer, Api};
-use crate::{doctor, error::Result, identity::Access, store};
+use super::{Access, Answer, Api, Caller};
+use crate::{doctor, error::Result, store};
 
 #[tonic::async_trait]
 impl StatusService for Api {
     async fn diagnose(&self, request: Request<()>) -> Answer<Diagnosis> {
-        self.call(Access::Read, request, |_, ()| async {
-            Ok(Diagnosis { findings: doctor::diagnose(&self.store, &self.objects, &self.dir, self.lease_time).await? })
+        self.call(Access::Read, request, |caller, ()| async move {
+            Ok(Diagnosis {
+                findings: doctor::diagnose(&self.store, &self.objects, &self.dir, self.lease_time, caller.scope())
+                    .await?,
+            })
         })
         .await
     }
 
     async fn get_status(&self, request: Request<()>) -> Answer<DeploymentStatus> {
-        self.call(Access::Read, request, |_, ()| status(self)).await
+        self.call(Access::Read, request, |caller, ()| status(self, caller)).await
     }
 }
 
-async fn status(api: &Api) -> Result<DeploymentStatus> {
+async fn status(api: &Api, caller: Caller) -> Result<DeploymentStatus> {
     let db = api.store.get().await?;
     let (mut tasks, mut workers, (outbox_pending, outbox_dead), pauses) = tokio::try_join!(
-        store::task::count_unfinished(&db),
-        store::worker::list(&db, api.lease_time),
-        store::outbox::count(&db),
-        store::pause::list(&db),
+        store::task::count_unfinished(&db, caller.scope()),
+        store::worker::list(&db, api.lease_time, caller.scope()),
+        store::outbox::count(&db, caller.scope()),
+        store::pause::list(&db, caller.scope()),
     )?;
     for state in [State::Waiting, State::Queued, State::Running, State::NeedsInput, State::Paused, State::PrOpen] {
         tasks.entry(state.to_string()).or_default();

@@ -2,24 +2,21 @@
 
 use std::time::Duration;
 
-use longshore_proto::v1::{self as wire, Principal, task_service_server::TaskService};
+use longshore_proto::v1::{self as wire, task_service_server::TaskService};
 use longshore_rules::{resource::Kind, task::Input};
-use longshore_runtime::{problem::Problem, word::Word};
+use longshore_runtime::word::Word;
 use tonic::Request;
 
 use super::{
-    Answer, Api, Feed, duration, enqueue, storable,
+    Access, Answer, Api, Caller, Feed, age, enqueue, page_size, storable,
     task_change::{self, change},
     task_view,
 };
 use crate::{
     error::Result,
-    identity::Access,
     signals::Topic,
-    store::{self, request::Key, task::Filter, task::Record},
+    store::{self, task::Filter},
 };
-
-const LARGEST_PAGE: u32 = 1000;
 
 #[tonic::async_trait]
 impl TaskService for Api {
@@ -34,8 +31,8 @@ impl TaskService for Api {
     }
 
     async fn get_task(&self, request: Request<wire::GetTaskRequest>) -> Answer<wire::Task> {
-        self.call(Access::Read, request, |_, request| async move {
-            self.task_view(&self.find(&request.task).await?, Duration::ZERO).await
+        self.call(Access::Read, request, |caller, request| async move {
+            self.task_view(&self.find(&caller, &request.task).await?, Duration::ZERO).await
         })
         .await
     }
@@ -45,79 +42,79 @@ impl TaskService for Api {
     }
 
     async fn watch_task(&self, request: Request<wire::GetTaskRequest>) -> Answer<Feed<wire::Task>> {
-        self.call(Access::Read, request, |_, request| watch(self, request)).await
+        self.call(Access::Read, request, |caller, request| watch(self, caller, request)).await
     }
 
     async fn list_events(&self, request: Request<wire::GetTaskRequest>) -> Answer<wire::ListEventsResponse> {
-        self.call(Access::Read, request, |_, request| async move {
-            let task = self.find(&request.task).await?.id;
+        self.call(Access::Read, request, |caller, request| async move {
+            let task = self.find(&caller, &request.task).await?.id;
             Ok(wire::ListEventsResponse { events: store::event::list(&self.store.get().await?, task).await? })
         })
         .await
     }
 
     async fn explain_task(&self, request: Request<wire::GetTaskRequest>) -> Answer<wire::Explanation> {
-        self.call(Access::Read, request, |_, request| async move {
-            Ok(task_view::explanation(&self.find(&request.task).await?, &*self.roster(Duration::ZERO).await?))
+        self.call(Access::Read, request, |caller, request| async move {
+            Ok(task_view::explanation(&self.find(&caller, &request.task).await?, &*self.roster(Duration::ZERO).await?))
         })
         .await
     }
 
     async fn cancel_task(&self, request: Request<wire::ChangeTaskRequest>) -> Answer<wire::Task> {
         self.call(Access::Tasks, request, |caller, request| async move {
-            let key = Key::new(&caller.name, &request.idempotency_key, "cancel", &request)?;
+            let deed = caller.deed(&request.idempotency_key, &request)?;
             let input = Input::Cancel { by: caller.name.clone() };
-            change(self, caller, key, &request.task, input).await
+            change(self, caller, deed, &request.task, input).await
         })
         .await
     }
 
     async fn answer_task(&self, request: Request<wire::TellTaskRequest>) -> Answer<wire::Task> {
         self.call(Access::Tasks, request, |caller, request| async move {
-            let key = Key::new(&caller.name, &request.idempotency_key, "answer", &request)?;
-            change(self, caller, key, &request.task, Input::Answer { text: request.text }).await
+            let deed = caller.deed(&request.idempotency_key, &request)?;
+            change(self, caller, deed, &request.task, Input::Answer { text: request.text }).await
         })
         .await
     }
 
     async fn send_to_task(&self, request: Request<wire::TellTaskRequest>) -> Answer<wire::Task> {
         self.call(Access::Tasks, request, |caller, request| async move {
-            let key = Key::new(&caller.name, &request.idempotency_key, "send", &request)?;
+            let deed = caller.deed(&request.idempotency_key, &request)?;
             let input = Input::Send { by: caller.name.clone(), text: request.text };
-            change(self, caller, key, &request.task, input).await
+            change(self, caller, deed, &request.task, input).await
         })
         .await
     }
 
     async fn pause_task(&self, request: Request<wire::ChangeTaskRequest>) -> Answer<wire::Task> {
         self.call(Access::Tasks, request, |caller, request| async move {
-            let key = Key::new(&caller.name, &request.idempotency_key, "pause", &request)?;
+            let deed = caller.deed(&request.idempotency_key, &request)?;
             let input = Input::Pause { by: caller.name.clone() };
-            change(self, caller, key, &request.task, input).await
+            change(self, caller, deed, &request.task, input).await
         })
         .await
     }
 
     async fn keep_task(&self, request: Request<wire::KeepTaskRequest>) -> Answer<wire::Task> {
         self.call(Access::Tasks, request, |caller, request| async move {
-            let key = Key::new(&caller.name, &request.idempotency_key, "keep", &request)?;
-            change(self, caller, key, &request.task, Input::Keep(request.keep)).await
+            let deed = caller.deed(&request.idempotency_key, &request)?;
+            change(self, caller, deed, &request.task, Input::Keep(request.keep)).await
         })
         .await
     }
 
     async fn retry_task(&self, request: Request<wire::ChangeTaskRequest>) -> Answer<wire::Task> {
         self.call(Access::Tasks, request, |caller, request| async move {
-            let key = Key::new(&caller.name, &request.idempotency_key, "retry", &request)?;
-            enqueue::succeed(self, caller, key, &request.task, None).await
+            let deed = caller.deed(&request.idempotency_key, &request)?;
+            enqueue::succeed(self, caller, deed, &request.task, None).await
         })
         .await
     }
 
     async fn retarget_task(&self, request: Request<wire::RetargetTaskRequest>) -> Answer<wire::Task> {
         self.call(Access::Tasks, request, |caller, request| async move {
-            let key = Key::new(&caller.name, &request.idempotency_key, "retarget", &request)?;
-            enqueue::succeed(self, caller, key, &request.task, Some((request.repo, request.base_branch))).await
+            let deed = caller.deed(&request.idempotency_key, &request)?;
+            enqueue::succeed(self, caller, deed, &request.task, Some((request.repo, request.base_branch))).await
         })
         .await
     }
@@ -131,33 +128,24 @@ impl TaskService for Api {
     }
 }
 
-impl Api {
-    pub(super) async fn find(&self, task: &str) -> Result<Record> {
-        store::task::find(&self.store.get().await?, task).await
-    }
-}
-
-async fn list(api: &Api, caller: Principal, request: wire::ListTasksRequest) -> Result<wire::ListTasksResponse> {
-    if !(1..=LARGEST_PAGE).contains(&request.limit) {
-        return Err(Problem::invalid(format!("a page holds 1 to {LARGEST_PAGE} tasks, not {}", request.limit)).into());
-    }
-    if let Some(project) = request.project.as_ref().filter(|project| *project != task_view::PROJECT) {
-        return Err(Problem::not_found(format!("there is no project named {project:?}")).into());
+async fn list(api: &Api, caller: Caller, request: wire::ListTasksRequest) -> Result<wire::ListTasksResponse> {
+    if let Some(project) = &request.project {
+        caller.check_project(storable("the project's name", project)?, &format!("project {project}"))?;
     }
     for text in [&request.repo, &request.tag, &request.search].into_iter().flatten() {
         storable("a filter", text)?;
     }
-    let century = Duration::from_secs(100 * 365 * 24 * 3600);
     let filter = Filter {
         states: request.states().map(Word::word).collect(),
         outcomes: request.outcomes().map(Word::word).collect(),
+        projects: request.project.as_ref().map(std::slice::from_ref).or(caller.scope()),
         repo: request.repo.as_deref(),
         tag: request.tag.as_deref(),
         submitter: request.mine.then_some(&caller.name),
-        since_seconds: duration("the age", request.since)?.map(|since| since.min(century).as_secs_f64()),
+        since_seconds: age(request.since)?.map(|since| since.as_secs_f64()),
         search: request.search.as_deref(),
         before: request.before,
-        limit: request.limit.into(),
+        limit: page_size(request.limit)?.into(),
     };
     let records = store::task::list(&api.store.get().await?, &filter).await?;
     // The tasks of a repo outlive it, so a name is wrong only when it finds neither.
@@ -169,9 +157,9 @@ async fn list(api: &Api, caller: Principal, request: wire::ListTasksRequest) -> 
     Ok(wire::ListTasksResponse { tasks: api.task_views(&records, Duration::ZERO).await? })
 }
 
-async fn watch(api: &Api, request: wire::GetTaskRequest) -> Result<Feed<wire::Task>> {
-    let id = api.find(&request.task).await?.id;
-    Ok(api.feed(|api, sink| async move {
+async fn watch(api: &Api, caller: Caller, request: wire::GetTaskRequest) -> Result<Feed<wire::Task>> {
+    let id = api.find(&caller, &request.task).await?.id;
+    Ok(api.feed(caller, |api, sink| async move {
         let mut changes = api.signals.subscribe(Topic::Task(id));
         let mut last = None;
         loop {

@@ -2,28 +2,33 @@
 
 use std::time::Duration;
 
-use longshore_proto::v1::{self as wire, Principal};
-use longshore_rules::{settings::Limits, task::Input};
+use longshore_proto::v1::{self as wire};
+use longshore_rules::{ids::TaskNumber, settings::Limits, task::Input};
 use longshore_runtime::problem::Problem;
 
-use super::{Api, enqueue, evidence};
+use super::{Api, Caller, enqueue, evidence};
 use crate::{
     engine::{Job, out_of_reach},
     error::Result,
     signals::Topic,
     store::{
         self,
-        request::{self, Key},
+        request::{self, Deed},
     },
 };
 
-pub async fn change(api: &Api, caller: Principal, key: Option<Key>, task: &str, input: Input) -> Result<wire::Task> {
-    submit(api, key, Job::Change { task: api.find(task).await?.id, actor: caller.name, input, limits: None }).await
+pub async fn change(api: &Api, caller: Caller, deed: Deed, task: &str, input: Input) -> Result<wire::Task> {
+    submit(
+        api,
+        deed,
+        Job::Change { task: api.find(&caller, task).await?.id, actor: caller.name.clone(), input, limits: None },
+    )
+    .await
 }
 
-pub async fn resume(api: &Api, caller: Principal, request: wire::ResumeTaskRequest) -> Result<wire::Task> {
-    let key = Key::new(&caller.name, &request.idempotency_key, "resume", &request)?;
-    let task = api.find(&request.task).await?.id;
+pub async fn resume(api: &Api, caller: Caller, request: wire::ResumeTaskRequest) -> Result<wire::Task> {
+    let deed = caller.deed(&request.idempotency_key, &request)?;
+    let task = api.find(&caller, &request.task).await?.id;
     let limits = enqueue::limits(request.max_retries, request.max_repairs, request.max_time, request.max_idle)?;
     let from = request.from.map(evidence::work).transpose()?;
     if let Some(work) = &from
@@ -33,22 +38,23 @@ pub async fn resume(api: &Api, caller: Principal, request: wire::ResumeTaskReque
     }
     let input = Input::Resume { by: caller.name.clone(), message: request.message, from };
     let limits = Some(limits).filter(|limits| *limits != Limits::default());
-    submit(api, key, Job::Change { task, actor: caller.name, input, limits }).await
+    submit(api, deed, Job::Change { task, actor: caller.name.clone(), input, limits }).await
 }
 
 /// It takes the same lock as the engine, so a task is either resumed or deleted.
-pub async fn delete(api: &Api, caller: Principal, request: wire::ChangeTaskRequest) -> Result<wire::Task> {
-    let key = Key::new(&caller.name, &request.idempotency_key, "delete", &request)?;
+pub async fn delete(api: &Api, caller: Caller, request: wire::ChangeTaskRequest) -> Result<wire::Task> {
+    let deed = caller.deed(&request.idempotency_key, &request)?;
     // Read before the transaction takes a connection. A repeat finds nothing, and is answered by its key.
     let found = async {
-        let record = api.find(&request.task).await?;
+        let record = api.find(&caller, &request.task).await?;
         Ok((record.id, api.task_view(&record, Duration::ZERO).await?))
     };
     let found: Result<_> = found.await;
     let id = found.as_ref().ok().map(|(id, _)| *id);
+    let deed = found.iter().fold(deed, |deed, (_, view)| deed.on_task(TaskNumber(view.number)));
     let mut client = api.store.get().await?;
     let db = client.transaction().await?;
-    let deleted = request::once(&db, key, async {
+    let deleted = request::once(&db, deed, async {
         let (id, view) = found?;
         store::task::lock(&db, &[id], &[]).await?.pop().ok_or_else(out_of_reach)?.machine.check_deletable()?;
         store::task::delete(&db, id).await?;
@@ -61,6 +67,6 @@ pub async fn delete(api: &Api, caller: Principal, request: wire::ChangeTaskReque
     Ok(deleted)
 }
 
-async fn submit(api: &Api, key: Option<Key>, job: Job) -> Result<wire::Task> {
-    api.task_view(&*api.engine.submit(job, key).await?, Duration::ZERO).await
+async fn submit(api: &Api, deed: Deed, job: Job) -> Result<wire::Task> {
+    api.task_view(&*api.engine.submit(job, deed).await?, Duration::ZERO).await
 }

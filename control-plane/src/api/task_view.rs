@@ -16,9 +16,6 @@ use crate::{
     store::{self, attempt::wire_usage, task::Record, wire_time},
 };
 
-/// The project that every task is in.
-pub const PROJECT: &str = "default";
-
 impl Api {
     /// The workers are looked at, no longer ago than `roster_age`, only if a task is queued or running.
     pub(super) async fn task_views(&self, records: &[Record], roster_age: Duration) -> Result<Vec<wire::Task>> {
@@ -57,7 +54,7 @@ fn task(record: &Record, roster: &Roster, attempts: Vec<wire::Attempt>, now: Tim
         id: record.id.0.to_string(),
         number: task.number.0,
         title: record.title.clone(),
-        project: PROJECT.into(),
+        project: settings.repo.project().into(),
         repo: settings.repo_name.clone(),
         submitter: record.submitter.clone(),
         tags: record.tags.clone(),
@@ -127,7 +124,7 @@ pub fn explanation(record: &Record, roster: &Roster) -> wire::Explanation {
 
 pub fn fits(needs: &Needs, roster: &Roster) -> Vec<wire::WorkerFit> {
     let paused = needs.pause(&roster.policy).map(|_| "the queue is paused".to_owned());
-    let fits = roster.machines.iter().map(|machine| wire::WorkerFit {
+    let fits = roster.machines.iter().filter(|machine| machine.serves(&needs.project)).map(|machine| wire::WorkerFit {
         worker: machine.name.clone(),
         obstacle: needs.obstacle(machine, &roster.policy).map(|obstacle| obstacle.to_string()).or(paused.clone()),
     });

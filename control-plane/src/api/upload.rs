@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::BytesMut;
-use longshore_proto::v1::{Artifact, ArtifactKind, Principal, Role, UploadArtifactRequest, UploadHeader};
+use longshore_proto::v1::{Artifact, ArtifactKind, Role, UploadArtifactRequest, UploadHeader};
 use longshore_rules::ids::TaskId;
 use longshore_runtime::{
     digest::{Hasher, MAX_ARTIFACT_BYTES, MAX_PART_BYTES},
@@ -12,7 +12,7 @@ use longshore_runtime::{
 use tonic::Streaming;
 use uuid::Uuid;
 
-use super::{Api, claimed_lease, lease_is_over, storable};
+use super::{Api, Caller, claimed_lease, lease_is_over, storable};
 use crate::{
     error::{Error, Result},
     store::{
@@ -24,7 +24,7 @@ use crate::{
 const SILENCE: Duration = Duration::from_secs(60);
 const MAX_NAME_BYTES: usize = 2048;
 
-pub async fn receive(api: &Api, caller: Principal, mut messages: Streaming<UploadArtifactRequest>) -> Result<Artifact> {
+pub async fn receive(api: &Api, caller: Caller, mut messages: Streaming<UploadArtifactRequest>) -> Result<Artifact> {
     let mut message = next(&mut messages).await?;
     let header = message.as_mut().and_then(|first| first.header.take());
     let header = header.ok_or_else(|| Problem::invalid("an upload must begin with its header"))?;
@@ -82,12 +82,12 @@ async fn keep(api: &Api, new: artifact::New) -> Result<()> {
 }
 
 /// The task and the attempt's index, which is 0 for a person.
-async fn destination(api: &Api, caller: &Principal, header: &UploadHeader) -> Result<(TaskId, u32)> {
+async fn destination(api: &Api, caller: &Caller, header: &UploadHeader) -> Result<(TaskId, u32)> {
     if caller.role() != Role::Worker {
         if !header.attempt_id.is_empty() {
             return Err(Problem::new(Kind::NotAllowed, "only its worker may upload for an attempt").into());
         }
-        return Ok((api.find(&header.task).await?.id, 0));
+        return Ok((api.find(caller, &header.task).await?.id, 0));
     }
     let (db, lease) = (api.store.get().await?, claimed_lease(&caller.name, &header.attempt_id)?);
     if header.kind() == ArtifactKind::Salvage {
@@ -117,7 +117,7 @@ impl Parts<'_> {
     }
 }
 
-fn check(caller: &Principal, header: &UploadHeader) -> Result<()> {
+fn check(caller: &Caller, header: &UploadHeader) -> Result<()> {
     use ArtifactKind::*;
     let (named, worker) = (!storable("the file's name", &header.name)?.is_empty(), caller.role() == Role::Worker);
     let fault = match header.kind() {

@@ -5,21 +5,20 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use longshore_proto::v1::{
     ChangeWorkerRequest, CollectGarbageRequest, DrainWorkerRequest, Garbage, GetWorkerRequest, ListWorkersResponse,
-    Principal, Worker, worker_service_server::WorkerService,
+    Worker, worker_service_server::WorkerService,
 };
 use longshore_rules::text;
 use longshore_runtime::problem::Problem;
 use tonic::Request;
 
-use super::{Answer, Api, duration};
+use super::{Access, Answer, Api, Caller, duration};
 use crate::{
     engine::Job,
     error::{Error, Result},
-    identity::Access,
     signals::Topic,
     store::{
-        self, Db,
-        request::{self, Key},
+        self, Db, audit,
+        request::{self, Deed},
         worker::Drain,
     },
 };
@@ -29,31 +28,33 @@ const COLLECTION_TIMEOUT: Duration = Duration::from_secs(300);
 #[tonic::async_trait]
 impl WorkerService for Api {
     async fn list_workers(&self, request: Request<()>) -> Answer<ListWorkersResponse> {
-        self.call(Access::Read, request, |_, ()| async {
-            Ok(ListWorkersResponse { workers: store::worker::list(&self.store.get().await?, self.lease_time).await? })
+        self.call(Access::Read, request, |caller, ()| async move {
+            Ok(ListWorkersResponse {
+                workers: store::worker::list(&self.store.get().await?, self.lease_time, caller.scope()).await?,
+            })
         })
         .await
     }
 
     async fn get_worker(&self, request: Request<GetWorkerRequest>) -> Answer<Worker> {
-        self.call(Access::Read, request, |_, request| async move {
-            get(self, &self.store.get().await?, &request.name).await
+        self.call(Access::Read, request, |caller, request| async move {
+            get(self, &self.store.get().await?, &request.name, caller.scope()).await
         })
         .await
     }
 
     async fn drain_worker(&self, request: Request<DrainWorkerRequest>) -> Answer<Worker> {
         self.call(Access::Admin, request, |caller, request| async move {
-            let key = Key::new(&caller.name, &request.idempotency_key, "drain_worker", &request)?;
-            drain(self, key, &request.name, Some(if request.finish { Drain::Finish } else { Drain::HandOver })).await
+            let deed = caller.deed(&request.idempotency_key, &request)?;
+            drain(self, deed, &request.name, Some(if request.finish { Drain::Finish } else { Drain::HandOver })).await
         })
         .await
     }
 
     async fn undrain_worker(&self, request: Request<ChangeWorkerRequest>) -> Answer<Worker> {
         self.call(Access::Admin, request, |caller, request| async move {
-            let key = Key::new(&caller.name, &request.idempotency_key, "undrain_worker", &request)?;
-            drain(self, key, &request.name, None).await
+            let deed = caller.deed(&request.idempotency_key, &request)?;
+            drain(self, deed, &request.name, None).await
         })
         .await
     }
@@ -63,21 +64,22 @@ impl WorkerService for Api {
     }
 
     async fn collect_garbage(&self, request: Request<CollectGarbageRequest>) -> Answer<Garbage> {
-        self.call(Access::Admin, request, |_, request| collect(self, request)).await
+        self.call(Access::Admin, request, |caller, request| collect(self, caller, request)).await
     }
 }
 
-async fn get(api: &Api, db: &impl Db, name: &str) -> Result<Worker> {
-    let worker = store::worker::list(db, api.lease_time).await?.into_iter().find(|worker| worker.name == name);
+async fn get(api: &Api, db: &impl Db, name: &str, projects: Option<&[String]>) -> Result<Worker> {
+    let worker =
+        store::worker::list(db, api.lease_time, projects).await?.into_iter().find(|worker| worker.name == name);
     let unknown = || Problem::not_found(format!("there is no worker named {:?}", text::line(name, 120)));
     Ok(worker.ok_or_else(|| unknown().hint("`longshore worker list` shows them"))?)
 }
 
-async fn drain(api: &Api, key: Option<Key>, name: &str, drain: Option<Drain>) -> Result<Worker> {
+async fn drain(api: &Api, deed: Deed, name: &str, drain: Option<Drain>) -> Result<Worker> {
     let mut client = api.store.get().await?;
     let db = client.transaction().await?;
-    let worker = request::once(&db, key, async {
-        let worker = get(api, &db, name).await?;
+    let worker = request::once(&db, deed.on(format!("worker {name}")), async {
+        let worker = get(api, &db, name, None).await?;
         store::worker::set_drain(&db, name, drain).await?;
         Ok(Worker { draining: drain.is_some(), ..worker })
     });
@@ -89,13 +91,14 @@ async fn drain(api: &Api, key: Option<Key>, name: &str, drain: Option<Drain>) ->
     Ok(worker)
 }
 
-async fn remove(api: &Api, caller: Principal, request: ChangeWorkerRequest) -> Result<Worker> {
-    let (key, name) = (Key::new(&caller.name, &request.idempotency_key, "remove_worker", &request)?, &request.name);
+async fn remove(api: &Api, caller: Caller, request: ChangeWorkerRequest) -> Result<Worker> {
+    let (deed, name) =
+        (caller.deed(&request.idempotency_key, &request)?.on(format!("worker {}", request.name)), &request.name);
     let mut client = api.store.get().await?;
     let db = client.transaction().await?;
     let mut leases = vec![];
-    let worker = request::once(&db, key, async {
-        let worker = get(api, &db, name).await?;
+    let worker = request::once(&db, deed, async {
+        let worker = get(api, &db, name, None).await?;
         if worker.connected && !worker.tasks.is_empty() {
             let message = format!("worker {name} is running {}", text::count(worker.tasks.len(), "task"));
             let hint = format!("move its work first, with `longshore worker drain {name} --wait`");
@@ -117,14 +120,23 @@ async fn remove(api: &Api, caller: Principal, request: ChangeWorkerRequest) -> R
     Ok(worker)
 }
 
-async fn collect(api: &Api, CollectGarbageRequest { name, options }: CollectGarbageRequest) -> Result<Garbage> {
+async fn collect(
+    api: &Api,
+    caller: Caller,
+    CollectGarbageRequest { name, options }: CollectGarbageRequest,
+) -> Result<Garbage> {
     let options = options.unwrap_or_default();
     duration("the age", options.older_than)?;
-    let check_connected = async || match get(api, &api.store.get().await?, &name).await?.connected {
+    let check_connected = async || match get(api, &api.store.get().await?, &name, None).await?.connected {
         true => Ok::<_, Error>(()),
         false => Err(Problem::wrong_state(format!("worker {name} is not connected")).hint("start it first").into()),
     };
     check_connected().await?;
+    if options.prune {
+        let detail = options.force.then(|| "with work that exists nowhere else".to_owned());
+        let entry = audit::Entry { target: format!("worker {name}"), detail, ..caller.entry() };
+        audit::insert(&api.store.get().await?, &[entry]).await?;
+    }
     let mut changes = api.signals.subscribe(Topic::Worker(name.clone()));
     let id = store::collection::ask(&api.store.get().await?, &name, &options, COLLECTION_TIMEOUT).await?;
     api.signals.send(Topic::Worker(name.clone()));

@@ -49,10 +49,11 @@ pub fn workers(all: &[Worker]) -> Vec<Finding> {
 pub fn pauses(pauses: &[Pause]) -> Vec<Finding> {
     let check = Check("queue.pauses");
     let finding = |pause: &Pause| {
-        let (what, command) = match (pause.what.as_str(), &pause.repo) {
-            ("outbox", _) => ("the outbox".to_owned(), "outbox resume".to_owned()),
-            (_, Some(repo)) => (format!("the queue of {repo}"), format!("queue resume --repo {repo}")),
-            (_, None) => ("the queue".to_owned(), "queue resume".to_owned()),
+        let (what, command) = match (pause.what.as_str(), &pause.repo, &pause.project) {
+            ("outbox", ..) => ("the outbox".to_owned(), "outbox resume".to_owned()),
+            (_, Some(repo), _) => (format!("the queue of {repo}"), format!("queue resume --repo {repo}")),
+            (.., Some(name)) => (format!("the queue of project {name}"), format!("queue resume --project {name}")),
+            _ => ("the queue".to_owned(), "queue resume".to_owned()),
         };
         let also = if pause.by == RESTORE { ", and retention waits for it" } else { "" };
         check.warning(format!("{what} is paused by {}{also}", pause.by), format!("end it with `longshore {command}`"))

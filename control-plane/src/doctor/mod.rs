@@ -38,13 +38,19 @@ impl Check {
     }
 }
 
-pub async fn diagnose(store: &Store, objects: &Objects, dir: &ServerDir, lease_time: Duration) -> Result<Vec<Finding>> {
+pub async fn diagnose(
+    store: &Store,
+    objects: &Objects,
+    dir: &ServerDir,
+    lease_time: Duration,
+    projects: Option<&[String]>,
+) -> Result<Vec<Finding>> {
     let db = store.get().await?;
     let mut findings = postgres::findings(&store::health::read(&db).await?, store::migrations::version(&db).await?);
     findings.push(authority(dir.authority_expires()?, store::now(&db).await?));
-    findings.extend(fleet::workers(&store::worker::list(&db, lease_time).await?));
-    findings.extend(fleet::pauses(&store::pause::list(&db).await?));
-    findings.push(fleet::dead_letters(store::outbox::count(&db).await?.1));
+    findings.extend(fleet::workers(&store::worker::list(&db, lease_time, projects).await?));
+    findings.extend(fleet::pauses(&store::pause::list(&db, projects).await?));
+    findings.push(fleet::dead_letters(store::outbox::count(&db, projects).await?.1));
     drop(db);
     findings.push(object_store(objects).await);
     Ok(findings)

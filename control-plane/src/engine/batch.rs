@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    store::{self, Db, artifact, blob::Blob, request, settings::Frozen, task::Record},
+    store::{self, Db, artifact, audit, blob::Blob, request, settings::Frozen, task::Record},
 };
 
 pub struct Batch<'a> {
@@ -54,11 +54,12 @@ impl<'a> Batch<'a> {
         let mut batch = Self { now, retry_delay, changes: Changes::default() };
         batch.adopt(locked);
         let mut used = HashMap::new();
-        for (Submission { job, key, .. }, (earlier, number)) in submissions.iter().zip(found) {
+        for (Submission { job, entry, key, .. }, (earlier, number)) in submissions.iter().zip(found) {
             let name = key.as_ref().map(|key| (&key.principal, &key.key));
             let answer = match (key, earlier.as_ref().or_else(|| used.get(&name))) {
                 (Some(key), Some(earlier)) => key.repeats(earlier),
                 _ => batch.take(job, number, &leased).inspect(|task| {
+                    batch.audit(entry.as_ref(), *task);
                     used.extend(key.as_ref().map(|key| (name, key.used_for(*task))));
                     batch.changes.keys.extend(key.as_ref().map(|key| (key, *task)));
                 }),
@@ -118,6 +119,16 @@ impl<'a> Batch<'a> {
                 Ok(task)
             }
         }
+    }
+
+    fn audit(&mut self, entry: Option<&audit::Entry>, task: TaskId) {
+        let entry = entry.zip(self.record(task)).map(|(entry, Record { machine, settings, .. })| audit::Entry {
+            target: machine.number.to_string(),
+            task: Some(machine.number),
+            detail: entry.detail.clone().or_else(|| Some(format!("in repo {}", settings.repo_name))),
+            ..entry.clone()
+        });
+        self.changes.audit.extend(entry);
     }
 
     fn create(

@@ -15,7 +15,7 @@ use super::{SYSTEM, dispatch::Left};
 use crate::{
     error::Result,
     signals::Topic,
-    store::{self, Db, artifact, attempt, event, outbox, request, task::Record},
+    store::{self, Db, artifact, attempt, audit, event, outbox, request, task::Record},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,6 +33,7 @@ pub struct Changes<'a> {
     /// One for each submission.
     pub answers: Vec<Result<TaskId>>,
     pub keys: Vec<(&'a request::Key, TaskId)>,
+    pub audit: Vec<audit::Entry>,
     pub artifacts: Vec<artifact::New>,
     pub grants: Vec<(Lease, wire::Lease)>,
     pub new_settings: HashSet<TaskId>,
@@ -115,6 +116,7 @@ impl Changes<'_> {
             attempt::start(db, &self.started),
             event::insert(db, &self.events),
             artifact::insert(db, &self.artifacts),
+            audit::insert(db, &self.audit),
             outbox::insert(db, &self.effects),
             store::lease::add_orders(db, &self.ordered),
             try_join_all(among(&self.new_settings).into_iter().map(|record| store::task::update_settings(db, record))),

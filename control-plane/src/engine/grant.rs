@@ -30,6 +30,8 @@ pub fn message(record: &Record, lease: &Lease, step: Step) -> wire::Lease {
             setup: settings.repo.setup.clone().unwrap_or_default(),
             cache_keys: settings.repo.cache_keys.clone(),
             env: settings.repo.env.clone(),
+            docker: settings.repo.docker,
+            ..wire::Source::default()
         }),
         step: Some(wire_step(step, record)),
     }
@@ -53,6 +55,7 @@ fn wire_step(step: Step, Record { machine: task, settings, title, .. }: &Record)
                 .map(|Conversation { handle, parts }| wire::Conversation { handle, parts }),
             idle_limit: settings.idle_limit.try_into().ok(),
             wrap_up: settings.wrap_up_notice().and_then(|notice| notice.try_into().ok()),
+            ..wire::AgentStep::default()
         }),
         Step::Commands(commands) => {
             let commands = commands.into_iter();

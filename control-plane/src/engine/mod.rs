@@ -28,7 +28,12 @@ use tokio::sync::{mpsc, oneshot};
 use crate::{
     error::{Error, Result},
     signals::Signals,
-    store::{Store, request::Key, settings::Frozen, task::Record},
+    store::{
+        Store, audit,
+        request::{Deed, Key},
+        settings::Frozen,
+        task::Record,
+    },
 };
 
 /// The actor of events that no person or worker caused.
@@ -82,6 +87,8 @@ pub struct Predecessor {
 
 struct Submission {
     job: Job,
+    /// For a job that a person asked for.
+    entry: Option<audit::Entry>,
     key: Option<Key>,
     reply: oneshot::Sender<Result<Arc<Record>>>,
 }
@@ -101,14 +108,18 @@ impl Engine {
     }
 
     /// The task once the job is committed. A job whose key was used before is not done again.
-    pub async fn submit(&self, job: Job, key: Option<Key>) -> Result<Arc<Record>> {
+    pub async fn submit(&self, job: Job, Deed { entry, key }: Deed) -> Result<Arc<Record>> {
+        self.run(job, Some(entry), key).await
+    }
+
+    async fn run(&self, job: Job, entry: Option<audit::Entry>, key: Option<Key>) -> Result<Arc<Record>> {
         let (reply, answer) = oneshot::channel();
-        self.ask(Message::Job(Submission { job, key, reply }), answer).await?
+        self.ask(Message::Job(Submission { job, entry, key, reply }), answer).await?
     }
 
     /// For the system's own jobs, which may find that the task has moved on. False if it has.
     pub async fn offer(&self, job: Job) -> Result<bool> {
-        match self.submit(job, None).await {
+        match self.run(job, None, None).await {
             Ok(_) => Ok(true),
             Err(error) if error.0.kind == Kind::WrongState => Ok(false),
             Err(error) => Err(error),

@@ -6,5 +6,5 @@ mod dir;
 pub mod listener;
 pub mod tokens;
 
-pub use callers::{Access, Callers, require_certificate};
+pub use callers::{Callers, Claim, require_certificate};
 pub use dir::ServerDir;

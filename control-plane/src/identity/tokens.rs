@@ -90,7 +90,10 @@ pub async fn enrol(store: &Store, dir: &ServerDir, request: EnrollRequest) -> Re
         dir.authority.certify_principal(&name, &key).map_err(|error| Error::internal("cannot sign", error))?;
     db.commit().await?;
     tracing::info!(principal = name, "enrolled");
-    Ok(EnrollResponse { principal: Some(Principal { name, role: token.role.into() }), certificate: certificate.pem() })
+    Ok(EnrollResponse {
+        principal: Some(Principal { name, role: token.role.into(), projects: vec![] }),
+        certificate: certificate.pem(),
+    })
 }
 
 /// Only a name that the admin wrote on the token may be one that exists, so no worker can take another's.

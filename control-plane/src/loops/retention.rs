@@ -28,7 +28,7 @@ pub async fn run(store: &Store) -> Infallible {
 
 /// Whoever restored a backup may be after the very thing that retention would remove again.
 async fn is_held(db: &impl Db) -> Result<bool> {
-    Ok(store::pause::list(db).await?.iter().any(|pause| pause.by == RESTORE))
+    Ok(store::pause::list(db, None).await?.iter().any(|pause| pause.by == RESTORE))
 }
 
 async fn retain(store: &Store) -> Result<()> {

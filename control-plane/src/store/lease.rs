@@ -44,7 +44,8 @@ pub async fn standings(db: &impl Db, worker: &str, held: &[AttemptId]) -> Result
                    WHEN task_id IS NULL THEN (SELECT detail FROM attempts WHERE id = held AND worker = $1)
                    WHEN (SELECT drain FROM workers WHERE name = $1) = 'hand_over' THEN 'worker ' || $1 || ' is draining'
                    ELSE (SELECT paused_by || ' paused the queue' FROM pauses WHERE what = 'queue' AND at_once
-                           AND (repo = '' OR repo = (SELECT repo FROM tasks WHERE id = task_id)) LIMIT 1) END
+                           AND EXISTS (SELECT FROM tasks WHERE id = task_id AND pauses.repo IN ('', tasks.repo)
+                                         AND pauses.project IN ('', tasks.project)) LIMIT 1) END
                FROM unnest($2::uuid[]) held
                LEFT JOIN LATERAL (SELECT task_id, orders FROM leases WHERE attempt_id = held AND worker = $1 LIMIT 1) lease ON true";
     let standing = |row: &Row| match row.get::<_, Option<_>>(1) {

@@ -2,6 +2,7 @@
 
 pub mod artifact;
 pub mod attempt;
+pub mod audit;
 pub mod backup;
 pub mod blob;
 pub mod brief;

@@ -82,10 +82,11 @@ pub async fn settle(db: &impl Db, item: &Claimed, settlement: Settlement) -> Res
 }
 
 /// The oldest that are not delivered, or only the one with this id.
-pub async fn undelivered(db: &impl Db, id: Option<i64>) -> Result<Vec<OutboxItem>> {
+pub async fn undelivered(db: &impl Db, id: Option<i64>, projects: Option<&[String]>) -> Result<Vec<OutboxItem>> {
     let sql =
         "SELECT id, kind, (SELECT number FROM tasks WHERE id = task_id) AS task, state, tries, last_error, created_at
-               FROM outbox WHERE state <> 'delivered' AND ($1::bigint IS NULL OR id = $1) ORDER BY id LIMIT 1000";
+               FROM outbox WHERE state <> 'delivered' AND ($1::bigint IS NULL OR id = $1)
+                 AND ($2::text[] IS NULL OR (SELECT project FROM tasks WHERE id = task_id) = ANY($2)) ORDER BY id LIMIT 1000";
     let item = |row: &Row| OutboxItem {
         id: row.get("id"),
         kind: row.get("kind"),
@@ -95,7 +96,7 @@ pub async fn undelivered(db: &impl Db, id: Option<i64>) -> Result<Vec<OutboxItem
         last_error: row.get("last_error"),
         created_at: time(row, "created_at"),
     };
-    Ok(db.rows(sql, &[&id]).await?.iter().map(item).collect())
+    Ok(db.rows(sql, &[&id, &projects]).await?.iter().map(item).collect())
 }
 
 /// Makes an undelivered item due now, with all its tries before it.
@@ -105,9 +106,10 @@ pub async fn revive(db: &impl Db, id: i64) -> Result<()> {
 }
 
 /// How many are pending, and how many dead.
-pub async fn count(db: &impl Db) -> Result<(u64, u64)> {
+pub async fn count(db: &impl Db, projects: Option<&[String]>) -> Result<(u64, u64)> {
     let sql = "SELECT count(*) FILTER (WHERE state = 'pending'), count(*) FILTER (WHERE state = 'dead')
-               FROM outbox WHERE state <> 'delivered'";
-    let row = db.one(sql, &[]).await?;
+               FROM outbox WHERE state <> 'delivered'
+                 AND ($1::text[] IS NULL OR (SELECT project FROM tasks WHERE id = task_id) = ANY($1))";
+    let row = db.one(sql, &[&projects]).await?;
     Ok((row.get::<_, i64>(0).unsigned_abs(), row.get::<_, i64>(1).unsigned_abs()))
 }

@@ -1,6 +1,6 @@
 //! People and workers, and their roles.
 
-use longshore_proto::v1::Role;
+use longshore_proto::v1::{Principal, Role};
 use longshore_runtime::word::Word;
 
 use super::Db;
@@ -11,6 +11,15 @@ pub async fn role(db: &impl Db, name: &str) -> Result<Option<Role>> {
         .maybe("SELECT role FROM principals WHERE name = $1", &[&name])
         .await?
         .map(|row| Role::from_word(row.get(0)).unwrap_or_default()))
+}
+
+pub async fn get(db: &impl Db, name: &str) -> Result<Option<Principal>> {
+    let row = db.maybe("SELECT role, projects FROM principals WHERE name = $1", &[&name]).await?;
+    Ok(row.map(|row| Principal {
+        name: name.into(),
+        role: Role::from_word(row.get(0)).unwrap_or_default().into(),
+        projects: row.get(1),
+    }))
 }
 
 /// False where the name is taken.

@@ -7,7 +7,7 @@ use longshore_rules::{
 use longshore_runtime::{digest::sha256, problem::Problem};
 use prost::{Message, Name};
 
-use super::{Db, column};
+use super::{Db, audit, column};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Debug)]
@@ -15,6 +15,34 @@ pub struct Key {
     pub principal: String,
     pub key: String,
     fingerprint: String,
+}
+
+/// A change that a caller asks for: what the audit log will say of it, and the key that makes it happen once.
+#[derive(Clone, Debug)]
+pub struct Deed {
+    pub entry: audit::Entry,
+    pub key: Option<Key>,
+}
+
+impl Deed {
+    /// Such as `repo api`. The engine fills in a task's.
+    #[must_use]
+    pub fn on(mut self, target: impl Into<String>) -> Self {
+        self.entry.target = target.into();
+        self
+    }
+
+    #[must_use]
+    pub fn detail(mut self, detail: impl Into<String>) -> Self {
+        self.entry.detail = Some(detail.into());
+        self
+    }
+
+    #[must_use]
+    pub fn on_task(mut self, number: TaskNumber) -> Self {
+        self.entry.task = Some(number);
+        self.on(number.to_string())
+    }
 }
 
 /// What a key was first used for.
@@ -91,11 +119,17 @@ pub async fn insert(db: &impl Db, used: &[(&Key, TaskId)]) -> Result<()> {
 }
 
 /// For writes outside the engine. `work` must use the transaction `db`, and runs only if the key is new.
+/// If it does, and succeeds, the deed is in the audit log.
 pub async fn once<R: Message + Default>(
     db: &impl Db,
-    key: Option<Key>,
+    Deed { entry, key }: Deed,
     work: impl Future<Output = Result<R>>,
 ) -> Result<R> {
+    let work = async {
+        let response = work.await?;
+        audit::insert(db, &[entry]).await?;
+        Ok(response)
+    };
     let Some(key) = key else { return work.await };
     let Key { principal, key: name, fingerprint } = &key;
     let claim = "INSERT INTO requests (principal, key, fingerprint) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";

@@ -56,17 +56,23 @@ pub async fn write(db: &impl Db, kind: Kind, name: &str, document: Option<&Value
     db.run(sql, &[&kind, &name, &document, &by]).await.map(drop)
 }
 
-/// What enqueueing may need: the named repo or else any two, the named agent or else that repo's or the default,
+/// What enqueueing may need: the named repo or else any two of `projects`, the named agent or else that repo's or the default,
 /// the prompts and the config.
-pub async fn catalogue(db: &impl Db, repo: Option<&str>, agent: Option<&str>) -> Result<Vec<(Kind, String, Value)>> {
+pub async fn catalogue(
+    db: &impl Db,
+    repo: Option<&str>,
+    agent: Option<&str>,
+    projects: Option<&[String]>,
+) -> Result<Vec<(Kind, String, Value)>> {
     let sql = "WITH repos AS (SELECT kind, name, document FROM resources
-                              WHERE kind = 'repo' AND ($1::text IS NULL OR name = $1) LIMIT 2)
+                              WHERE kind = 'repo' AND (name = $1 OR $1::text IS NULL
+                                  AND ($4::text[] IS NULL OR coalesce(document->>'project', 'default') = ANY($4))) LIMIT 2)
                SELECT * FROM repos
                UNION ALL SELECT kind, name, document FROM resources
                WHERE kind = 'agent' AND name = coalesce($2, (SELECT document->>'agent' FROM repos LIMIT 1),
                    (SELECT document->>'agent' FROM resources WHERE kind = 'config' LIMIT 1), $3)
                UNION ALL SELECT kind, name, document FROM resources WHERE kind IN ('prompt', 'config')";
-    let rows = db.rows(sql, &[&repo, &agent, &longshore_rules::config::DEFAULT_AGENT]).await?;
+    let rows = db.rows(sql, &[&repo, &agent, &longshore_rules::config::DEFAULT_AGENT, &projects]).await?;
     rows.iter().map(|row| Ok((row.get::<_, &str>(0).parse()?, row.get(1), row.get(2)))).collect()
 }
 

@@ -51,6 +51,7 @@ pub struct Record {
 pub struct Filter<'a> {
     pub states: Vec<String>,
     pub outcomes: Vec<String>,
+    pub projects: Option<&'a [String]>,
     pub repo: Option<&'a str>,
     pub tag: Option<&'a str>,
     pub submitter: Option<&'a str>,
@@ -103,12 +104,17 @@ pub async fn list(db: &impl Db, filter: &Filter<'_>) -> Result<Vec<Record>> {
            AND ($7::text IS NULL OR strpos(lower(title), lower($7)) > 0
                 OR (SELECT strpos(lower(text), lower($7)) > 0 FROM briefs WHERE task_id = id))
            AND ($8::bigint IS NULL OR number < $8)
+           AND ($10::text[] IS NULL OR project = ANY($10))
          ORDER BY number DESC LIMIT $9"
     );
-    let Filter { states, outcomes, repo, tag, submitter, since_seconds, search, before, limit } = filter;
+    let Filter { states, outcomes, repo, tag, submitter, since_seconds, search, before, limit, projects } = filter;
     // Not prepared once for all: only a plan made for these values drops the unused filters and finds the right index.
-    records(db, db.query(sql, &[states, outcomes, repo, tag, submitter, since_seconds, search, before, limit]).await?)
-        .await
+    records(
+        db,
+        db.query(sql, &[states, outcomes, repo, tag, submitter, since_seconds, search, before, limit, projects])
+            .await?,
+    )
+    .await
 }
 
 /// Locks these tasks and those that hold these attempts' leases, in id order.
@@ -140,15 +146,15 @@ pub async fn insert(db: &impl Db, new: &[&Record]) -> Result<()> {
     }
     settings::insert(db, &column(new, |record| &*record.settings)).await?;
     let sql = "INSERT INTO tasks (machine_version, id, machine, state, outcome, lane, wake_at, finished_at, events, kept,
-                                  unpushed, number, repo, submitter, title, priority, tags, settings, traceparent, created_at)
+                                  unpushed, number, repo, submitter, title, priority, tags, settings, traceparent, project, created_at)
                SELECT $1, id, machine, state, outcome, lane, wake_at, finished_at, events, kept,
                       unpushed, number, repo, submitter, title, priority, ARRAY(SELECT jsonb_array_elements_text(tags)),
-                      settings, traceparent, now()
+                      settings, traceparent, project, now()
                FROM unnest($2::uuid[], $3::jsonb[], $4::text[], $5::text[], $6::text[], $7::timestamptz[], $8::timestamptz[],
                            $9::int[], $10::bool[], $11::bool[], $12::bigint[], $13::text[], $14::text[], $15::text[],
-                           $16::int[], $17::jsonb[], $18::text[], $19::text[])
+                           $16::int[], $17::jsonb[], $18::text[], $19::text[], $20::text[])
                     AS new (id, machine, state, outcome, lane, wake_at, finished_at, events, kept, unpushed,
-                            number, repo, submitter, title, priority, tags, settings, traceparent)";
+                            number, repo, submitter, title, priority, tags, settings, traceparent, project)";
     let fixed: super::Params<'_> = &[
         &column(new, |record| record.machine.number.0),
         &column(new, |record| &record.settings.repo_name),
@@ -158,6 +164,7 @@ pub async fn insert(db: &impl Db, new: &[&Record]) -> Result<()> {
         &column(new, |record| Json(&record.tags)),
         &column(new, |record| &record.settings.sha256),
         &column(new, |record| &record.traceparent),
+        &column(new, |record| record.settings.repo.project()),
     ];
     write(db, sql, new, fixed).await
 }
@@ -211,8 +218,11 @@ pub async fn due(db: &impl Db, limit: i64) -> Result<Vec<TaskId>> {
     Ok(db.rows(sql, &[&MACHINE_VERSION, &limit]).await?.iter().map(|row| TaskId(row.get(0))).collect())
 }
 
-pub async fn count_unfinished(db: &impl Db) -> Result<BTreeMap<String, u64>> {
-    let rows = db.rows("SELECT state, count(*) FROM tasks WHERE state <> 'finished' GROUP BY state", &[]).await?;
+pub async fn count_unfinished(db: &impl Db, projects: Option<&[String]>) -> Result<BTreeMap<String, u64>> {
+    let sql =
+        "SELECT state, count(*) FROM tasks WHERE state <> 'finished' AND ($1::text[] IS NULL OR project = ANY($1))
+               GROUP BY state";
+    let rows = db.rows(sql, &[&projects]).await?;
     Ok(rows.iter().map(|row| (row.get(0), row.get::<_, i64>(1).unsigned_abs())).collect())
 }
 

@@ -32,10 +32,10 @@ pub async fn connect(
     alive: Duration,
 ) -> Result<bool> {
     let sql = "INSERT INTO workers (name, session, replica, started, dial, slots, agents, labels, sandboxed, version,
-                                    free_disk, low_disk, last_seen_at)
-               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, now())
+                                    free_disk, low_disk, docker, last_seen_at)
+               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $14, now())
                ON CONFLICT (name) DO UPDATE SET session = $2, replica = $3, started = $4, dial = $5, slots = $6,
-                   agents = $7, labels = $8, sandboxed = $9, version = $10, free_disk = $11, low_disk = $12,
+                   agents = $7, labels = $8, sandboxed = $9, version = $10, free_disk = $11, low_disk = $12, docker = $14,
                    last_seen_at = now()
                WHERE (workers.started, workers.dial) <= ($4, $5) OR workers.started <> $4
                    AND (workers.session IS NULL OR workers.last_seen_at < now() - make_interval(secs => $13))";
@@ -55,6 +55,7 @@ pub async fn connect(
         &free,
         &low,
         &alive.as_secs_f64(),
+        &hello.docker,
     ];
     Ok(db.run(sql, params).await? == 1)
 }
@@ -94,16 +95,19 @@ pub async fn remove(db: &impl Db, name: &str) -> Result<()> {
     db.run("DELETE FROM principals WHERE name = $1 AND role = 'worker'", &[&name]).await.map(drop)
 }
 
-/// A worker whose replica died without a word counts as gone after `lease_time`.
-pub async fn list(db: &impl Db, lease_time: Duration) -> Result<Vec<Worker>> {
-    let sql = "SELECT name, replica, slots, agents, labels, sandboxed, version, free_disk, low_disk, last_seen_at,
+/// A worker whose replica died without a word counts as gone after `lease_time`. With `projects`, only their workers
+/// and their tasks.
+pub async fn list(db: &impl Db, lease_time: Duration, projects: Option<&[String]>) -> Result<Vec<Worker>> {
+    let sql = "SELECT name, projects, docker, replica, slots, agents, labels, sandboxed, version, free_disk, low_disk, last_seen_at,
                       drain IS NOT NULL AS draining, coalesce(held.numbers, '{}') AS tasks,
                       session IS NOT NULL AND last_seen_at > now() - make_interval(secs => $1) AS connected
-               FROM workers
+               FROM workers JOIN principals USING (name)
                LEFT JOIN (SELECT worker, array_agg((SELECT number FROM tasks WHERE id = task_id)) AS numbers
-                          FROM leases GROUP BY worker) held ON held.worker = name
+                          FROM leases WHERE $2::text[] IS NULL OR (SELECT project FROM tasks WHERE id = task_id) = ANY($2)
+                          GROUP BY worker) held ON held.worker = name
+               WHERE $2 IS NULL OR projects = '{}' OR projects && $2
                ORDER BY name";
-    let rows = db.rows(sql, &[&lease_time.as_secs_f64()]).await?;
+    let rows = db.rows(sql, &[&lease_time.as_secs_f64(), &projects]).await?;
     let worker = |row: &tokio_postgres::Row| Worker {
         name: row.get("name"),
         connected: row.get("connected"),
@@ -114,6 +118,8 @@ pub async fn list(db: &impl Db, lease_time: Duration) -> Result<Vec<Worker>> {
         sandbox: if row.get("sandboxed") { "bwrap" } else { "none" }.into(),
         version: row.get("version"),
         last_seen_at: time(row, "last_seen_at"),
+        projects: row.get("projects"),
+        docker: row.get("docker"),
         draining: row.get("draining"),
         disk: row
             .get::<_, Option<i64>>("free_disk")

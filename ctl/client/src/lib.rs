@@ -8,6 +8,7 @@ pub mod home;
 mod input;
 pub mod link;
 pub mod output;
+mod pages;
 pub mod values;
 
 use longshore_runtime::problem::Problem;

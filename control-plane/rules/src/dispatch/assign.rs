@@ -94,7 +94,13 @@ mod tests {
 
     fn queue(submitter: &str, agent: AgentKind, tasks: &[(i64, i32)]) -> Queue {
         let lane = Lane {
-            needs: Needs { repo: "api".into(), agent: Some(agent), labels: [].into() },
+            needs: Needs {
+                project: "default".into(),
+                docker: false,
+                repo: "api".into(),
+                agent: Some(agent),
+                labels: [].into(),
+            },
             submitter: submitter.into(),
         };
         let candidate = |&(number, priority)| Candidate {

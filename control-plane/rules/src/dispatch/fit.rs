@@ -25,7 +25,9 @@ pub struct Lane {
 /// What a stage asks of a worker.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Needs {
+    pub project: String,
     pub repo: String,
+    pub docker: bool,
     pub agent: Option<AgentKind>,
     pub labels: BTreeMap<String, String>,
 }
@@ -38,6 +40,9 @@ pub struct Machine {
     pub labels: BTreeMap<String, String>,
     pub sandboxed: bool,
     pub free_slots: usize,
+    /// Empty: every project.
+    pub projects: Vec<String>,
+    pub docker: bool,
     pub draining: bool,
     pub low_disk: bool,
 }
@@ -49,9 +54,10 @@ pub struct Policy {
     pub pauses: Vec<Pause>,
 }
 
-/// No stage starts, in one repo or in all.
+/// No stage starts, in one project, in one repo or in all.
 #[derive(Clone, Debug)]
 pub struct Pause {
+    pub project: Option<String>,
     pub repo: Option<String>,
     pub by: String,
 }
@@ -64,7 +70,9 @@ pub enum Obstacle {
     Draining { worker: String },
     NoSandbox { repo: String },
     NoLabel { label: String },
+    NoDocker,
     NoAgent { kind: &'static str },
+    NotInProject { project: String },
 }
 
 /// Why a queued task has no worker.
@@ -73,6 +81,12 @@ pub struct Shortage {
     pub reason: String,
     pub hint: Option<String>,
     pub who: &'static str,
+}
+
+impl Machine {
+    pub fn serves(&self, project: &str) -> bool {
+        self.projects.is_empty() || self.projects.iter().any(|own| own == project)
+    }
 }
 
 impl Lane {
@@ -86,17 +100,30 @@ impl Needs {
     pub fn of(task: &Task, settings: &Settings) -> Self {
         let stage = task.cursor.stage().and_then(|name| task.stage(&settings.workflow, name));
         let agent = stage.and_then(|stage| stage.action.agent()).map(|_| settings.agent.kind);
-        Self { repo: settings.repo_name.clone(), agent, labels: settings.worker_labels.clone() }
+        Self {
+            project: settings.repo.project().into(),
+            repo: settings.repo_name.clone(),
+            docker: settings.repo.docker,
+            agent,
+            labels: settings.worker_labels.clone(),
+        }
     }
 
     pub fn pause<'a>(&self, policy: &'a Policy) -> Option<&'a Pause> {
-        policy.pauses.iter().find(|pause| pause.repo.as_ref().is_none_or(|repo| *repo == self.repo))
+        let covers = |only: &Option<String>, own| only.as_ref().is_none_or(|only| only == own);
+        policy.pauses.iter().find(|pause| covers(&pause.project, &self.project) && covers(&pause.repo, &self.repo))
     }
 
     pub fn obstacle(&self, machine: &Machine, policy: &Policy) -> Option<Obstacle> {
+        if !machine.serves(&self.project) {
+            return Some(Obstacle::NotInProject { project: self.project.clone() });
+        }
         let kind = self.agent.map(AgentKind::as_str).filter(|kind| !machine.agents.iter().any(|has| has == kind));
         if let Some(kind) = kind {
             return Some(Obstacle::NoAgent { kind });
+        }
+        if self.docker && !machine.docker {
+            return Some(Obstacle::NoDocker);
         }
         if let Some((name, value)) = self.labels.iter().find(|(name, value)| machine.labels.get(*name) != Some(value)) {
             return Some(Obstacle::NoLabel { label: format!("{name}={value}") });
@@ -115,8 +142,10 @@ impl Needs {
 
     pub fn shortage(&self, machines: &[Machine], policy: &Policy) -> Shortage {
         const ADMIN: &str = "an admin, or whoever runs the workers";
-        if let Some(Pause { repo, by }) = self.pause(policy) {
-            let (of, flag) = repo.as_ref().map(|repo| (format!(" of repo {repo}"), format!(" --repo {repo}"))).unzip();
+        if let Some(Pause { project, repo, by }) = self.pause(policy) {
+            let only = project.iter().map(|it| ("project", it)).chain(repo.iter().map(|it| ("repo", it))).next();
+            let (of, flag) =
+                only.map(|(kind, name)| (format!(" of {kind} {name}"), format!(" --{kind} {name}"))).unzip();
             return Shortage {
                 reason: format!("the queue{} is paused, by {by}", of.unwrap_or_default()),
                 hint: Some(format!("`longshore queue resume{}` lets it run", flag.unwrap_or_default())),
@@ -152,6 +181,13 @@ impl Needs {
             Some(Some(Obstacle::NoLabel { label })) => {
                 none_fits(format!("it needs the label {label}"), format!("start a worker with `--label {label}`"))
             }
+            Some(Some(Obstacle::NoDocker)) => {
+                none_fits("its repo needs Docker".into(), "start a worker with `--docker-socket PATH`".into())
+            }
+            Some(Some(Obstacle::NotInProject { project })) => none_fits(
+                format!("none works for project {project}"),
+                format!("join one with a token from `longshore token create --role worker --project {project}`"),
+            ),
             Some(Some(Obstacle::NoAgent { kind })) => none_fits(
                 format!("it needs the agent program {kind}"),
                 format!("install {kind} on a worker's PATH and restart that worker"),
@@ -169,6 +205,8 @@ impl fmt::Display for Obstacle {
             Self::Draining { .. } => write!(f, "it is draining"),
             Self::NoSandbox { repo } => write!(f, "it has no sandbox, which repo {repo} does not allow"),
             Self::NoLabel { label } => write!(f, "it lacks the label {label}"),
+            Self::NoDocker => write!(f, "it offers no Docker socket"),
+            Self::NotInProject { project } => write!(f, "it does not work for project {project}"),
             Self::NoAgent { kind } => write!(f, "it lacks the agent program {kind}"),
         }
     }

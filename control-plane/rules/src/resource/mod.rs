@@ -18,6 +18,9 @@ use crate::{
     text,
 };
 
+/// It exists without being added, and holds the repos that name no other.
+pub const DEFAULT_PROJECT: &str = "default";
+
 pub const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -19,6 +19,12 @@ const MAX_CHECKS: usize = 100;
 #[serde(deny_unknown_fields)]
 pub struct Repo {
     pub url: String,
+    /// Default: `default`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    /// Shows a worker's Docker socket in the sandbox, so only workers that offer one take its tasks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub docker: bool,
     /// Default: the remote's HEAD.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_branch: Option<String>,
@@ -47,6 +53,12 @@ pub struct Check {
     pub command: String,
     #[serde(default, with = "humantime_serde", skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Duration>,
+}
+
+impl Repo {
+    pub fn project(&self) -> &str {
+        self.project.as_deref().unwrap_or(super::DEFAULT_PROJECT)
+    }
 }
 
 impl Document for Repo {

@@ -43,6 +43,7 @@ pub enum FaultKind {
     LeaseLost,
     WorkerFault,
     PushRefused,
+    SecretMissing,
 }
 
 impl Fault {
@@ -77,7 +78,7 @@ impl Turn<'_> {
             BaseMissing | ProgramMissing => self.finish(stage, Outcome::Failed, reason),
             TimedOut => self.finish(stage, Outcome::BudgetExhausted, reason),
             // A person can put these right, and the work is good.
-            BadCredentials | NoCredit | PushRefused => self.ask(stage, vec![], reason),
+            BadCredentials | NoCredit | PushRefused | SecretMissing => self.ask(stage, vec![], reason),
             AgentFailed | Idle | SetupFailed | RemoteUnreachable => self.retry(stage, &fault, reason),
             Interrupted if self.task.paused_by.is_some() => self.try_again(stage, None, reason),
             Interrupted | LeaseLost => self.wait_out(stage, budget::INTERRUPTIONS, None, reason),

@@ -1,6 +1,8 @@
 CREATE TABLE principals (
     name text PRIMARY KEY,
     role text NOT NULL CHECK (role IN ('viewer', 'member', 'admin', 'worker')),
+    -- Empty for every project.
+    projects text[] NOT NULL DEFAULT '{}',
     created_at timestamptz NOT NULL DEFAULT now()
 );
 
@@ -34,6 +36,7 @@ CREATE TABLE workers (
     agents text[] NOT NULL,
     labels jsonb NOT NULL,
     sandboxed boolean NOT NULL,
+    docker boolean NOT NULL,
     version text NOT NULL,
     free_disk bigint,
     low_disk boolean NOT NULL,
@@ -55,12 +58,13 @@ CREATE TABLE collections (
 
 CREATE TABLE pauses (
     what text CHECK (what IN ('queue', 'outbox')),
-    -- Empty for all.
+    -- Each is empty for all.
+    project text,
     repo text,
     at_once boolean NOT NULL,
     paused_by text NOT NULL,
     paused_at timestamptz NOT NULL DEFAULT now(),
-    PRIMARY KEY (what, repo)
+    PRIMARY KEY (what, project, repo)
 );
 
 -- Documents are json and not jsonb, which would lose the order of a repo's checks.
@@ -90,6 +94,7 @@ CREATE SEQUENCE task_numbers;
 CREATE TABLE tasks (
     id uuid PRIMARY KEY,
     number bigint NOT NULL UNIQUE,
+    project text NOT NULL,
     repo text NOT NULL,
     submitter text NOT NULL,
     title text NOT NULL,
@@ -205,3 +210,16 @@ CREATE TABLE outbox (
 );
 CREATE INDEX outbox_by_task ON outbox (task_id);
 CREATE INDEX outbox_undelivered ON outbox (state, due_at) WHERE state <> 'delivered';
+
+-- It refers to no other table, so it outlives all that it mentions.
+CREATE TABLE audit (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    at timestamptz NOT NULL DEFAULT now(),
+    actor text NOT NULL,
+    action text NOT NULL,
+    target text NOT NULL,
+    task bigint,
+    denied boolean NOT NULL,
+    detail text
+);
+CREATE INDEX audit_by_task ON audit (task) WHERE task IS NOT NULL;

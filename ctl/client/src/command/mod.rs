@@ -1,6 +1,7 @@
 //! The commands that talk to a server, one module a noun.
 
 mod artifact;
+mod audit;
 mod config;
 mod context;
 pub mod enqueue;
@@ -61,6 +62,8 @@ pub enum Command {
     /// Tokens, with which people and workers join
     #[command(subcommand)]
     Token(identity::TokenCommand),
+    /// Who changed what, which secrets were used, and what was refused
+    Audit(audit::Audit),
 }
 
 impl Command {
@@ -72,6 +75,7 @@ impl Command {
             Self::Artifact(command) => command.run(session).await?,
             Self::Status(command) => command.run(session).await?,
             Self::Queue(command) => command.run(session).await?,
+            Self::Audit(command) => command.run(session).await?,
             Self::Config(command) => command.run(session).await?,
             Self::Repo(command) => command.run(session).await?,
             Self::Agent(command) => command.run(session).await?,

@@ -1,6 +1,6 @@
 //! `queue`, and the pauses that `outbox` and `status` share.
 
-use clap::Subcommand;
+use clap::{Args, Subcommand};
 use longshore_proto::v1::{
     Pause, PauseQueueRequest, ResumeQueueRequest, Scope, queue_service_client::QueueServiceClient, scope::Only,
 };
@@ -21,24 +21,38 @@ pub enum QueueCommand {
         /// Also end the running stages, and keep their edits
         #[arg(long)]
         now: bool,
-        /// Only this repo's tasks
-        #[arg(long, value_name = "NAME")]
-        repo: Option<String>,
+        #[command(flatten)]
+        part: Part,
     },
-    /// End a pause; the whole queue's and each repo's are apart
+    /// End a pause; the whole queue's, each project's and each repo's are apart
     Resume {
-        /// This repo's pause
-        #[arg(long, value_name = "NAME")]
-        repo: Option<String>,
+        #[command(flatten)]
+        part: Part,
     },
+}
+
+#[derive(Args)]
+pub struct Part {
+    /// Only this project's tasks
+    #[arg(long, value_name = "NAME", conflicts_with = "repo")]
+    project: Option<String>,
+    /// Only this repo's tasks
+    #[arg(long, value_name = "NAME")]
+    repo: Option<String>,
+}
+
+impl Part {
+    fn only(self) -> Option<Only> {
+        self.project.map(Only::Project).or(self.repo.map(Only::Repo))
+    }
 }
 
 impl QueueCommand {
     pub async fn run(self, session: &Session) -> Result<()> {
         let (link, output) = (&session.connect().await?, &session.output);
         match self {
-            Self::Pause { now, repo } => pause(output, link, repo.map(Only::Repo), now).await,
-            Self::Resume { repo } => resume(output, link, repo.map(Only::Repo)).await,
+            Self::Pause { now, part } => pause(output, link, part.only(), now).await,
+            Self::Resume { part } => resume(output, link, part.only()).await,
         }
     }
 }
@@ -65,7 +79,8 @@ pub async fn resume(output: &Output, link: &Link, only: Option<Only>) -> Result<
 }
 
 pub fn describe(pause: &Pause) -> String {
-    let only = if pause.what == "outbox" { Some(Only::Outbox(true)) } else { pause.repo.clone().map(Only::Repo) };
+    let part = Part { project: pause.project.clone(), repo: pause.repo.clone() };
+    let only = if pause.what == "outbox" { Some(Only::Outbox(true)) } else { part.only() };
     text::line(&format!(
         "{}, by {} at {}; `{}` ends that",
         subject(&only),
@@ -78,6 +93,7 @@ pub fn describe(pause: &Pause) -> String {
 fn subject(only: &Option<Only>) -> String {
     match only {
         None => "the queue".to_owned(),
+        Some(Only::Project(project)) => format!("the project {project}"),
         Some(Only::Repo(repo)) => format!("the repo {repo}"),
         Some(Only::Outbox(_)) => "the outbox".to_owned(),
     }
@@ -86,6 +102,7 @@ fn subject(only: &Option<Only>) -> String {
 fn ender(only: &Option<Only>) -> String {
     match only {
         None => "longshore queue resume".to_owned(),
+        Some(Only::Project(project)) => format!("longshore queue resume --project {}", shell_word(project)),
         Some(Only::Repo(repo)) => format!("longshore queue resume --repo {}", shell_word(repo)),
         Some(Only::Outbox(_)) => "longshore outbox resume".to_owned(),
     }

@@ -3,19 +3,14 @@
 use std::time::Duration;
 
 use clap::Args;
-use longshore_proto::v1::{ListTasksRequest, Outcome, TaskState, task_service_client::TaskServiceClient};
+use longshore_proto::v1::{ListTasksRequest, Outcome, Task, TaskState, task_service_client::TaskServiceClient};
 
 use crate::{
     Result,
     link::Link,
     output::{Output, task as show},
-    rpc, values,
+    pages, rpc, values,
 };
-
-const PAGE: u32 = 1000;
-
-/// A screenful, for people. A script that gives no limit gets every task, since it would not notice a cut.
-const DEFAULT_LIMIT: u32 = 50;
 
 #[derive(Args)]
 pub struct List {
@@ -50,7 +45,7 @@ pub struct List {
 
 impl List {
     pub async fn run(self, output: &Output, link: &Link) -> Result<()> {
-        let mut request = ListTasksRequest {
+        let request = ListTasksRequest {
             states: self.state.into_iter().map(Into::into).collect(),
             outcomes: self.outcome.into_iter().map(Into::into).collect(),
             repo: self.repo,
@@ -61,20 +56,13 @@ impl List {
             search: self.search,
             ..Default::default()
         };
-        let cut_unasked = self.limit.is_none() && !output.is_json();
-        // One more than is shown tells whether there are more.
-        let mut wanted = self.limit.unwrap_or(if cut_unasked { DEFAULT_LIMIT + 1 } else { u32::MAX });
-        let mut tasks = Vec::new();
-        while wanted > 0 {
-            request.limit = wanted.min(PAGE);
-            let page = link.call(rpc!(TaskServiceClient::list_tasks, request.clone())).await?.tasks;
-            wanted = if page.len() < request.limit as usize { 0 } else { wanted - request.limit };
-            request.before = page.last().map(|task| task.number);
-            tasks.extend(page);
-        }
-        let shown = if cut_unasked { tasks.len().min(DEFAULT_LIMIT as usize) } else { tasks.len() };
-        output.list(&tasks[..shown], "No tasks", show::list)?;
-        if shown < tasks.len() {
+        let page = async |limit, last: Option<&Task>| {
+            let request = ListTasksRequest { limit, before: last.map(|task| task.number), ..request.clone() };
+            Ok(link.call(rpc!(TaskServiceClient::list_tasks, request)).await?.tasks)
+        };
+        let (tasks, more) = pages::newest(output, self.limit, page).await?;
+        output.list(&tasks, "No tasks", show::list)?;
+        if more {
             output.note("There are older tasks; --limit N shows more");
         }
         Ok(())

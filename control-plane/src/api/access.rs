@@ -1,0 +1,209 @@
+//! The one path by which a call is authorised: its rate, its role and its projects. Refusals are audited.
+
+use std::{num::NonZeroU32, ops::Deref, time::Duration};
+
+use governor::{DefaultKeyedRateLimiter, Quota};
+use heck::ToSnakeCase;
+use longshore_proto::v1::{Principal, Role};
+use longshore_rules::ids::TaskRef;
+use longshore_runtime::{
+    problem::{Kind, Problem},
+    word::Word,
+};
+use prost::Name;
+use tonic::{Request, Response};
+
+use super::{Answer, Api};
+use crate::{
+    error::{Error, Result},
+    identity::Claim,
+    store::{
+        self, audit,
+        request::{Deed, Key},
+        task::Record,
+    },
+};
+
+/// With the second for which a principal is remembered, a revocation ends a stream within three.
+const RECHECK: Duration = Duration::from_secs(2);
+/// A burst may hold this many seconds' worth of calls.
+const BURST: NonZeroU32 = NonZeroU32::new(5).unwrap();
+
+/// What a call needs.
+#[derive(Clone, Copy)]
+pub enum Access {
+    Anyone,
+    Read,
+    Tasks,
+    Admin,
+    Worker,
+    /// A worker for its attempt, or a member for a task.
+    Upload,
+}
+
+/// A principal in the middle of a call that its role allows. Its projects are for the call's handler to heed.
+#[derive(Clone)]
+pub struct Caller {
+    principal: Principal,
+    claim: Claim,
+    action: String,
+}
+
+/// The name of the call, such as `cancel_task`.
+#[derive(Clone)]
+pub struct Action(String);
+
+pub struct RateLimit {
+    per_second: NonZeroU32,
+    by_principal: DefaultKeyedRateLimiter<String>,
+}
+
+impl Access {
+    fn roles(self) -> &'static [Role] {
+        match self {
+            Self::Anyone => &[Role::Viewer, Role::Member, Role::Admin, Role::Worker],
+            Self::Read => &[Role::Viewer, Role::Member, Role::Admin],
+            Self::Tasks => &[Role::Member, Role::Admin],
+            Self::Admin => &[Role::Admin],
+            Self::Worker => &[Role::Worker],
+            Self::Upload => &[Role::Member, Role::Admin, Role::Worker],
+        }
+    }
+
+    fn check(self, principal: &Principal) -> Result<()> {
+        if self.roles().contains(&principal.role()) {
+            return Ok(());
+        }
+        let (name, has, needs) = (&principal.name, principal.role().word(), self.roles()[0].word());
+        Err(Problem::new(Kind::NotAllowed, format!("{name} has the role {has}, and this needs {needs}"))
+            .hint(format!("an admin can make a token for that role with `longshore token create --role {needs}`"))
+            .into())
+    }
+}
+
+impl Action {
+    pub fn note<B>(mut request: http::Request<B>) -> http::Request<B> {
+        let action = Self(request.uri().path().rsplit('/').next().unwrap_or_default().to_snake_case());
+        request.extensions_mut().insert(action);
+        request
+    }
+}
+
+impl RateLimit {
+    pub fn new(per_second: NonZeroU32) -> Self {
+        let quota = Quota::per_second(per_second).allow_burst(per_second.saturating_mul(BURST));
+        Self { per_second, by_principal: DefaultKeyedRateLimiter::keyed(quota) }
+    }
+
+    fn check(&self, name: &String) -> Result<()> {
+        self.by_principal.check_key(name).map_err(|_| {
+            Problem::new(Kind::NotReady, format!("{name} is over the rate limit of {} calls a second", self.per_second))
+                .hint("slow down, or have an admin raise --rate-limit")
+                .into()
+        })
+    }
+}
+
+impl Deref for Caller {
+    type Target = Principal;
+
+    fn deref(&self) -> &Principal {
+        &self.principal
+    }
+}
+
+impl Caller {
+    /// `None` for one that has every project.
+    pub fn scope(&self) -> Option<&[String]> {
+        Some(&self.projects[..]).filter(|projects| !projects.is_empty())
+    }
+
+    pub fn sees(&self, project: &str) -> bool {
+        self.scope().is_none_or(|projects| projects.iter().any(|own| own == project))
+    }
+
+    /// `what` is such as `repo api`. The refusal does not say which project that is in.
+    pub fn check_project(&self, project: &str, what: &str) -> Result<()> {
+        if self.sees(project) {
+            return Ok(());
+        }
+        let name = &self.name;
+        Err(Problem::new(Kind::NotAllowed, format!("{what} is outside the projects of {name}"))
+            .hint(format!("an admin can change them with `longshore user set {name} --project`"))
+            .into())
+    }
+
+    /// What the audit log says of this call, if it does something.
+    pub fn entry(&self) -> audit::Entry {
+        audit::Entry { actor: self.name.clone(), action: self.action.clone(), ..audit::Entry::default() }
+    }
+
+    pub fn deed(&self, idempotency_key: &str, request: &impl Name) -> Result<Deed> {
+        Ok(Deed { entry: self.entry(), key: Key::new(&self.name, idempotency_key, &self.action, request)? })
+    }
+}
+
+impl Api {
+    pub(super) async fn call<T, R, F>(
+        &self,
+        access: Access,
+        request: Request<T>,
+        handle: impl FnOnce(Caller, T) -> F,
+    ) -> Answer<R>
+    where
+        F: Future<Output = Result<R>>,
+    {
+        let claim = Claim::of(&request)?;
+        self.rate_limit.check(&claim.name)?;
+        let action = request.extensions().get::<Action>().map(|action| action.0.clone()).unwrap_or_default();
+        let denial =
+            audit::Entry { actor: claim.name.clone(), action: action.clone(), denied: true, ..Default::default() };
+        let answer = async {
+            let caller = Caller { principal: self.callers.identify(&claim).await?, claim, action };
+            access.check(&caller)?;
+            tokio::select! {
+                biased;
+                answer = handle(caller.clone(), request.into_inner()) => answer,
+                lapse = self.lapse_of(&caller) => Err(lapse),
+            }
+        };
+        match answer.await {
+            Ok(answer) => Ok(Response::new(answer)),
+            Err(error) => Err(self.audit_if_denied(denial, error).await.into()),
+        }
+    }
+
+    /// Comes once the caller is no longer who it was. One whose role or projects have changed may call again.
+    pub(super) async fn lapse_of(&self, caller: &Caller) -> Error {
+        loop {
+            tokio::time::sleep(RECHECK).await;
+            match self.callers.identify(&caller.claim).await {
+                Ok(now) if (now.role, &now.projects) != (caller.role, &caller.projects) => {
+                    return Error::not_ready(format!("the role or the projects of {} have changed", now.name));
+                }
+                Err(error) if !error.is_transient() => return error,
+                _ => {}
+            }
+        }
+    }
+
+    /// The task that the caller means by `text`.
+    pub(super) async fn find(&self, caller: &Caller, text: &str) -> Result<Record> {
+        let record = store::task::find(&self.store.get().await?, text).await?;
+        caller.check_project(record.settings.repo.project(), &record.machine.number.to_string())?;
+        Ok(record)
+    }
+
+    async fn audit_if_denied(&self, entry: audit::Entry, error: Error) -> Error {
+        if let Kind::NotAllowed | Kind::NotAuthenticated = error.0.kind {
+            // The refusal of a task begins with its number.
+            let subject = error.0.message.split_once(" is outside").map(|(what, _)| what).unwrap_or_default();
+            let task = subject.starts_with("ls-").then(|| TaskRef::parse(subject).ok()?.number).flatten();
+            let entry = audit::Entry { target: subject.into(), task, detail: Some(error.0.message.clone()), ..entry };
+            if let Err(failure) = async { audit::insert(&self.store.get().await?, &[entry]).await }.await {
+                tracing::warn!("cannot audit a refusal ({error}): {failure}");
+            }
+        }
+        error
+    }
+}
