@@ -1,6 +1,6 @@
 //! `server init` and `server migrate`.
 
-use longshore_proto::v1::Role;
+use longshore_proto::v1::{Principal, Role};
 use longshore_runtime::problem::{Kind, Problem};
 
 use crate::{
@@ -19,7 +19,8 @@ pub async fn init(options: InitOptions) -> anyhow::Result<String> {
         let store = Store::connect(&options.database_url, 1).await?;
         migrations::apply(&store).await?;
         let dir = ServerDir::init(&options.dir, options.hosts, options.port)?;
-        let token = tokens::create(&store.get().await?, &dir, &options.admin, Role::Admin, None, None).await?;
+        let holder = Principal { name: options.admin, role: Role::Admin.into(), projects: vec![] };
+        let token = tokens::create(&store.get().await?, &dir, holder, None, None).await?;
         Ok(tokens::text(&dir, token.id))
     };
     unwrapped(work.await)

@@ -38,9 +38,17 @@ async fn create_token(api: &Api, caller: Caller, request: CreateTokenRequest) ->
     let db = client.transaction().await?;
     // What is stored for a repeat holds the token's id in place of the token.
     let created = request::once(&db, deed, async {
-        let token = tokens::create(&db, &api.dir, &request.name, request.role(), request.uses, ttl).await?;
+        let holder = Principal { name: request.name.clone(), role: request.role, projects: request.projects.clone() };
+        let token = tokens::create(&db, &api.dir, holder, request.uses, ttl).await?;
         let (role, expires_at) = (token.role.into(), token.expires_at);
-        Ok(CreatedToken { token: token.id.to_string(), name: token.name, role, uses: token.uses, expires_at })
+        Ok(CreatedToken {
+            token: token.id.to_string(),
+            name: token.name,
+            role,
+            uses: token.uses,
+            expires_at,
+            projects: token.projects,
+        })
     });
     let created = created.await?;
     db.commit().await?;

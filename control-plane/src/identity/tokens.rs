@@ -29,11 +29,11 @@ const MOST_USES: u32 = 1_000_000;
 pub async fn create(
     db: &impl Db,
     dir: &ServerDir,
-    name: &str,
-    role: Role,
+    mut holder: Principal,
     uses: Option<u32>,
     ttl: Option<Duration>,
 ) -> Result<Token> {
+    let (name, role) = (&holder.name, holder.role());
     check_principal_name(name)?;
     let (uses, ttl) = (uses.unwrap_or(1), ttl.unwrap_or(DEFAULT_TTL));
     if role == Role::Unspecified {
@@ -43,8 +43,19 @@ pub async fn create(
         return Err(Problem::invalid("a token needs 1 to 1,000,000 uses, and a life of up to 10 years").into());
     }
     check_role(name, principal::role(db, name).await?, role)?;
+    holder.projects.sort();
+    holder.projects.dedup();
+    for project in &holder.projects {
+        text::check_name("project", project)?;
+        if role == Role::Admin {
+            return Err(Problem::invalid("an admin has every project").hint("leave out --project").into());
+        }
+        if !principal::project_exists(db, project).await? {
+            return Err(Problem::not_found(format!("there is no project named {project:?}")).into());
+        }
+    }
     let id = Uuid::new_v4();
-    token::insert(db, id, &sha256(secret(dir, id).as_ref()), name, role, uses, ttl).await
+    token::insert(db, id, &sha256(secret(dir, id).as_ref()), &holder, uses, ttl).await
 }
 
 /// The token as people see it.
@@ -91,7 +102,7 @@ pub async fn enrol(store: &Store, dir: &ServerDir, request: EnrollRequest) -> Re
     db.commit().await?;
     tracing::info!(principal = name, "enrolled");
     Ok(EnrollResponse {
-        principal: Some(Principal { name, role: token.role.into(), projects: vec![] }),
+        principal: Some(Principal { name, role: token.role.into(), projects: token.projects }),
         certificate: certificate.pem(),
     })
 }
@@ -102,7 +113,7 @@ async fn admit(db: &impl Db, token: &Token, chosen: Option<String>) -> Result<St
     match chosen.filter(|name| token.role == Role::Worker && (shared || *name != token.name)) {
         Some(name) => {
             check_principal_name(&name)?;
-            if principal::insert(db, &name, token.role).await? {
+            if principal::insert(db, &name, token.role, &token.projects).await? {
                 return Ok(name);
             }
             Err(Problem::wrong_state(format!("the name {name} is taken"))
@@ -111,13 +122,13 @@ async fn admit(db: &impl Db, token: &Token, chosen: Option<String>) -> Result<St
         }
         None if shared => {
             let mut number = token.used + 1;
-            while !principal::insert(db, &format!("{}-{number}", token.name), token.role).await? {
+            while !principal::insert(db, &format!("{}-{number}", token.name), token.role, &token.projects).await? {
                 number += 1;
             }
             Ok(format!("{}-{number}", token.name))
         }
         None => {
-            principal::insert(db, &token.name, token.role).await?;
+            principal::insert(db, &token.name, token.role, &token.projects).await?;
             check_role(&token.name, principal::role(db, &token.name).await?, token.role)?;
             Ok(token.name.clone())
         }

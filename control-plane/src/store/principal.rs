@@ -22,8 +22,13 @@ pub async fn get(db: &impl Db, name: &str) -> Result<Option<Principal>> {
     }))
 }
 
+pub async fn project_exists(db: &impl Db, name: &str) -> Result<bool> {
+    let sql = "SELECT FROM resources WHERE kind = 'project' AND name = $1";
+    Ok(name == "default" || db.maybe(sql, &[&name]).await?.is_some())
+}
+
 /// False where the name is taken.
-pub async fn insert(db: &impl Db, name: &str, role: Role) -> Result<bool> {
-    let sql = "INSERT INTO principals (name, role) VALUES ($1, $2) ON CONFLICT DO NOTHING";
-    Ok(db.run(sql, &[&name, &role.word()]).await? == 1)
+pub async fn insert(db: &impl Db, name: &str, role: Role, projects: &[String]) -> Result<bool> {
+    let sql = "INSERT INTO principals (name, role, projects) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+    Ok(db.run(sql, &[&name, &role.word(), &projects]).await? == 1)
 }

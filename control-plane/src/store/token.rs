@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use longshore_proto::v1::Role;
+use longshore_proto::v1::{Principal, Role};
 use longshore_runtime::word::Word;
 use tokio_postgres::Row;
 use uuid::Uuid;
@@ -14,6 +14,7 @@ pub struct Token {
     pub id: Uuid,
     pub name: String,
     pub role: Role,
+    pub projects: Vec<String>,
     pub uses: u32,
     pub used: u32,
     pub expires_at: Option<prost_types::Timestamp>,
@@ -24,20 +25,22 @@ pub async fn insert(
     db: &impl Db,
     id: Uuid,
     secret_sha256: &str,
-    name: &str,
-    role: Role,
+    holder: &Principal,
     uses: u32,
     ttl: Duration,
 ) -> Result<Token> {
-    let sql = "INSERT INTO tokens (id, secret_sha256, name, role, uses, expires_at)
-               VALUES ($1, $2, $3, $4, $5, now() + make_interval(secs => $6))
-               RETURNING id, name, role, uses, used, expires_at, false AS expired";
-    let role = role.word();
-    Ok(token(&db.one(sql, &[&id, &secret_sha256, &name, &role, &uses.cast_signed(), &ttl.as_secs_f64()]).await?))
+    let sql = "INSERT INTO tokens (id, secret_sha256, name, role, uses, expires_at, projects)
+               VALUES ($1, $2, $3, $4, $5, now() + make_interval(secs => $6), $7)
+               RETURNING id, name, role, projects, uses, used, expires_at, false AS expired";
+    let (name, role) = (&holder.name, holder.role().word());
+    Ok(token(
+        &db.one(sql, &[&id, &secret_sha256, &name, &role, &uses.cast_signed(), &ttl.as_secs_f64(), &holder.projects])
+            .await?,
+    ))
 }
 
 pub async fn lock(db: &impl Db, secret_sha256: &str) -> Result<Option<Token>> {
-    let sql = "SELECT id, name, role, uses, used, expires_at, expires_at <= now() AS expired
+    let sql = "SELECT id, name, role, projects, uses, used, expires_at, expires_at <= now() AS expired
                FROM tokens WHERE secret_sha256 = $1 FOR UPDATE";
     Ok(db.maybe(sql, &[&secret_sha256]).await?.as_ref().map(token))
 }
@@ -58,6 +61,7 @@ fn token(row: &Row) -> Token {
         id: row.get("id"),
         name: row.get("name"),
         role: Role::from_word(row.get("role")).unwrap_or_default(),
+        projects: row.get("projects"),
         uses: unsigned(row, "uses"),
         used: unsigned(row, "used"),
         expires_at: time(row, "expires_at"),

@@ -11,6 +11,7 @@ CREATE TABLE tokens (
     secret_sha256 text NOT NULL UNIQUE,
     name text NOT NULL,
     role text NOT NULL CHECK (role IN ('viewer', 'member', 'admin', 'worker')),
+    projects text[] NOT NULL,
     uses integer NOT NULL,
     used integer NOT NULL DEFAULT 0 CHECK (used <= uses),
     expires_at timestamptz NOT NULL

@@ -91,6 +91,9 @@ pub enum TokenCommand {
         /// Who it is for
         #[arg(long)]
         name: String,
+        /// A project to confine its holder to (repeatable) [default: all]
+        #[arg(long = "project", value_name = "NAME")]
+        projects: Vec<String>,
         /// How many may join with it [default: 1]
         #[arg(long, value_name = "N")]
         uses: Option<u32>,
@@ -102,10 +105,11 @@ pub enum TokenCommand {
 
 impl TokenCommand {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let Self::Create { role, name, uses, ttl } = self;
+        let Self::Create { role, name, projects, uses, ttl } = self;
         let request = CreateTokenRequest {
             name,
             role: role.into(),
+            projects,
             uses,
             ttl: ttl.map(values::wire_duration),
             ..Default::default()
