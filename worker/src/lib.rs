@@ -48,7 +48,6 @@ pub async fn run(options: Options, shutdown: CancellationToken) -> anyhow::Resul
     git::program()?;
     // The sandbox is tried first, so that a machine which cannot work does not use up a token.
     let sandbox = Sandbox::open(&options, &folder.root, &folder.transient).await?;
-    link::join::check_key_is_hidden(&options, &sandbox).await?;
     let joined = shutdown.run_until_cancelled(link::join::credentials(&options, &folder.root)).await;
     let Some(credentials) = joined.transpose()? else { return Ok(()) };
 
@@ -63,7 +62,6 @@ pub async fn run(options: Options, shutdown: CancellationToken) -> anyhow::Resul
         ..Hello::default()
     };
     let replicas = credentials.replicas()?.spread_by(&credentials.name);
-    let keeper = replicas.keeper().clone();
     let worker = Arc::new(Worker {
         sandbox,
         bulk: Bulk::new(replicas.sibling()),
@@ -79,7 +77,6 @@ pub async fn run(options: Options, shutdown: CancellationToken) -> anyhow::Resul
     let link = Link { worker: &worker, name, hello, leases, reports, cut_off, shutdown: &shutdown };
     tokio::select! {
         served = link.serve(replicas) => Ok(served?),
-        never = keeper.keep_fresh() => match never {},
         never = upkeep.run() => match never {},
     }
 }

@@ -1,4 +1,4 @@
-//! The gRPC services, one file a noun. Every call but enrolment and renewal goes through [`Api::call`], which authorises it.
+//! The gRPC services, one file a noun. Every call but enrolment goes through [`Api::call`], which authorises it.
 
 mod access;
 mod artifact;
@@ -21,7 +21,6 @@ mod task;
 mod task_change;
 mod task_view;
 mod upload;
-mod user;
 mod worker;
 
 use std::{ops::Deref, sync::Arc, time::Duration};
@@ -39,7 +38,7 @@ use tonic::{Response, Status};
 use crate::{
     engine::Engine,
     error::{Error, Result},
-    identity::{Callers, Door, ServerDir, ServerTls},
+    identity::{Callers, ServerDir},
     objects::Objects,
     signals::Signals,
     store::Store,
@@ -55,9 +54,7 @@ pub struct Parts {
     pub store: Store,
     pub objects: Objects,
     pub engine: Engine,
-    pub dir: Arc<ServerDir>,
-    pub tls: Arc<ServerTls>,
-    pub door: Door,
+    pub dir: ServerDir,
     pub signals: Arc<Signals>,
     /// How people can tell this replica from the others.
     pub replica: String,

@@ -13,8 +13,6 @@ pub mod resource;
 mod session;
 mod status;
 mod task;
-pub mod token;
-mod user;
 pub mod worker;
 
 use clap::Subcommand;
@@ -56,8 +54,6 @@ pub enum Command {
     Outbox(outbox::OutboxCommand),
     /// Join a server with a token
     Login(identity::Login),
-    /// Forget the current context and its key
-    Logout,
     /// Show who the server takes you for
     Whoami,
     /// The servers that you have logged in to
@@ -65,10 +61,7 @@ pub enum Command {
     Context(context::ContextCommand),
     /// Tokens, with which people and workers join
     #[command(subcommand)]
-    Token(token::TokenCommand),
-    /// The people and workers who have joined, with their roles and projects
-    #[command(subcommand)]
-    User(user::UserCommand),
+    Token(identity::TokenCommand),
     /// Who changed what, which secrets were used, and what was refused
     Audit(audit::Audit),
 }
@@ -89,8 +82,6 @@ impl Command {
             Self::Prompt(command) => command.run(session).await?,
             Self::Outbox(command) => return command.run(session).await,
             Self::Login(command) => command.run(session).await?,
-            Self::Logout => identity::logout(session)?,
-            Self::User(command) => command.run(session).await?,
             Self::Whoami => identity::whoami(session).await?,
             Self::Context(command) => command.run(session).await?,
             Self::Token(command) => command.run(session).await?,
