@@ -31,7 +31,7 @@ impl Error {
 }
 
 impl From<Refusal> for Error {
-    fn from(Refusal { ground, message, hint }: Refusal) -> Self {
+    fn from(Refusal { ground, message, hint, .. }: Refusal) -> Self {
         let kind = match ground {
             Ground::Invalid => Kind::InvalidInput,
             Ground::Unknown => Kind::NotFound,

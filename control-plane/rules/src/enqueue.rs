@@ -1,14 +1,15 @@
 //! Admitting a request as a task.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use serde_json::Value;
 
 use crate::{
-    config::{self, Overrides},
+    branch::{self, Naming},
+    config::{self, Config},
     ids::{Commit, TaskNumber},
     refusal::Refusal,
-    resource::{Agent, Document, Kind, Repo},
+    resource::{Agent, Document, Kind, Project, Repo},
     settings::{Choices, Credit, Settings},
     task::{Target, budget},
     text,
@@ -17,7 +18,6 @@ use crate::{
 
 pub const MAX_BRIEF_BYTES: usize = 1 << 20;
 const MAX_TITLE_BYTES: usize = 200;
-const MAX_SLUG_BYTES: usize = 40;
 const MAX_TAGS: usize = 50;
 /// Labels are part of an index key, which Postgres keeps under 2,700 bytes.
 const MAX_LABEL_BYTES: usize = 800;
@@ -48,26 +48,25 @@ pub struct Admitted {
     pub priority: i32,
     pub tags: Vec<String>,
     pub settings: Settings,
+    branch: branch::Template,
     base_branch: Option<String>,
     base: Option<Commit>,
 }
 
 impl Admitted {
     pub fn target(&self, number: TaskNumber) -> Target {
-        let slug = slug::slugify(&self.title);
-        let whole_words = slug.get(..=MAX_SLUG_BYTES).map(|cut| cut.rsplit_once('-').map_or(cut, |(words, _)| words));
-        let branch = format!("longshore/{}-{}", number.0, whole_words.unwrap_or(&slug));
+        let naming = Naming { number, title: &self.title, submitter: &self.submitter, repo: &self.settings.repo_name };
         Target {
             base_branch: self.base_branch.clone(),
             base: self.base.clone(),
-            ..Target::new(branch.trim_end_matches('-'))
+            ..Target::new(&self.branch.render(naming))
         }
     }
 }
 
 pub fn admit(request: Request, catalogue: &Catalogue) -> Result<Admitted, Refusal> {
     let brief = clean_brief(&request.brief)?;
-    let settings = resolve(&request, catalogue)?;
+    let (settings, branch) = resolve(&request, catalogue)?;
     let base_branch = request.chosen.base_branch.or_else(|| settings.repo.base_branch.clone());
     base_branch.as_deref().map(text::check_branch).transpose()?;
     let given_title = request.title.map(|title| text::line(&title, MAX_TITLE_BYTES)).filter(|title| !title.is_empty());
@@ -78,16 +77,21 @@ pub fn admit(request: Request, catalogue: &Catalogue) -> Result<Admitted, Refusa
         priority: request.priority,
         tags: clean_tags(request.tags)?,
         settings,
+        branch,
         base_branch,
         base: request.chosen.base_commit.as_deref().map(Commit::parse).transpose()?,
     })
 }
 
-fn resolve(request: &Request, catalogue: &Catalogue) -> Result<Settings, Refusal> {
+fn resolve(request: &Request, catalogue: &Catalogue) -> Result<(Settings, branch::Template), Refusal> {
     let repo_name = request.repo.clone().map_or_else(|| only_repo(catalogue), Ok)?;
-    let repo: Repo = find(catalogue, &repo_name)?;
-    let (chosen, config) = (&request.chosen, find::<Overrides>(catalogue, config::DEPLOYMENT)?.resolve()?);
-    let agent_name = chosen.agent.clone().or_else(|| repo.agent.clone()).unwrap_or(config.agent);
+    let own = document(catalogue, Kind::Repo, &repo_name)?;
+    let mut repo = Repo::from_json(&own)?;
+    let project = document(catalogue, Kind::Project, repo.project())?;
+    repo.layer.inherit(Project::from_json(&project)?.layer);
+    let config = Config::resolve(&[&own, &project, &*document(catalogue, Kind::Config, config::DEPLOYMENT)?])?;
+    let chosen = &request.chosen;
+    let agent_name = chosen.agent.clone().unwrap_or(config.agent);
     let mut agent: Agent = find(catalogue, &agent_name)?;
     agent.model = chosen.model.clone().or(agent.model);
     agent.validate()?;
@@ -96,7 +100,14 @@ fn resolve(request: &Request, catalogue: &Catalogue) -> Result<Settings, Refusal
     workflow.budgets.insert(budget::REPAIRS.into(), config.max_repairs);
     let prompts = workflow.prompts().map(|name| Ok((name.to_owned(), find(catalogue, name)?)));
     let prompts = prompts.collect::<Result<_, Refusal>>()?;
-    check_labels(&request.worker_labels)?;
+    for (name, required) in &repo.layer.worker_labels {
+        if let Some(asked) = request.worker_labels.get(name).filter(|asked| *asked != required) {
+            let message = format!(
+                "the repo {repo_name} requires the worker label {name}={required}, so a task cannot ask for {asked:?}"
+            );
+            return Err(Refusal::invalid(message).hint("leave that label out"));
+        }
+    }
     let settings = Settings {
         repo_name,
         repo,
@@ -112,13 +123,18 @@ fn resolve(request: &Request, catalogue: &Catalogue) -> Result<Settings, Refusal
         credit: credit(request),
         chosen: chosen.clone(),
     };
-    settings.limited(chosen.limits)
+    check_labels(&settings.labels())?;
+    Ok((settings.limited(chosen.limits)?, config.branch_template))
 }
 
 fn find<D: Document>(catalogue: &Catalogue, name: &str) -> Result<D, Refusal> {
-    match catalogue.iter().find(|(kind, stored, _)| *kind == D::KIND && stored == name) {
-        Some((.., document)) => D::from_json(document),
-        None => D::from_json(&D::KIND.builtin(name).ok_or_else(|| D::KIND.unknown(name))?),
+    D::from_json(&*document(catalogue, D::KIND, name)?)
+}
+
+fn document<'a>(catalogue: &'a Catalogue, kind: Kind, name: &str) -> Result<Cow<'a, Value>, Refusal> {
+    match catalogue.iter().find(|(of, stored, _)| *of == kind && stored == name) {
+        Some((.., document)) => Ok(Cow::Borrowed(document)),
+        None => kind.builtin(name).map(Cow::Owned).ok_or_else(|| kind.unknown(name)),
     }
 }
 

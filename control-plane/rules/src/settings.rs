@@ -18,12 +18,14 @@ const LONGEST_TIME_LIMIT: Duration = Duration::from_secs(30 * 24 * 3600);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     pub repo_name: String,
+    /// With what it inherits from its project.
     pub repo: Repo,
     pub agent_name: String,
     pub agent: Agent,
     /// With the task's own limits in its budgets.
     pub workflow: Workflow,
     pub prompts: BTreeMap<String, Prompt>,
+    /// The task's own, beside its repo's.
     pub worker_labels: BTreeMap<String, String>,
     /// For one attempt of an agent.
     pub time_limit: Duration,
@@ -77,6 +79,11 @@ impl Settings {
         check_time_limit("the idle limit", self.idle_limit)?;
         self.chosen.limits = limits.or(self.chosen.limits);
         Ok(self)
+    }
+
+    /// All that a worker must have.
+    pub fn labels(&self) -> BTreeMap<String, String> {
+        self.worker_labels.clone().into_iter().chain(self.repo.layer.worker_labels.clone()).collect()
     }
 
     /// Most of a short attempt is not spent wrapping up.

@@ -98,7 +98,7 @@ fn prompt(
         failure: task.notes.failure.as_deref(),
         answers: &task.notes.answers,
     })?;
-    Ok(rendered + &postscript(task, stage))
+    Ok(rendered + &postscript(task, settings, stage))
 }
 
 const RESUMED: &str = "
@@ -109,8 +109,10 @@ files and running processes are gone, and your very last edits may be too, so lo
 ";
 
 /// What every agent must be told, whatever its template leaves out.
-fn postscript(task: &Task, stage: &Stage) -> String {
-    let mut text = task.conversation().map_or("", |_| RESUMED).to_owned();
+fn postscript(task: &Task, settings: &Settings, stage: &Stage) -> String {
+    let instructions = settings.repo.layer.instructions.iter();
+    let mut text: String = instructions.map(|it| format!("\n## Instructions for this repo\n\n{it}\n")).collect();
+    text += task.conversation().map_or("", |_| RESUMED);
     for message in task.mail.messages.iter().filter(|_| stage.listens()) {
         let age = if task.mail.is_new(message) { "A new" } else { "An earlier" };
         text += &format!("\n## {age} message from {}\n\n{}\n", message.from, message.text);

@@ -5,27 +5,24 @@ use longshore_proto::v1::{
     config_service_server::ConfigService,
 };
 use longshore_rules::{
-    config::{DEPLOYMENT, KEYS, Key, Overrides},
+    config::{DEPLOYMENT, KEYS, Key},
     resource::Kind,
 };
-use serde_json::json;
+use serde_json::Value;
 use tonic::Request;
 
 use super::{
     Access, Answer, Api, Caller,
     resource::{self, Verb},
 };
-use crate::{
-    error::{Error, Result},
-    store,
-};
+use crate::error::{Error, Result};
 
 #[tonic::async_trait]
 impl ConfigService for Api {
     async fn get_config(&self, request: Request<GetConfigRequest>) -> Answer<Config> {
         self.call(Access::Read, request, |_, request| async move {
             let only = request.key.as_deref().map(Key::named).transpose()?;
-            let overrides = store::config::overrides(&self.store.get().await?).await?;
+            let overrides = resource::existing(&self.store.get().await?, Kind::Config, DEPLOYMENT).await?.document;
             let keys = KEYS.iter().filter(|key| only.is_none_or(|only| only.name == key.name));
             Ok(Config { settings: keys.map(|key| setting(key, &overrides)).collect() })
         })
@@ -43,7 +40,7 @@ async fn set(api: &Api, caller: Caller, request: SetConfigRequest) -> Result<Set
         idempotency_key: request.idempotency_key,
         kind: Kind::Config.to_string(),
         name: DEPLOYMENT.into(),
-        document: Some(Json { text: json!({key.name: request.value.as_deref().map(str::trim)}).to_string() }),
+        document: Some(Json { text: key.patch(request.value.as_deref().map(str::trim))?.to_string() }),
     };
     let written = resource::write(api, caller, Verb::Set, patch).await?.document.unwrap_or_default();
     let overrides =
@@ -51,7 +48,8 @@ async fn set(api: &Api, caller: Caller, request: SetConfigRequest) -> Result<Set
     Ok(setting(key, &overrides))
 }
 
-fn setting(key: &Key, Overrides(set): &Overrides) -> Setting {
-    let (value, source) = set.get(key.name).map_or((key.built_in, "built_in"), |value| (value, "deployment"));
-    Setting { key: key.name.into(), value: value.into(), source: source.into(), description: key.description.into() }
+fn setting(key: &Key, document: &Value) -> Setting {
+    let (value, source) =
+        key.value_in(document).map_or((key.built_in.into(), "built_in"), |value| (value, "deployment"));
+    Setting { key: key.name.into(), value, source: source.into(), description: key.description.into() }
 }

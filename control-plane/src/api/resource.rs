@@ -4,7 +4,11 @@ use longshore_proto::v1::{
     GetResourceRequest, Json, ListResourcesRequest, ListResourcesResponse, RemoveResourceRequest, Resource, Role,
     WriteResourceRequest, resource_service_server::ResourceService,
 };
-use longshore_rules::{refusal::Refusal, resource::Kind, text};
+use longshore_rules::{
+    refusal::Refusal,
+    resource::{Kind, Referent, Valid},
+    text,
+};
 use longshore_runtime::problem::Problem;
 use serde_json::Value;
 use tonic::Request;
@@ -107,12 +111,14 @@ async fn put(db: &impl Db, kind: Kind, name: &str, verb: Verb, given: Json, by: 
         (_, None) => return Err(missing(db, kind, name).await?.into()),
     };
     json_patch::merge(&mut document, &given);
-    let document = kind.admit(name, &document)?;
+    let Valid { document, references } = kind.admit(name, &document)?;
     if let Some(unchanged) = before.filter(|before| before.document == document) {
         return Ok(unchanged);
     }
-    if let Some(agent) = document["agent"].as_str() {
-        existing(db, Kind::Agent, agent).await?;
+    for reference in references {
+        if let Referent::Resource(kind) = reference.to {
+            resource::check_exists(db, kind, &reference.name).await?;
+        }
     }
     resource::write(db, kind, name, Some(&document), by).await?;
     existing(db, kind, name).await
@@ -124,11 +130,11 @@ async fn remove(db: &impl Db, kind: Kind, name: &str, by: &str) -> Result<Stored
     if stored.revision == 0 {
         return Err(Problem::wrong_state(format!("the {kind} {name} is built in, and cannot be removed")).into());
     }
-    if kind == Kind::Agent && kind.builtin(name).is_none() {
-        let repos = resource::defaulting_to_agent(db, name).await?;
-        if !repos.is_empty() {
-            return Err(Problem::wrong_state(format!("the agent {name} is the default of {}", text::list(repos)))
-                .hint("choose another with `longshore repo set NAME --agent AGENT` or `longshore config set agent AGENT` first")
+    if kind.builtin(name).is_none() {
+        let users = resource::referring_to(db, kind, name).await?;
+        if !users.is_empty() {
+            return Err(Problem::wrong_state(format!("the {kind} {name} is in use by {}", text::list(users)))
+                .hint(format!("give each another {kind} first, as with `longshore repo set NAME --{kind} OTHER`"))
                 .into());
         }
     }
@@ -136,7 +142,7 @@ async fn remove(db: &impl Db, kind: Kind, name: &str, by: &str) -> Result<Stored
     Ok(Stored { archived: kind == Kind::Repo, ..stored })
 }
 
-async fn existing(db: &impl Db, kind: Kind, name: &str) -> Result<Stored> {
+pub async fn existing(db: &impl Db, kind: Kind, name: &str) -> Result<Stored> {
     match with_builtins(db, kind, Some(name)).await?.pop() {
         Some(stored) => Ok(stored),
         None => Err(missing(db, kind, name).await?.into()),

@@ -3,6 +3,7 @@
 use longshore_proto::v1::{self as wire, lease};
 use longshore_rules::{
     ids::Commit,
+    resource::{Auth, Service},
     step::Step,
     task::{Conversation, Lease, Work},
 };
@@ -12,7 +13,7 @@ use crate::store::task::Record;
 /// `record` already holds the lease.
 pub fn message(record: &Record, lease: &Lease, step: Step) -> wire::Lease {
     let (task, settings) = (&record.machine, &record.settings);
-    let stage = task.cursor.stage();
+    let (stage, repo) = (task.cursor.stage(), &settings.repo);
     wire::Lease {
         attempt_id: lease.attempt.0.to_string(),
         task_id: record.id.0.to_string(),
@@ -23,15 +24,21 @@ pub fn message(record: &Record, lease: &Lease, step: Step) -> wire::Lease {
         time_limit: step.time_limit(settings).try_into().ok(),
         source: Some(wire::Source {
             repo: settings.repo_name.clone(),
-            url: settings.repo.url.clone(),
+            url: repo.url.clone(),
             base_branch: task.target.base_branch.clone().unwrap_or_default(),
             base_commit: id(task.target.base.as_ref()),
             head: task.head.as_ref().map(work),
-            setup: settings.repo.setup.clone().unwrap_or_default(),
-            cache_keys: settings.repo.cache_keys.clone(),
-            env: settings.repo.env.clone(),
-            docker: settings.repo.docker,
-            ..wire::Source::default()
+            setup: repo.setup.clone().unwrap_or_default(),
+            cache_keys: repo.cache_keys.clone(),
+            env: repo.layer.env.clone(),
+            allow_hosts: repo.layer.allow_hosts.clone(),
+            services: repo.services.iter().map(service).collect(),
+            max_memory_bytes: repo.max_memory_bytes().unwrap_or_default(),
+            max_processes: repo.max_processes.map_or(0, Into::into),
+            docker: repo.docker,
+            git_secret: repo.git_secret.is_some(),
+            setup_secrets: repo.setup_secrets.keys().cloned().collect(),
+            setup_secrets_on_changes: repo.setup_secrets_on_changes,
         }),
         step: Some(wire_step(step, record)),
     }
@@ -55,7 +62,8 @@ fn wire_step(step: Step, Record { machine: task, settings, title, .. }: &Record)
                 .map(|Conversation { handle, parts }| wire::Conversation { handle, parts }),
             idle_limit: settings.idle_limit.try_into().ok(),
             wrap_up: settings.wrap_up_notice().and_then(|notice| notice.try_into().ok()),
-            ..wire::AgentStep::default()
+            auth: settings.agent.auth.map(Auth::as_str).unwrap_or_default().into(),
+            model_secrets: settings.agent.key_secret.is_some() || !settings.agent.headers.is_empty(),
         }),
         Step::Commands(commands) => {
             let commands = commands.into_iter();
@@ -69,6 +77,15 @@ fn wire_step(step: Step, Record { machine: task, settings, title, .. }: &Record)
         Step::Push { branch, expected_tip } => {
             lease::Step::Push(wire::PushStep { branch, expected_tip: id(expected_tip.as_ref()) })
         }
+    }
+}
+
+fn service((name, service): (&String, &Service)) -> wire::Service {
+    wire::Service {
+        name: name.clone(),
+        command: service.command.clone(),
+        ready: service.ready.clone().unwrap_or_default(),
+        ready_timeout: service.ready_timeout().try_into().ok(),
     }
 }
 

@@ -37,7 +37,7 @@ pub async fn archived(db: &impl Db, name: Option<&str>) -> Result<Vec<Stored>> {
 
 pub async fn ever_existed(db: &impl Db, kind: Kind, name: &str) -> Result<bool> {
     let sql = "SELECT FROM resource_revisions WHERE kind = $1 AND name = $2 LIMIT 1";
-    Ok(db.maybe(sql, &[&kind.as_str(), &name]).await?.is_some())
+    Ok(kind.builtin(name).is_some() || db.maybe(sql, &[&kind.as_str(), &name]).await?.is_some())
 }
 
 /// Makes writers of resources take turns until the transaction ends, so that a reference stays good once checked.
@@ -56,8 +56,8 @@ pub async fn write(db: &impl Db, kind: Kind, name: &str, document: Option<&Value
     db.run(sql, &[&kind, &name, &document, &by]).await.map(drop)
 }
 
-/// What enqueueing may need: the named repo or else any two of `projects`, the named agent or else that repo's or the default,
-/// the prompts and the config.
+/// What enqueueing may need: the named repo or else any two of `projects`, its project, the named agent or else the
+/// default one, the prompts and the config.
 pub async fn catalogue(
     db: &impl Db,
     repo: Option<&str>,
@@ -66,20 +66,34 @@ pub async fn catalogue(
 ) -> Result<Vec<(Kind, String, Value)>> {
     let sql = "WITH repos AS (SELECT kind, name, document FROM resources
                               WHERE kind = 'repo' AND (name = $1 OR $1::text IS NULL
-                                  AND ($4::text[] IS NULL OR coalesce(document->>'project', 'default') = ANY($4))) LIMIT 2)
+                                  AND ($4::text[] IS NULL OR coalesce(document->>'project', 'default') = ANY($4))) LIMIT 2),
+                    project AS (SELECT kind, name, document FROM resources WHERE kind = 'project'
+                                AND name = coalesce((SELECT document->>'project' FROM repos LIMIT 1), 'default'))
                SELECT * FROM repos
+               UNION ALL SELECT * FROM project
                UNION ALL SELECT kind, name, document FROM resources
                WHERE kind = 'agent' AND name = coalesce($2, (SELECT document->>'agent' FROM repos LIMIT 1),
+                   (SELECT document->>'agent' FROM project LIMIT 1),
                    (SELECT document->>'agent' FROM resources WHERE kind = 'config' LIMIT 1), $3)
                UNION ALL SELECT kind, name, document FROM resources WHERE kind IN ('prompt', 'config')";
     let rows = db.rows(sql, &[&repo, &agent, &longshore_rules::config::DEFAULT_AGENT, &projects]).await?;
     rows.iter().map(|row| Ok((row.get::<_, &str>(0).parse()?, row.get(1), row.get(2)))).collect()
 }
 
-/// The repos, and the deployment, whose default it is.
-pub async fn defaulting_to_agent(db: &impl Db, agent: &str) -> Result<Vec<String>> {
-    let sql = "SELECT name FROM resources WHERE kind IN ('repo', 'config') AND document->>'agent' = $1 ORDER BY name";
-    Ok(db.rows(sql, &[&agent]).await?.iter().map(|row| row.get(0)).collect())
+/// The resources, such as `repo api`, that name this agent or project.
+pub async fn referring_to(db: &impl Db, kind: Kind, name: &str) -> Result<Vec<String>> {
+    let sql = "SELECT kind || ' ' || name FROM resources WHERE document->>$1::text = $2 ORDER BY kind, name";
+    Ok(db.rows(sql, &[&kind.as_str(), &name]).await?.iter().map(|row| row.get(0)).collect())
+}
+
+/// Refuses a name that is neither stored nor built in.
+pub async fn check_exists(db: &impl Db, kind: Kind, name: &str) -> Result<()> {
+    let sql = "SELECT FROM resources WHERE kind = $1 AND name = $2";
+    if kind.builtin(name).is_some() || !name.contains('\0') && db.maybe(sql, &[&kind.as_str(), &name]).await?.is_some()
+    {
+        return Ok(());
+    }
+    Err(kind.unknown(name).into())
 }
 
 /// An archived repo's tasks go on as its last settings allow.

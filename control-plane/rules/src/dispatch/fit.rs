@@ -105,7 +105,7 @@ impl Needs {
             repo: settings.repo_name.clone(),
             docker: settings.repo.docker,
             agent,
-            labels: settings.worker_labels.clone(),
+            labels: settings.labels(),
         }
     }
 

@@ -1,25 +1,60 @@
 //! A program that does the work, and how to start it.
 
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Document, Kind, check_command, check_http_url};
-use crate::{refusal::Refusal, text};
+use super::{Document, Kind, Reference, check};
+use crate::{
+    refusal::{At, Refusal},
+    text,
+};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A program that does the work, and how to start it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Agent {
-    /// `type` in documents, where `kind` says what the document is.
+    /// The program that it is.
+    // `type` in documents, where `kind` says what the document is.
     #[serde(rename = "type")]
     pub kind: AgentKind,
+    /// For the type `command`: a shell command that runs in the worktree, with the prompt on stdin.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    /// Default: the program's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    /// Where its model is called. Default: the vendor.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_url: Option<String>,
+    /// The secret that holds the model's key or token. Default: the worker's own key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key_secret: Option<String>,
+    /// Default: whichever the worker has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub auth: Option<Auth>,
+    /// For every request to the model's server. Viewers can read a literal value.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, Header>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Auth {
+    ApiKey,
+    OauthToken,
+    Login,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, deny_unknown_fields, expecting = "expected text or {secret: NAME}")]
+pub enum Header {
+    Literal(String),
+    Secret { secret: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum AgentKind {
     Claude,
@@ -37,20 +72,64 @@ impl AgentKind {
     }
 }
 
+impl Auth {
+    /// As leases have it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::ApiKey => "api_key",
+            Self::OauthToken => "oauth_token",
+            Self::Login => "login",
+        }
+    }
+}
+
 impl Document for Agent {
     const KIND: Kind = Kind::Agent;
 
     fn validate(&self) -> Result<(), Refusal> {
-        self.model.as_deref().map(|model| text::check_value("model", model, 200)).transpose()?;
-        self.base_url.as_deref().map(|url| check_http_url("base URL", url)).transpose()?;
+        self.model.iter().try_for_each(|it| text::check_value("model", it, 200)).at(["model"])?;
+        self.base_url.iter().try_for_each(|it| check::http_url("base URL", it)).at(["base_url"])?;
+        self.headers.iter().try_for_each(|(name, header)| header.validate(name).at(["headers", name]))?;
+        if self.auth == Some(Auth::Login) && self.key_secret.is_some() {
+            return Err(Refusal::invalid("an agent that uses a login takes no key_secret")
+                .hint("for a key use --auth api-key, and for a token --auth oauth-token"))
+            .at(["key_secret"]);
+        }
         match (self.kind, &self.command) {
-            (AgentKind::Command, Some(command)) => check_command("the agent", command),
+            (AgentKind::Command, Some(command)) => check::command("the agent", command),
             (AgentKind::Command, None) => {
                 Err(Refusal::invalid("a command agent needs a command").hint("give it one with --command"))
             }
             (kind, Some(_)) => Err(Refusal::invalid(format!("a {} agent takes no command", kind.as_str()))
                 .hint("use --kind command to run a command of your own")),
             (_, None) => Ok(()),
+        }
+        .at(["command"])
+    }
+
+    fn references(&self) -> Vec<Reference> {
+        let headers = self.headers.iter().filter_map(|(name, header)| match header {
+            Header::Secret { secret } => Some(Reference::secret(secret, ["headers", name])),
+            Header::Literal(_) => None,
+        });
+        self.key_secret.iter().map(|name| Reference::secret(name, ["key_secret"])).chain(headers).collect()
+    }
+}
+
+impl Header {
+    fn validate(&self, name: &str) -> Result<(), Refusal> {
+        const FRAMING: [&str; 4] = ["connection", "content-length", "host", "transfer-encoding"];
+        if name.is_empty() || name.len() > 100 || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        {
+            return Err(Refusal::invalid(format!("{:?} is not a valid header name", text::line(name, 120)))
+                .hint("use letters, digits and - _ ."));
+        }
+        if FRAMING.contains(&name.to_lowercase().as_str()) {
+            return Err(Refusal::invalid(format!("the header {name} belongs to the connection, and cannot be set")));
+        }
+        match self {
+            Self::Literal(value) => text::check_value("header value", value, 8192),
+            Self::Secret { .. } => Ok(()),
         }
     }
 }

@@ -1,20 +1,26 @@
 //! Named documents that people configure. Each kind is one struct, and unknown fields are errors.
 
 mod agent;
+mod check;
+mod project;
 mod prompt;
 mod repo;
+pub mod schema;
 
 use std::{fmt, str::FromStr};
 
-pub use agent::{Agent, AgentKind};
+pub use agent::{Agent, AgentKind, Auth, Header};
+pub use project::{Layer, Project};
 pub use prompt::{Prompt, PromptInput};
-pub use repo::{Check, Repo};
+pub use repo::{Check, Repo, Service};
+use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
+use serde_path_to_error::Segment;
 
 use crate::{
-    config::{self, Overrides},
-    refusal::Refusal,
+    config::{self, Deployment},
+    refusal::{At, Refusal},
     text,
 };
 
@@ -23,29 +29,73 @@ pub const DEFAULT_PROJECT: &str = "default";
 
 pub const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// In the order in which they are exported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
-    Repo,
+    Config,
+    Project,
     Agent,
     Prompt,
-    Config,
+    Repo,
 }
 
 /// What every kind's struct can do.
-pub trait Document: Serialize + DeserializeOwned {
+pub trait Document: Serialize + DeserializeOwned + JsonSchema {
     const KIND: Kind;
 
     fn validate(&self) -> Result<(), Refusal>;
 
+    fn references(&self) -> Vec<Reference> {
+        Vec::new()
+    }
+
+    /// Serde cannot say where in a flattened struct a fault is, so those are read on their own first.
+    fn check_flattened(_document: &Value) -> Result<(), Refusal> {
+        Ok(())
+    }
+
     fn from_json(document: &Value) -> Result<Self, Refusal> {
-        serde_path_to_error::deserialize(document)
-            .map_err(|error| Refusal::invalid(format!("the {} is invalid at {error}", Self::KIND)))
+        read(Self::KIND, document)
+    }
+}
+
+/// Something that a document names, and that has to exist.
+#[derive(Clone, Debug)]
+pub struct Reference {
+    pub to: Referent,
+    pub name: String,
+    pub field: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Referent {
+    Resource(Kind),
+    Secret,
+}
+
+/// A valid document, as it is stored.
+#[derive(Debug)]
+pub struct Valid {
+    pub document: Value,
+    pub references: Vec<Reference>,
+}
+
+impl Reference {
+    pub(crate) fn resource<const N: usize>(kind: Kind, name: &str, field: [&str; N]) -> Self {
+        Self { to: Referent::Resource(kind), name: name.into(), field: field.map(Into::into).into() }
+    }
+
+    fn secret<const N: usize>(name: &str, field: [&str; N]) -> Self {
+        Self { to: Referent::Secret, name: name.into(), field: field.map(Into::into).into() }
     }
 }
 
 impl Kind {
+    pub const ALL: [Self; 5] = [Self::Config, Self::Project, Self::Agent, Self::Prompt, Self::Repo];
+
     pub fn as_str(self) -> &'static str {
         match self {
+            Self::Project => "project",
             Self::Repo => "repo",
             Self::Agent => "agent",
             Self::Prompt => "prompt",
@@ -53,9 +103,8 @@ impl Kind {
         }
     }
 
-    /// The document as it is stored, if it is a valid one of this kind.
-    pub fn admit(self, name: &str, document: &Value) -> Result<Value, Refusal> {
-        text::check_name(&format!("{self} name"), name)?;
+    pub fn admit(self, name: &str, document: &Value) -> Result<Valid, Refusal> {
+        text::check_name(&format!("{self} name"), name).at(["name"])?;
         if document.to_string().len() > MAX_DOCUMENT_BYTES {
             return Err(Refusal::invalid(format!("the {self} is larger than 1 MiB")));
         }
@@ -63,17 +112,21 @@ impl Kind {
             return Err(Refusal::invalid(format!("the {self} holds a NUL character")));
         }
         match self {
+            Self::Project => admit::<Project>(document),
             Self::Repo => admit::<Repo>(document),
             Self::Agent => admit::<Agent>(document),
             Self::Prompt => admit::<Prompt>(document),
-            Self::Config if name == config::DEPLOYMENT => admit::<Overrides>(document),
-            Self::Config => Err(Refusal::invalid(format!("the only config is named {}", config::DEPLOYMENT))),
+            Self::Config if name == config::DEPLOYMENT => admit::<Deployment>(document),
+            Self::Config => {
+                Err(Refusal::invalid(format!("the only config is named {}", config::DEPLOYMENT))).at(["name"])
+            }
         }
     }
 
     /// What exists without being added. A stored resource of the same name takes its place.
     pub fn builtins(self) -> Vec<(&'static str, Value)> {
         match self {
+            Self::Project => vec![(DEFAULT_PROJECT, json!({}))],
             Self::Repo => vec![],
             Self::Agent => vec![("claude", json!({"type": "claude"})), ("codex", json!({"type": "codex"}))],
             Self::Prompt => vec![("author", json!({"text": include_str!("prompts/author.md")}))],
@@ -101,18 +154,48 @@ impl FromStr for Kind {
     type Err = Refusal;
 
     fn from_str(text: &str) -> Result<Self, Refusal> {
-        let kinds = [Self::Repo, Self::Agent, Self::Prompt, Self::Config];
-        kinds.into_iter().find(|kind| kind.as_str() == text).ok_or_else(|| {
+        Self::ALL.into_iter().find(|kind| kind.as_str() == text).ok_or_else(|| {
             Refusal::invalid(format!("{text:?} is not a kind of resource"))
-                .hint(format!("the kinds are {}", text::list(kinds.map(Self::as_str))))
+                .hint(format!("the kinds are {}", text::list(Self::ALL.map(Self::as_str))))
         })
     }
 }
 
-fn admit<D: Document>(document: &Value) -> Result<Value, Refusal> {
+fn admit<D: Document>(document: &Value) -> Result<Valid, Refusal> {
+    check_fields::<D>(document)?;
+    D::check_flattened(document)?;
     let parsed = D::from_json(document)?;
     parsed.validate()?;
-    Ok(json!(parsed))
+    Ok(Valid { document: json!(parsed), references: parsed.references() })
+}
+
+fn check_fields<D: Document>(document: &Value) -> Result<(), Refusal> {
+    let (kind, schema) = (D::KIND, schemars::schema_for!(D));
+    let known: Vec<_> =
+        schema.get("properties").and_then(Value::as_object).into_iter().flat_map(|it| it.keys()).collect();
+    let mut fields = document.as_object().into_iter().flat_map(|fields| fields.keys());
+    let Some(unknown) = fields.find(|field| !known.contains(field)) else { return Ok(()) };
+    let spelt = unknown.to_lowercase().replace('-', "_");
+    let near = known.iter().map(|name| (strsim::damerau_levenshtein(name, &text::line(&spelt, 120)), name)).min();
+    let hint = match near {
+        Some((0..=2, name)) => format!("did you mean `{name}`?"),
+        _ => format!("the fields are {}", text::list(known)),
+    };
+    Err(Refusal::invalid(format!("the {kind} has the unknown field `{}`", text::line(unknown, 120))).hint(hint))
+        .at([unknown])
+}
+
+pub(crate) fn read<T: DeserializeOwned>(kind: Kind, document: &Value) -> Result<T, Refusal> {
+    serde_path_to_error::deserialize(document).map_err(|error| {
+        let name = |segment: &Segment| match segment {
+            Segment::Seq { index } => index.to_string(),
+            other => other.to_string(),
+        };
+        let field: Vec<_> = error.path().iter().map(name).collect();
+        let place = if field.is_empty() { String::new() } else { format!(" at {}", error.path()) };
+        let cause = text::line(&error.inner().to_string(), 500);
+        Refusal { field, ..Refusal::invalid(format!("the {kind} is invalid{place}: {cause}")) }
+    })
 }
 
 fn holds_nul(value: &Value) -> bool {
@@ -124,32 +207,15 @@ fn holds_nul(value: &Value) -> bool {
     }
 }
 
-fn check_http_url(what: &str, url: &str) -> Result<(), Refusal> {
-    match url::Url::parse(url) {
-        Ok(parsed) if matches!(parsed.scheme(), "http" | "https") => text::check_value(what, url, 2048),
-        _ => Err(Refusal::invalid(format!("the {what} {url:?} is not an http or https URL"))),
-    }
-}
-
-fn check_command(what: &str, command: &str) -> Result<(), Refusal> {
-    // Linux refuses a single argument of 128 KiB.
-    match command.trim().len() {
-        0 => Err(Refusal::invalid(format!("the command of {what} is empty"))),
-        _ if command.len() > 100_000 => Err(Refusal::invalid(format!("the command of {what} is over 100,000 bytes"))
-            .hint("put it in a script and run that")),
-        _ => Ok(()),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn every_builtin_is_admitted() {
-        for kind in [Kind::Agent, Kind::Prompt, Kind::Config] {
+        for kind in Kind::ALL {
             for (name, document) in kind.builtins() {
-                assert_eq!(kind.admit(name, &document), Ok(document));
+                assert_eq!(kind.admit(name, &document).unwrap().document, document);
             }
         }
     }
@@ -168,6 +234,16 @@ mod tests {
             (Kind::Repo, json!({"url": "u", "setup": "x", "cache_keys": ["../x"]}), "not a path inside"),
             (Kind::Repo, json!({"url": "u", "env": {"A=B": "c"}}), "not a valid variable"),
             (Kind::Repo, json!({"url": "u", "setup": "a\0"}), "NUL"),
+            (Kind::Repo, json!({"url": "u", "allow_hosts": ["https://a.example"]}), "not a host"),
+            (Kind::Repo, json!({"url": "u", "max_memory": "512"}), "at least 16 MiB"),
+            (Kind::Repo, json!({"url": "u", "max_processes": 0}), "at max_processes"),
+            (Kind::Repo, json!({"url": "u", "max_retries": "two"}), "at max_retries"),
+            (Kind::Repo, json!({"url": "u", "services": {"db": {"ready": "x"}}}), "missing field `command`"),
+            (Kind::Project, json!({"env": []}), "at env"),
+            (Kind::Project, json!({"retention": {}}), "unknown field `retention`"),
+            (Kind::Agent, json!({"type": "codex", "headers": {"X-A": "b\r\nc: d"}}), "line break"),
+            (Kind::Agent, json!({"type": "codex", "headers": {"X-A": {"secrte": "b"}}}), "{secret: NAME}"),
+            (Kind::Agent, json!({"type": "codex", "auth": "login", "key_secret": "k"}), "takes no key_secret"),
             (Kind::Agent, json!({"type": "command"}), "needs a command"),
             (Kind::Agent, json!({"type": "claude", "command": "x"}), "takes no command"),
             (Kind::Agent, json!({"type": "codex", "base_url": "localhost"}), "not an http"),

@@ -3,11 +3,16 @@
 use std::io;
 
 use minijinja::{Environment, UndefinedBehavior, value::Serde};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Document, Kind};
-use crate::{refusal::Refusal, task::Exchange, text};
+use crate::{
+    refusal::{At, Refusal},
+    task::Exchange,
+    text,
+};
 
 /// Room for the largest brief with its feedback and answers, and well within one gRPC message.
 const MAX_PROMPT_BYTES: usize = 2 << 20;
@@ -15,9 +20,11 @@ const MAX_PROMPT_BYTES: usize = 2 << 20;
 /// Templates run inside the engine, so a loop in one must end soon.
 const FUEL: u64 = 100_000;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The template from which an agent's prompt is made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prompt {
+    /// In Jinja syntax. It must use `brief`.
     pub text: String,
 }
 
@@ -57,6 +64,12 @@ impl Document for Prompt {
     const KIND: Kind = Kind::Prompt;
 
     fn validate(&self) -> Result<(), Refusal> {
+        self.check_template().at(["text"])
+    }
+}
+
+impl Prompt {
+    fn check_template(&self) -> Result<(), Refusal> {
         let sample = PromptInput { brief: "a brief", ..PromptInput::default() };
         let known = json!(sample);
         let environment = environment();

@@ -1,63 +1,111 @@
 //! A git repository, and how work in it is prepared and checked.
 
-use std::{
-    collections::BTreeMap,
-    path::{Component, Path},
-    time::Duration,
-};
+use std::{collections::BTreeMap, num::NonZeroU32, time::Duration};
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::{Document, Kind, check_command, check_http_url};
-use crate::{refusal::Refusal, text};
+use super::{Document, Kind, Layer, Reference, check};
+use crate::{
+    refusal::{At, Refusal},
+    settings::check_time_limit,
+    text,
+};
 
 /// Keeps a result, with 16 KiB of output a check, within one gRPC message.
 const MAX_CHECKS: usize = 100;
+const MAX_SERVICES: usize = 20;
+const DEFAULT_READY_TIMEOUT: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// A git repository, and how work in it is prepared and checked.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Repo {
+    /// What workers fetch from and push to: a git URL, or a path that they can reach.
     pub url: String,
     /// Default: `default`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<String>,
-    /// Shows a worker's Docker socket in the sandbox, so only workers that offer one take its tasks.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub docker: bool,
     /// Default: the remote's HEAD.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_branch: Option<String>,
+    /// The secret that holds a token for an https URL, or a private key for an ssh one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub git_secret: Option<String>,
+    /// The user name that goes with the token.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub git_username: Option<String>,
+    /// A shell command that prepares a checkout.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub setup: Option<String>,
+    /// The set-up's result is reused while these files are unchanged.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cache_keys: Vec<String>,
+    /// Variables for the set-up alone, each with the name of the secret that holds its value.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub setup_secrets: BTreeMap<String, String>,
+    /// Gives the set-up its secrets on an agent's commits too, where the agent can have changed what it runs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub setup_secrets_on_changes: bool,
+    /// Started afresh, in this order, for each attempt.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub services: IndexMap<String, Service>,
+    /// Run in this order. All must pass before anything is pushed.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub checks: IndexMap<String, Check>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub env: BTreeMap<String, String>,
-    /// The agent for tasks that name none.
+    /// For all of an attempt's processes together, such as `4GiB`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub agent: Option<String>,
-    /// Policy, so it is read at dispatch and not from a task's frozen copy.
+    pub max_memory: Option<String>,
+    /// The most processes and threads that an attempt may have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_processes: Option<NonZeroU32>,
+    /// Shows a worker's Docker socket in the sandbox, so only workers that offer one take its tasks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub docker: bool,
+    /// Lets workers that have no sandbox take its tasks. A change also applies to tasks that are queued.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_unsandboxed: bool,
-    /// Told when a task finishes or needs input.
+    /// A URL that gets a POST when a task finishes or needs input.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub webhook: Option<String>,
+    #[serde(flatten)]
+    pub layer: Layer,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map with a command")]
 pub struct Check {
+    /// A shell command.
     pub command: String,
+    /// Such as `20m`. Default: an hour.
     #[serde(default, with = "humantime_serde", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
     pub timeout: Option<Duration>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map with a command")]
+pub struct Service {
+    /// A shell command that runs the service.
+    pub command: String,
+    /// A shell command that succeeds once the service can be used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ready: Option<String>,
+    /// How long it has to become ready. Default: `60s`.
+    #[serde(default, with = "humantime_serde", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub ready_timeout: Option<Duration>,
 }
 
 impl Repo {
     pub fn project(&self) -> &str {
         self.project.as_deref().unwrap_or(super::DEFAULT_PROJECT)
+    }
+
+    pub fn max_memory_bytes(&self) -> Option<u64> {
+        self.max_memory.as_deref().and_then(|size| check::memory(size).ok())
     }
 }
 
@@ -65,52 +113,58 @@ impl Document for Repo {
     const KIND: Kind = Kind::Repo;
 
     fn validate(&self) -> Result<(), Refusal> {
-        check_git_url(&self.url)?;
-        self.base_branch.as_deref().map(text::check_branch).transpose()?;
-        self.setup.as_deref().map(|setup| check_command("the set-up", setup)).transpose()?;
-        self.webhook.as_deref().map(|url| check_http_url("webhook", url)).transpose()?;
-        self.cache_keys.iter().try_for_each(|key| check_cache_key(key))?;
-        self.env.keys().try_for_each(|name| check_variable(name))?;
-        if self.checks.len() > MAX_CHECKS {
-            return Err(Refusal::invalid(format!("a repo may have at most {MAX_CHECKS} checks")));
+        check::git_url(&self.url).at(["url"])?;
+        self.base_branch.iter().try_for_each(|it| text::check_branch(it)).at(["base_branch"])?;
+        self.git_username.iter().try_for_each(|it| text::check_value("user name", it, 200)).at(["git_username"])?;
+        self.setup.iter().try_for_each(|it| check::command("the set-up", it)).at(["setup"])?;
+        self.webhook.iter().try_for_each(|it| check::http_url("webhook", it)).at(["webhook"])?;
+        self.max_memory.iter().try_for_each(|it| check::memory(it).map(drop)).at(["max_memory"])?;
+        for (index, key) in self.cache_keys.iter().enumerate() {
+            check::cache_key(key).at(["cache_keys", &index.to_string()])?;
         }
-        for (name, check) in &self.checks {
-            text::check_value("check name", name, 100)?;
-            check_command(&format!("check {name}"), &check.command)?;
-            check.timeout.map(|timeout| crate::settings::check_time_limit("a check's timeout", timeout)).transpose()?;
+        self.setup_secrets.keys().try_for_each(|name| check::variable(name).at(["setup_secrets", name]))?;
+        for (field, count, most) in
+            [("checks", self.checks.len(), MAX_CHECKS), ("services", self.services.len(), MAX_SERVICES)]
+        {
+            if count > most {
+                return Err(Refusal::invalid(format!("a repo may have at most {most} {field}"))).at([field]);
+            }
         }
-        Ok(())
+        self.checks.iter().try_for_each(|(name, check)| check.validate(name).at(["checks", name]))?;
+        self.services.iter().try_for_each(|(name, service)| service.validate(name).at(["services", name]))?;
+        self.layer.validate()
+    }
+
+    fn references(&self) -> Vec<Reference> {
+        let project = Reference::resource(Kind::Project, self.project(), ["project"]);
+        let git = self.git_secret.iter().map(|name| Reference::secret(name, ["git_secret"]));
+        let setup =
+            self.setup_secrets.iter().map(|(variable, name)| Reference::secret(name, ["setup_secrets", variable]));
+        [project].into_iter().chain(git).chain(setup).chain(self.layer.defaults.references()).collect()
+    }
+
+    fn check_flattened(document: &Value) -> Result<(), Refusal> {
+        Layer::check_types(Self::KIND, document)
     }
 }
 
-fn check_git_url(url: &str) -> Result<(), Refusal> {
-    text::check_value("repo URL", url, 2048)?;
-    let names_a_helper = url.split_once("::").is_some_and(|(helper, _)| !helper.contains(['/', '[']));
-    if url.starts_with('-') || names_a_helper {
-        return Err(Refusal::invalid(format!("{url:?} is not a git URL"))
-            .hint("use an https or ssh URL, or a path that the workers can reach"));
+impl Check {
+    fn validate(&self, name: &str) -> Result<(), Refusal> {
+        text::check_value("check name", name, 100)?;
+        check::command(&format!("check {name}"), &self.command).at(["command"])?;
+        self.timeout.iter().try_for_each(|it| check_time_limit("a check's timeout", *it)).at(["timeout"])
     }
-    // Everyone who can read the repo would see them. A user name as long as a GitHub token is one.
-    if url::Url::parse(url).is_ok_and(|url| url.password().is_some() || url.username().len() >= 40) {
-        return Err(Refusal::invalid("the repo URL holds credentials")
-            .hint("take them out, and give the workers a git credential helper or an SSH key"));
-    }
-    Ok(())
 }
 
-fn check_cache_key(key: &str) -> Result<(), Refusal> {
-    text::check_value("cache key", key, 1024)?;
-    if Path::new(key).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
-        return Ok(());
+impl Service {
+    pub fn ready_timeout(&self) -> Duration {
+        self.ready_timeout.unwrap_or(DEFAULT_READY_TIMEOUT)
     }
-    Err(Refusal::invalid(format!("the cache key {key:?} is not a path inside the repo"))
-        .hint("write it relative to the repo's root, such as package-lock.json"))
-}
 
-fn check_variable(name: &str) -> Result<(), Refusal> {
-    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if plain && name.starts_with(|c: char| !c.is_ascii_digit()) {
-        return Ok(());
+    fn validate(&self, name: &str) -> Result<(), Refusal> {
+        text::check_name("service name", name)?;
+        check::command(&format!("service {name}"), &self.command).at(["command"])?;
+        self.ready.iter().try_for_each(|it| check::command(&format!("service {name}'s probe"), it)).at(["ready"])?;
+        check_time_limit("a service's ready_timeout", self.ready_timeout()).at(["ready_timeout"])
     }
-    Err(Refusal::invalid(format!("{name:?} is not a valid variable name")).hint("use letters, digits and _"))
 }

@@ -40,9 +40,12 @@ pub enum Command {
     /// The deployment's settings: defaults for tasks, and retention
     #[command(subcommand)]
     Config(config::ConfigCommand),
+    /// Projects: groups of repos, to which people, workers and secrets can be confined
+    #[command(subcommand)]
+    Project(resource::Verb<resource::Project>),
     /// Repos: where the code is, how it is set up and how it is checked
     #[command(subcommand)]
-    Repo(resource::Verb<resource::Repo>),
+    Repo(Box<resource::Verb<resource::Repo>>),
     /// Agents: the programs that do the work
     #[command(subcommand)]
     Agent(resource::Verb<resource::Agent>),
@@ -77,6 +80,7 @@ impl Command {
             Self::Queue(command) => command.run(session).await?,
             Self::Audit(command) => command.run(session).await?,
             Self::Config(command) => command.run(session).await?,
+            Self::Project(command) => command.run(session).await?,
             Self::Repo(command) => command.run(session).await?,
             Self::Agent(command) => command.run(session).await?,
             Self::Prompt(command) => command.run(session).await?,

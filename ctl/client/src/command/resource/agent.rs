@@ -1,9 +1,10 @@
 //! The flags of `agent`.
 
 use clap::Args;
+use longshore_runtime::problem::Problem;
 
 use super::{Document, Kind};
-use crate::Result;
+use crate::{Result, values::Pair};
 
 #[derive(Args)]
 pub struct Agent {
@@ -19,12 +20,24 @@ pub struct Agent {
     /// Where it calls its model [default: the vendor]
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
+    /// The secret that holds the model's key or token [default: the worker's own key]
+    #[arg(long, value_name = "SECRET")]
+    key_secret: Option<String>,
+    /// How it signs in to its model [default: whichever way the worker has]
+    #[arg(long, value_parser = ["api-key", "oauth-token", "login"], ignore_case = true)]
+    auth: Option<String>,
+    /// A header for every request to the model's server, which viewers can read; may be repeated
+    #[arg(long, value_name = "NAME=VALUE")]
+    header: Vec<Pair>,
+    /// Such a header, whose value a secret holds; may be repeated
+    #[arg(long, value_name = "NAME=SECRET")]
+    header_secret: Vec<Pair>,
 }
 
 impl Kind for Agent {
     const NAME: &str = "agent";
     const GIST: &str = "RUNS";
-    const REQUIRED: (&str, &str) = ("type", "--kind");
+    const REQUIRED: Option<(&str, &str)> = Some(("type", "--kind"));
 
     fn document(self) -> Result<Document> {
         let mut document = Document::default();
@@ -33,6 +46,13 @@ impl Kind for Agent {
         document.put(&["command"], self.command);
         document.put(&["model"], self.model);
         document.put(&["base_url"], self.base_url);
+        document.put(&["key_secret"], self.key_secret);
+        document.put(&["auth"], self.auth.map(|auth| auth.to_lowercase()));
+        document.put_each("headers", Some("secret"), self.header_secret);
+        if let Some(Pair(name, _)) = self.header.iter().find(|Pair(name, _)| !document.get("headers")[name].is_null()) {
+            return Err(Problem::invalid(format!("the header {name} has both a value and a secret")).hint("give one"));
+        }
+        document.put_each("headers", None, self.header);
         Ok(document)
     }
 

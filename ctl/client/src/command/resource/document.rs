@@ -6,7 +6,7 @@ use longshore_proto::v1::Resource;
 use longshore_runtime::problem::Problem;
 use serde_json::{Map, Value};
 
-use crate::Result;
+use crate::{Result, values::Pair};
 
 /// Always a JSON object.
 pub struct Document(Value);
@@ -39,6 +39,13 @@ impl Document {
     pub fn put(&mut self, path: &[&str], value: Option<impl Into<Value>>) {
         if let Some(value) = value {
             *path.iter().fold(&mut self.0, |parent, name| &mut parent[name]) = value.into();
+        }
+    }
+
+    /// Sets entries of the map `field`, or one `part` of each.
+    pub fn put_each(&mut self, field: &str, part: Option<&str>, entries: Vec<Pair>) {
+        for Pair(name, value) in entries {
+            self.put(&[field, &name].into_iter().chain(part).collect::<Vec<_>>(), Some(value));
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod agent;
 mod document;
+mod project;
 mod prompt;
 mod repo;
 
@@ -13,6 +14,7 @@ use longshore_proto::v1::{
     resource_service_client::ResourceServiceClient,
 };
 use longshore_runtime::problem::Problem;
+pub use project::Project;
 pub use prompt::Prompt;
 pub use repo::{Registered, Repo, repo_named, repos};
 
@@ -33,7 +35,7 @@ pub trait Kind: Args {
     /// What `list` shows of a document, under this heading.
     const GIST: &str;
     /// The field that `add` cannot do without, and the flag that sets it.
-    const REQUIRED: (&str, &str);
+    const REQUIRED: Option<(&str, &str)>;
     /// Whether `remove` keeps its settings, for `add` to bring back.
     const IS_ARCHIVED: bool = false;
 
@@ -103,8 +105,8 @@ impl<K: Kind> Verb<K> {
             }
             Self::Get { name } => return output.show(&get::<K>(&session.connect().await?, &name).await?, details),
             Self::Add { name, flags } => {
-                let (document, (field, flag)) = (flags.document()?, K::REQUIRED);
-                if !document.has(field) {
+                let document = flags.document()?;
+                if let Some((_, flag)) = K::REQUIRED.filter(|(field, _)| !document.has(field)) {
                     return Err(Problem::invalid(format!("a new {kind} needs {flag}"))
                         .hint(format!("`longshore {kind} add --help` describes it")));
                 }
@@ -141,8 +143,8 @@ impl<K: Kind> Verb<K> {
         output.show(&resource, |it| {
             text::line(&format!("{verb} the {} {} (revision {})", it.kind, it.name, it.revision))
         })?;
-        if resource.archived {
-            let (kind, name, flag) = (K::NAME, &resource.name, K::REQUIRED.1);
+        if let Some((_, flag)) = K::REQUIRED.filter(|_| resource.archived) {
+            let (kind, name) = (K::NAME, &resource.name);
             output.note(&format!("Its tasks stay. `longshore {kind} add {name}` with the same {flag} brings it back"));
         }
         Ok(())

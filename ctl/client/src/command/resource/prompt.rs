@@ -20,7 +20,7 @@ pub struct Prompt {
 impl Kind for Prompt {
     const NAME: &str = "prompt";
     const GIST: &str = "BEGINS";
-    const REQUIRED: (&str, &str) = ("text", "--text or --file");
+    const REQUIRED: Option<(&str, &str)> = Some(("text", "--text or --file"));
 
     fn document(self) -> Result<Document> {
         let mut document = Document::default();

@@ -1,12 +1,12 @@
 //! The flags of `repo`.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, num::NonZeroU32};
 
 use clap::Args;
 use longshore_proto::v1::Resource;
 use longshore_runtime::problem::Problem;
 
-use super::{Document, Kind};
+use super::{Document, Kind, project::Layer};
 use crate::{Result, checkout, link::Link, values::Pair};
 
 #[derive(Args)]
@@ -14,6 +14,15 @@ pub struct Repo {
     /// What workers fetch from and push to: a git URL, or a path that they can reach
     #[arg(long)]
     url: Option<String>,
+    /// The project that it belongs to [default: default]
+    #[arg(long, value_name = "NAME")]
+    project: Option<String>,
+    /// The secret that holds a token for an https URL, or a private key for an ssh one [default: the worker's own]
+    #[arg(long, value_name = "SECRET")]
+    git_secret: Option<String>,
+    /// The user name that goes with that token
+    #[arg(long, value_name = "NAME")]
+    git_username: Option<String>,
     /// The branch that tasks start from [default: the remote's HEAD]
     #[arg(long, value_name = "BRANCH")]
     base_branch: Option<String>,
@@ -29,48 +38,72 @@ pub struct Repo {
     /// The longest that a check may take, such as test=20m; may be repeated
     #[arg(long, value_name = "NAME=DURATION")]
     check_timeout: Vec<Pair>,
-    /// A variable for set-up, agents and checks; may be repeated
-    #[arg(long, value_name = "NAME=VALUE")]
-    env: Vec<Pair>,
-    /// The agent of tasks that name none
-    #[arg(long, value_name = "NAME")]
-    agent: Option<String>,
+    /// A variable for the set-up alone, whose value a secret holds; may be repeated
+    #[arg(long, value_name = "VAR=SECRET")]
+    setup_secret: Vec<Pair>,
+    /// Give the set-up its secrets on an agent's commits too, where the agent can have changed what it runs
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    setup_secrets_on_changes: Option<bool>,
+    /// A shell command that runs beside each attempt, such as a database; may be repeated
+    #[arg(long, value_name = "NAME=COMMAND")]
+    service: Vec<Pair>,
+    /// A shell command that succeeds once that service can be used; may be repeated
+    #[arg(long, value_name = "NAME=COMMAND")]
+    service_ready: Vec<Pair>,
+    /// How long that service has to become ready; may be repeated [default: 60s]
+    #[arg(long, value_name = "NAME=DURATION")]
+    service_ready_timeout: Vec<Pair>,
+    /// The most memory for all of an attempt's processes, such as 4GiB [default: the worker's cap]
+    #[arg(long, value_name = "SIZE")]
+    max_memory: Option<String>,
+    /// The most processes and threads for an attempt [default: the worker's cap]
+    #[arg(long, value_name = "N")]
+    max_processes: Option<NonZeroU32>,
+    /// Show a worker's Docker socket in the sandbox, which gives agents that worker's machine
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    docker: Option<bool>,
     /// Let workers that have no sandbox take its tasks
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     allow_unsandboxed: Option<bool>,
     /// A URL that gets a POST when a task finishes or needs input
     #[arg(long, value_name = "URL")]
     webhook: Option<String>,
+    #[command(flatten)]
+    layer: Layer,
 }
 
 impl Kind for Repo {
     const NAME: &str = "repo";
     const GIST: &str = "URL";
-    const REQUIRED: (&str, &str) = ("url", "--url");
+    const REQUIRED: Option<(&str, &str)> = Some(("url", "--url"));
     const IS_ARCHIVED: bool = true;
 
     fn document(self) -> Result<Document> {
-        let mut document = Document::default();
+        let mut document = self.layer.document()?;
         document.put(&["url"], self.url.map(absolute).transpose()?);
         document.put(&["base_branch"], self.base_branch);
         document.put(&["setup"], self.setup);
         document.put(&["cache_keys"], Some(self.cache_key).filter(|keys| !keys.is_empty()));
-        let mut names = HashSet::new();
-        for Pair(name, command) in self.check {
-            document.put(&["checks", &name, "command"], Some(command));
-            if let Some(name) = names.replace(name) {
+        for (field, entries) in [("checks", self.check), ("services", self.service)] {
+            let mut names = HashSet::new();
+            if let Some(Pair(name, _)) = entries.iter().find(|Pair(name, _)| !names.insert(name)) {
                 return Err(
-                    Problem::invalid(format!("two checks are named {name}")).hint("give each a name of its own")
+                    Problem::invalid(format!("two {field} are named {name}")).hint("give each a name of its own")
                 );
             }
+            document.put_each(field, Some("command"), entries);
         }
-        for Pair(name, timeout) in self.check_timeout {
-            document.put(&["checks", &name, "timeout"], Some(timeout));
-        }
-        for Pair(name, value) in self.env {
-            document.put(&["env", &name], Some(value));
-        }
-        document.put(&["agent"], self.agent);
+        document.put_each("checks", Some("timeout"), self.check_timeout);
+        document.put_each("services", Some("ready"), self.service_ready);
+        document.put_each("services", Some("ready_timeout"), self.service_ready_timeout);
+        document.put_each("setup_secrets", None, self.setup_secret);
+        document.put(&["setup_secrets_on_changes"], self.setup_secrets_on_changes);
+        document.put(&["project"], self.project);
+        document.put(&["git_secret"], self.git_secret);
+        document.put(&["git_username"], self.git_username);
+        document.put(&["max_memory"], self.max_memory);
+        document.put(&["max_processes"], self.max_processes.map(NonZeroU32::get));
+        document.put(&["docker"], self.docker);
         document.put(&["allow_unsandboxed"], self.allow_unsandboxed);
         document.put(&["webhook"], self.webhook);
         Ok(document)
@@ -81,12 +114,15 @@ impl Kind for Repo {
     }
 
     fn check_references(patch: &Document, present: &Document) -> Result<()> {
-        let mut checks = patch.get("checks").as_object().into_iter().flatten();
-        match checks.find(|(name, check)| check["command"].is_null() && present.get("checks")[name].is_null()) {
-            Some((name, _)) => Err(Problem::not_found(format!("there is no check named {name:?} to give a timeout"))
-                .hint("name one that the repo has, or add it with --check NAME=COMMAND")),
-            None => Ok(()),
+        for (field, noun) in [("checks", "check"), ("services", "service")] {
+            let entries = patch.get(field).as_object().into_iter().flatten();
+            let mut partial = entries.filter(|(_, entry)| entry["command"].is_null());
+            if let Some((name, _)) = partial.find(|(name, _)| present.get(field)[name].is_null()) {
+                return Err(Problem::not_found(format!("there is no {noun} named {name:?}"))
+                    .hint(format!("name one that the repo has, or add it with --{noun} NAME=COMMAND")));
+            }
         }
+        Ok(())
     }
 }
 

@@ -1,18 +1,21 @@
-//! The deployment's own settings. They are one resource, in which each key's value is text as people type it.
+//! Settings in layers. A key's value is the repo's, or else the project's, the deployment's or the built-in one.
 
-use std::{collections::BTreeMap, time::Duration};
+mod document;
 
-use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+pub use document::{Defaults, Deployment};
+use serde_json::{Value, json};
 
 use crate::{
-    refusal::Refusal,
-    resource::{Document, Kind},
+    branch,
+    refusal::{At, Refusal},
     settings::check_time_limit,
     text,
     workflow::builtin,
 };
 
-/// The name of the resource.
+/// The name of the resource that holds the deployment's own settings.
 pub const DEPLOYMENT: &str = "deployment";
 
 pub const DEFAULT_AGENT: &str = "claude";
@@ -29,6 +32,7 @@ pub struct Config {
     pub max_time: Duration,
     pub max_idle: Duration,
     pub wrap_up: Duration,
+    pub branch_template: branch::Template,
     pub retention: Retention,
 }
 
@@ -40,10 +44,6 @@ pub struct Retention {
     pub tasks: Option<Duration>,
 }
 
-/// The keys that are set.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Overrides(pub BTreeMap<String, String>);
-
 pub struct Key {
     pub name: &'static str,
     pub built_in: &'static str,
@@ -51,11 +51,11 @@ pub struct Key {
     read: fn(&mut Config, &str) -> Result<(), Refusal>,
 }
 
-pub const KEYS: [Key; 10] = [
+pub const KEYS: [Key; 11] = [
     Key {
         name: "agent",
         built_in: DEFAULT_AGENT,
-        description: "The agent for tasks and repos that name none",
+        description: "The agent for tasks that name none",
         read: |config, value| text::check_name("agent name", value).map(|()| config.agent = value.into()),
     },
     Key {
@@ -95,6 +95,12 @@ pub const KEYS: [Key; 10] = [
         read: |config, value| duration(value).map(|notice| config.wrap_up = notice),
     },
     Key {
+        name: "branch_template",
+        built_in: branch::DEFAULT_TEMPLATE,
+        description: "The name of a task's branch",
+        read: |config, value| branch::Template::parse(value).map(|template| config.branch_template = template),
+    },
+    Key {
         name: "retention.logs",
         built_in: "90d",
         description: "How long a finished task's logs and conversations are kept",
@@ -123,31 +129,45 @@ impl Key {
                 .hint(format!("the settings are {}", text::list(KEYS.iter().map(|key| key.name))))
         })
     }
-}
 
-impl Overrides {
-    /// Keys that only a newer version knows are passed over.
-    pub fn resolve(&self) -> Result<Config, Refusal> {
-        let mut config = Config::default();
-        for key in &KEYS {
-            let value = self.0.get(key.name).map_or(key.built_in, String::as_str);
-            (key.read)(&mut config, value).map_err(|refusal| Refusal {
-                hint: refusal.hint.clone(),
-                ..Refusal::invalid(format!("{} cannot be {:?}: {refusal}", key.name, text::line(value, 120)))
-            })?;
+    pub fn is_deployment_wide(&self) -> bool {
+        self.name.starts_with("retention.")
+    }
+
+    /// Its value in the document of a repo, a project or the deployment, as people type it.
+    pub fn value_in(&self, document: &Value) -> Option<String> {
+        match self.name.split('.').fold(document, |parent, field| &parent[field]) {
+            Value::Null => None,
+            Value::String(text) => Some(text.clone()),
+            other => Some(other.to_string()),
         }
-        Ok(config)
+    }
+
+    /// The merge patch that gives it this value, or takes its value away.
+    pub fn patch(&self, value: Option<&str>) -> Result<Value, Refusal> {
+        value.map(|value| self.read_into(&mut Config::default(), value)).transpose()?;
+        let is_count = count(self.built_in).is_ok();
+        let value = value.map(|value| count(value).ok().filter(|_| is_count).map_or_else(|| json!(value), Value::from));
+        Ok(self.name.rsplit('.').fold(json!(value), |inner, field| json!({field: inner})))
+    }
+
+    fn read_into(&self, config: &mut Config, value: &str) -> Result<(), Refusal> {
+        let message = |cause: &Refusal| format!("{} cannot be {:?}: {cause}", self.name, text::line(value, 120));
+        (self.read)(config, value)
+            .map_err(|cause| Refusal { hint: cause.hint.clone(), ..Refusal::invalid(message(&cause)) })
+            .at(self.name.split('.'))
     }
 }
 
-impl Document for Overrides {
-    const KIND: Kind = Kind::Config;
-
-    fn validate(&self) -> Result<(), Refusal> {
-        match self.0.keys().find(|name| KEYS.iter().all(|key| key.name != *name)) {
-            Some(name) => Err(Refusal::invalid(format!("{:?} is not a setting", text::line(name, 120)))),
-            None => self.resolve().map(drop),
+impl Config {
+    /// From documents, the nearest to the task first.
+    pub fn resolve(layers: &[&Value]) -> Result<Self, Refusal> {
+        let mut config = Self::default();
+        for key in &KEYS {
+            let value = layers.iter().find_map(|document| key.value_in(document));
+            key.read_into(&mut config, value.as_deref().unwrap_or(key.built_in))?;
         }
+        Ok(config)
     }
 }
 

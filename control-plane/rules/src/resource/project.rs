@@ -1,0 +1,101 @@
+//! A group of repos, to which people, workers and secrets can be confined.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Document, Kind, Reference, check, read};
+use crate::{
+    config::Defaults,
+    enqueue::check_labels,
+    refusal::{At, Refusal},
+    text,
+};
+
+/// Leaves room in a prompt for the largest brief.
+const MAX_INSTRUCTION_BYTES: usize = 64 << 10;
+
+/// A group of repos, and what they have in common.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Project {
+    /// What it is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(flatten)]
+    pub layer: Layer,
+}
+
+/// What both a project and a repo can say. The repo's adds to the project's, or takes its place.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Layer {
+    /// Variables for set-up, services, agents and checks. Viewers can read them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, super::schema::Scalar>")]
+    pub env: BTreeMap<String, String>,
+    /// What agents and checks may reach: `host`, `*.domain` or an address, each perhaps with `:port`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow_hosts: Vec<String>,
+    /// Labels that a worker must have. A task can add to them, and cannot change them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, super::schema::Scalar>")]
+    pub worker_labels: BTreeMap<String, String>,
+    /// Added to every agent's prompt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<String>,
+    #[serde(flatten)]
+    pub defaults: Defaults,
+}
+
+impl Document for Project {
+    const KIND: Kind = Kind::Project;
+
+    fn validate(&self) -> Result<(), Refusal> {
+        self.description.iter().try_for_each(|it| text::check_value("description", it, 500)).at(["description"])?;
+        self.layer.validate()
+    }
+
+    fn references(&self) -> Vec<Reference> {
+        self.layer.defaults.references()
+    }
+
+    fn check_flattened(document: &Value) -> Result<(), Refusal> {
+        Layer::check_types(Self::KIND, document)
+    }
+}
+
+impl Layer {
+    pub(super) fn check_types(kind: Kind, document: &Value) -> Result<(), Refusal> {
+        read::<Defaults>(kind, document)?;
+        read::<Self>(kind, document).map(drop)
+    }
+
+    pub(super) fn validate(&self) -> Result<(), Refusal> {
+        self.env.keys().try_for_each(|name| check::variable(name).at(["env", name]))?;
+        for (index, host) in self.allow_hosts.iter().enumerate() {
+            check::host(host).at(["allow_hosts", &index.to_string()])?;
+        }
+        check_labels(&self.worker_labels).at(["worker_labels"])?;
+        if self.instructions.as_ref().is_some_and(|text| text.len() > MAX_INSTRUCTION_BYTES) {
+            return Err(Refusal::invalid("the instructions are over 64 KiB")
+                .hint("commit long material to the repo, and name it in the instructions"))
+            .at(["instructions"]);
+        }
+        self.defaults.validate()
+    }
+
+    /// Takes in a project's. The defaults stay as they are, since `Config` resolves those.
+    pub fn inherit(&mut self, project: Self) {
+        self.env = project.env.into_iter().chain(std::mem::take(&mut self.env)).collect();
+        self.worker_labels = project.worker_labels.into_iter().chain(std::mem::take(&mut self.worker_labels)).collect();
+        self.allow_hosts =
+            project.allow_hosts.iter().chain(&self.allow_hosts).map(|host| host.to_lowercase()).collect();
+        self.allow_hosts.sort();
+        self.allow_hosts.dedup();
+        let both = [project.instructions, self.instructions.take()].into_iter().flatten();
+        let both = both.map(|it| text::normalise(&it).trim().to_owned()).filter(|it| !it.is_empty());
+        self.instructions = both.reduce(|first, second| format!("{first}\n\n{second}"));
+    }
+}

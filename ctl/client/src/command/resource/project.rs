@@ -1,0 +1,73 @@
+//! The flags of `project`, and those that `repo` shares with it.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::{Document, Kind};
+use crate::{Result, input, values::Pair};
+
+#[derive(Args)]
+pub struct Project {
+    /// What it is for
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+    #[command(flatten)]
+    layer: Layer,
+}
+
+#[derive(Args)]
+pub struct Layer {
+    /// A variable for set-up, services, agents and checks, which viewers can read; may be repeated
+    #[arg(long, value_name = "NAME=VALUE")]
+    env: Vec<Pair>,
+    /// What agents and checks may reach: HOST, *.DOMAIN or an address, perhaps with :PORT; may be repeated, and
+    /// replaces the list
+    #[arg(long, value_name = "HOST")]
+    allow_host: Vec<String>,
+    /// A label that a worker must have; may be repeated
+    #[arg(long, value_name = "NAME=VALUE")]
+    worker_label: Vec<Pair>,
+    /// Text that is added to every agent's prompt
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "instructions_file")]
+    instructions: Option<String>,
+    /// A file that holds those instructions, or `-` for stdin
+    #[arg(long, value_name = "FILE")]
+    instructions_file: Option<PathBuf>,
+    /// The name of a task's branch, such as 'ai/{{ number }}-{{ slug }}'
+    #[arg(long, value_name = "TEMPLATE")]
+    branch_template: Option<String>,
+    /// The agent of tasks that name none
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+}
+
+impl Kind for Project {
+    const NAME: &str = "project";
+    const GIST: &str = "DESCRIPTION";
+    const REQUIRED: Option<(&str, &str)> = None;
+
+    fn document(self) -> Result<Document> {
+        let mut document = self.layer.document()?;
+        document.put(&["description"], self.description);
+        Ok(document)
+    }
+
+    fn gist(document: &Document) -> String {
+        document.text("description").unwrap_or_default().to_owned()
+    }
+}
+
+impl Layer {
+    pub fn document(self) -> Result<Document> {
+        let mut document = Document::default();
+        document.put_each("env", None, self.env);
+        document.put(&["allow_hosts"], Some(self.allow_host).filter(|hosts| !hosts.is_empty()));
+        document.put_each("worker_labels", None, self.worker_label);
+        let from_file = self.instructions_file.map(|file| input::read("instructions", &file)).transpose()?;
+        document.put(&["instructions"], from_file.or(self.instructions));
+        document.put(&["branch_template"], self.branch_template);
+        document.put(&["agent"], self.agent);
+        Ok(document)
+    }
+}
