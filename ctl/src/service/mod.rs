@@ -86,6 +86,7 @@ impl Install {
             let text = unit.text(&launch)?;
             let document =
                 json!({"name": unit.name, "path": unit.path().to_string_lossy(), "text": text, "variables": names});
+            output.note(&format!("An install would store these variables in a private file: {}", names.join(", ")));
             return output.either(|| Ok(document), || text.trim_end().to_owned());
         }
         // All that can refuse comes before a token is spent.
@@ -99,7 +100,7 @@ impl Install {
         let said = format!("Installed and started the service {}, as {}", unit.name, unit.path().display());
         output.either(|| Ok(document), || text::line(&said))?;
         output.note(&format!("It has these variables of this shell, in a private file: {}", names.join(", ")));
-        output.note(&unit.advice());
+        output.note(&format!("`longshore service status` says whether it keeps running. {}", unit.advice()));
         Ok(())
     }
 }

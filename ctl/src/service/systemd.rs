@@ -114,6 +114,10 @@ pub async fn start(unit: &Unit) -> Result<()> {
 }
 
 pub async fn stop(unit: &Unit) -> Result<()> {
+    // Somebody may have disabled it by hand, which unlinks a unit from another folder.
+    if systemctl(unit, &["show", "--property=LoadState", &service(unit)]).await?.trim() == "LoadState=not-found" {
+        return Ok(());
+    }
     // In two steps, since a linked unit is unknown once it is disabled.
     systemctl(unit, &["stop", &service(unit)]).await?;
     systemctl(unit, &["disable", &service(unit)]).await.map(drop)

@@ -3,9 +3,11 @@
 use std::{
     fs::{self, Permissions},
     os::unix::fs::PermissionsExt,
+    time::{Duration, UNIX_EPOCH},
 };
 
 use longshore_harness::{Cli, Fleet, Laptop, own_address};
+use longshore_runtime::credentials::Credentials;
 use serde_json::{Value, json};
 
 struct Report(i32, Vec<Value>);
@@ -93,4 +95,26 @@ async fn it_finds_what_a_killed_up_left_and_repairs_only_what_is_safe() {
     Report::of(cli, &["--fix"]).await.has("up", "fixed", "running.json");
     Report::of(cli, &["--fix"]).await.has("up", "ok", "down").has("files.private", "ok", "");
     cli.ok(&["up", "--detach"]).await;
+}
+
+#[tokio::test]
+async fn a_certificate_is_reported_before_and_after_it_expires() {
+    let laptop = Laptop::open();
+    let (now, day) = (rcgen::date_time_ymd(1970, 1, 1) + UNIX_EPOCH.elapsed().unwrap(), Duration::from_hours(24));
+    for (end, level, words) in
+        [(now + 20 * day, "ok", "good"), (now + day, "warning", "expires"), (now - day, "failed", "expired")]
+    {
+        let (key, mut params) = (rcgen::KeyPair::generate().unwrap(), rcgen::CertificateParams::default());
+        params.not_after = end;
+        let (certificate, servers) = (params.self_signed(&key).unwrap().pem(), vec![own_address().to_string()]);
+        let context = Credentials {
+            name: "mo".into(),
+            servers,
+            authority: certificate.clone(),
+            certificate,
+            key: key.serialize_pem(),
+        };
+        context.save(&laptop.dir().join("home/longshore/contexts/work.json")).unwrap();
+        Report::of(&laptop.cli, &["--context", "work"]).await.has("context.certificate", level, words);
+    }
 }

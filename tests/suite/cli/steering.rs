@@ -1,6 +1,7 @@
 //! What the verbs that change tasks, queues and workers say and wait for.
 
-use longshore_harness::{Fleet, Process};
+use longshore_harness::{Fleet, Process, SimulatedWorker};
+use longshore_proto::v1::Hello;
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -129,4 +130,25 @@ async fn a_removed_repo_is_archived_and_comes_back_with_its_settings() {
     assert_eq!(cli.json(&["repo", "list"]).await, json!([]));
     assert!(cli.ok(&["repo", "list", "--archived"]).await.contains("archived"));
     assert_eq!(cli.json(&["repo", "add", "app", "--url", fleet.remote.url()]).await["agent"], "script");
+}
+
+#[tokio::test]
+async fn a_message_goes_to_a_running_agent_only_if_its_kind_listens() {
+    let fleet = Fleet::start().workers(0).await;
+    let hello = Hello { agents: vec!["claude".into(), "command".into()], ..SimulatedWorker::hello(2, &[]) };
+    let mut worker = SimulatedWorker::dial(&fleet.credentials("worker", "w").await, hello).await.unwrap();
+    for (agent, goes_to) in [("script", "next_attempt"), ("claude", "running_agent")] {
+        let task = fleet.enqueue_with("true", &["--agent", agent]).await;
+        worker.lease().await;
+        assert_eq!(fleet.cli.json(&["task", "send", &task, "Use blue"]).await["goes_to"], goes_to);
+    }
+}
+
+#[tokio::test]
+async fn a_running_task_shows_its_checkpoint_and_what_that_lacks() {
+    let fleet = Fleet::start().env("LONGSHORE_WORKER_CHECKPOINT_INTERVAL", "100ms").await;
+    let task = fleet.enqueue(&format!("touch kept; truncate -s 1G huge\n{}", fleet.gate("never").wait())).await;
+    fleet.task_when(&task, |task| task["checkpoint"]["commit"].is_string() && task["not_saved"] != json!([])).await;
+    let shown = fleet.cli.ok(&["task", "get", &task]).await;
+    assert!(shown.contains(" ago, in attempt 1: edits at ") && shown.contains("\nnot saved   huge: "), "{shown}");
 }

@@ -1,9 +1,14 @@
 //! `task logs`.
 
-use std::io::{self, IsTerminal};
+use std::{
+    io::{self, IsTerminal},
+    mem,
+    time::Instant,
+};
 
 use clap::Args;
 use longshore_proto::v1::{LogPart, LogPosition, ReadLogRequest, log_service_client::LogServiceClient};
+use tonic::Streaming;
 
 use super::Which;
 use crate::{
@@ -56,19 +61,27 @@ impl<'a> Reader<'a> {
     pub async fn print(&mut self, link: &Link, follow: bool) -> Result<()> {
         self.request.follow = follow;
         let mut patience = Patience::new(BRIEFLY);
+        let mut has_opened = false;
         loop {
-            match self.read(link, &mut patience).await {
-                Ok(()) => return self.printer.end_attempt(),
-                Err(problem) => link.recover(problem, &mut patience).await?,
-            }
+            let from = self.request.from;
+            let problem = match link.call_once(rpc!(LogServiceClient::read_log, self.request.clone())).await {
+                Ok(parts) => {
+                    let opened = Instant::now();
+                    let Err(problem) = self.read(parts).await else { return self.printer.end_attempt() };
+                    // A stream that opens only to break at the same byte is no sign that the outage is over.
+                    let lasted = follow && (!mem::replace(&mut has_opened, true) || opened.elapsed() > BRIEFLY);
+                    if lasted || self.request.from != from {
+                        patience.renew(if follow { THROUGH_AN_OUTAGE } else { BRIEFLY });
+                    }
+                    problem
+                }
+                Err(problem) => problem,
+            };
+            link.recover(problem, &mut patience).await?;
         }
     }
 
-    async fn read(&mut self, link: &Link, patience: &mut Patience) -> Result<()> {
-        let mut parts = link.call_once(rpc!(LogServiceClient::read_log, self.request.clone())).await?;
-        if self.request.follow {
-            patience.renew(THROUGH_AN_OUTAGE);
-        }
+    async fn read(&mut self, mut parts: Streaming<LogPart>) -> Result<()> {
         while !self.printer.output.is_closed()
             && let Some(part) = parts.message().await?
         {
@@ -77,7 +90,6 @@ impl<'a> Reader<'a> {
             if !part.data.is_empty() || self.request.from.is_none_or(|from| from.attempt != part.attempt) {
                 self.request.from = Some(LogPosition { attempt: part.attempt, offset: end });
                 self.printer.take(part)?;
-                patience.renew(if self.request.follow { THROUGH_AN_OUTAGE } else { BRIEFLY });
             }
         }
         Ok(())
