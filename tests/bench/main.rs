@@ -1,10 +1,11 @@
 //! The benchmarks, through the real binary and protocol, with mTLS and `fsync` on. `scripts/bench` runs them.
 //!
-//! Arguments choose among `start`, `checkpoint` and `queue`. It exits with 1 if a target is missed.
+//! Arguments choose among `start`, `checkpoint`, `handover` and `queue`. It exits with 1 if a target is missed.
 #![allow(clippy::unwrap_used)]
 
 mod checkpoint;
 mod figures;
+mod handover;
 mod queue;
 mod start;
 
@@ -15,8 +16,10 @@ use figures::Figures;
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let chosen: Vec<_> = env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    if let Some(unknown) = chosen.iter().find(|name| !["start", "checkpoint", "queue"].contains(&name.as_str())) {
-        eprintln!("there is no benchmark named {unknown:?}; choose from start, checkpoint and queue");
+    if let Some(unknown) =
+        chosen.iter().find(|name| !["start", "checkpoint", "handover", "queue"].contains(&name.as_str()))
+    {
+        eprintln!("there is no benchmark named {unknown:?}; choose from start, checkpoint, handover and queue");
         return ExitCode::from(2);
     }
     let wanted = |name: &str| chosen.is_empty() || chosen.iter().any(|it| it == name);
@@ -26,6 +29,9 @@ async fn main() -> ExitCode {
     }
     if wanted("checkpoint") {
         checkpoint::measure(&mut figures).await;
+    }
+    if wanted("handover") {
+        handover::measure(&mut figures).await;
     }
     if wanted("queue") {
         queue::measure(&mut figures).await;
