@@ -79,34 +79,46 @@ pub fn remove(path: &Path) -> io::Result<()> {
     match fs::symlink_metadata(path) {
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => return Ok(()),
         Err(error) => return Err(error),
-        Ok(metadata) if !metadata.is_dir() => return fs::remove_file(path),
+        Ok(metadata) if !metadata.is_dir() => return unless_gone(fs::remove_file(path)),
         Ok(_) => {}
     }
-    let open_up = |folder: &Path| fs::set_permissions(folder, Permissions::from_mode(0o700));
-    open_up(path)?;
+    unless_gone(open_up(path))?;
     let mut pending = vec![path.to_owned()];
     while let Some(folder) = pending.last().cloned() {
         let known = pending.len();
-        for entry in fs::read_dir(&folder)?.collect::<io::Result<Vec<_>>>()? {
-            let mut child = entry.path();
-            if !entry.file_type()?.is_dir() {
-                fs::remove_file(child)?;
-                continue;
-            }
-            open_up(&child)?;
-            if child.as_os_str().len() > path.as_os_str().len() + MAX_REMOVAL_DEPTH_BYTES {
-                let lifted = path.join(Uuid::new_v4().simple().to_string());
-                fs::rename(&child, &lifted)?;
-                child = lifted;
-            }
-            pending.push(child);
+        let entries = fs::read_dir(&folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+        for entry in unless_gone(entries)? {
+            pending.extend(unless_gone(remove_or_enter(&entry, path))?);
         }
         if pending.len() == known {
-            fs::remove_dir(folder)?;
+            unless_gone(fs::remove_dir(folder))?;
             pending.pop();
         }
     }
     Ok(())
+}
+
+/// Removes a file. Of a folder, it answers with the path by which to empty it.
+fn remove_or_enter(entry: &fs::DirEntry, top: &Path) -> io::Result<Option<PathBuf>> {
+    let child = entry.path();
+    if !entry.file_type()?.is_dir() {
+        return fs::remove_file(child).map(|()| None);
+    }
+    open_up(&child)?;
+    if child.as_os_str().len() <= top.as_os_str().len() + MAX_REMOVAL_DEPTH_BYTES {
+        return Ok(Some(child));
+    }
+    let lifted = top.join(Uuid::new_v4().simple().to_string());
+    fs::rename(child, &lifted).map(|()| Some(lifted))
+}
+
+fn open_up(folder: &Path) -> io::Result<()> {
+    fs::set_permissions(folder, Permissions::from_mode(0o700))
+}
+
+/// A folder and one within it may be removed at the same time.
+fn unless_gone<T: Default>(outcome: io::Result<T>) -> io::Result<T> {
+    outcome.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(T::default()) } else { Err(error) })
 }
 
 /// The room that a file or a folder takes. What cannot be read, or goes meanwhile, counts as none.
@@ -171,6 +183,23 @@ mod tests {
 
         assert!(!doomed.exists());
         assert_eq!(fs::read_to_string(kept.join("file")).unwrap(), "kept");
+    }
+
+    #[test]
+    fn a_folder_and_one_within_it_are_removed_at_the_same_time() {
+        let root = tempfile::tempdir().unwrap();
+        let (outer, inner) = (root.path().join("outer"), root.path().join("outer/inner"));
+        for index in 0..1000 {
+            fs::create_dir_all(inner.join(format!("{index}/below"))).unwrap();
+            fs::write(inner.join(format!("{index}/file")), "").unwrap();
+        }
+
+        std::thread::scope(|threads| {
+            threads.spawn(|| remove(&inner).unwrap());
+            remove(&outer).unwrap();
+        });
+
+        assert!(!outer.exists());
     }
 
     #[tokio::test]

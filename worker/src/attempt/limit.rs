@@ -24,7 +24,6 @@ pub struct Limit {
 }
 
 /// An attempt's messages from the first, in order and without repeats.
-#[allow(dead_code)] // SEAM
 pub struct Steers {
     all: watch::Receiver<Vec<Steer>>,
     taken: usize,
@@ -32,7 +31,6 @@ pub struct Steers {
 
 impl Steers {
     /// Dropping the future loses no message.
-    #[allow(dead_code)] // SEAM
     pub async fn next(&mut self) -> Steer {
         let arrived = self.all.wait_for(|all| all.len() > self.taken).await.map(|all| all[self.taken].clone());
         let Ok(steer) = arrived else { return std::future::pending().await };
@@ -72,13 +70,11 @@ impl Limit {
         });
     }
 
-    #[allow(dead_code)] // SEAM
     pub(super) fn steers(&self) -> Steers {
         Steers { all: self.steers.subscribe(), taken: 0 }
     }
 
     /// When the time limit is reached, if there is one.
-    #[allow(dead_code)] // SEAM
     pub(super) fn deadline(&self) -> Option<Instant> {
         self.began.checked_add(self.time)
     }

@@ -46,7 +46,6 @@ pub struct Worker {
     pub transient: PathBuf,
     /// Where work goes that the server will not take.
     pub kept: PathBuf,
-    #[allow(dead_code)] // SEAM
     pub checkpoint_interval: Duration,
     pub metrics: Metrics,
 }
@@ -56,7 +55,6 @@ struct Attempt<'a> {
     lease: &'a Lease,
     source: &'a Source,
     limit: &'a Limit,
-    #[allow(dead_code)] // SEAM
     spool: &'a Spool,
     /// It goes with the result.
     parcel: &'a Parcel,

@@ -51,7 +51,6 @@ impl Parcel {
 
     /// Makes `state` the attempt's newest checkpoint. It may name what came with the lease, what the last
     /// checkpoint names, and what any parcel has been given since. Without a conversation, it keeps the last one's.
-    #[allow(dead_code)] // SEAM
     pub async fn checkpoint(self, base: Base, mut state: AgentEvidence) -> io::Result<()> {
         let remembered = || self.spool.newest()?.record.agent()?.conversation.clone();
         state.conversation = state.conversation.or_else(remembered);
