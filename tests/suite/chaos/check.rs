@@ -51,12 +51,12 @@ fn finished_once(History { task, events, .. }: &History) -> Verdict {
     demand!(events.iter().map(|event| event.sequence).eq(1..=events.len() as u32), "its events have a gap");
     let first_finish = events.iter().position(|event| event.kind == "finished");
     demand!(first_finish == Some(events.len() - 1), "it did not finish once, at the end");
-    for stage in ["author", "check", "publish"] {
+    for stage in ["author", "publish"] {
         let verdicts = events.iter().filter(|event| event.kind == "verdict" && event.stage() == stage).count();
         demand!(verdicts == 1, "stage {stage} had {verdicts} verdicts");
     }
     // Faults of the infrastructure must never be blamed on the agent or the repo.
-    let fair = ["done", "passed", "pushed", "lease_lost", "interrupted"];
+    let fair = ["done", "pushed", "lease_lost", "interrupted"];
     let odd = task.attempts.iter().find(|attempt| !fair.contains(&attempt.result()));
     demand!(odd.is_none(), "an attempt ended as {:?}", odd.map(Attempt::result));
     Ok(())

@@ -11,7 +11,7 @@ use super::LEASE_TIME;
 
 const WORKERS: usize = 4;
 const REPLICAS: usize = 2;
-const GAP: Duration = Duration::from_millis(1500);
+const GAP: Duration = Duration::from_secs(2);
 
 /// About how long it takes to deal every kind of fault once.
 pub const ROUND: Duration = GAP.saturating_mul(DECK.len() as u32);
@@ -77,7 +77,7 @@ impl<'a> Havoc<'a> {
         for name in (1..=WORKERS).map(|number| format!("w{number}")) {
             let links = vec![Proxy::to(fleet.addresses[0]).await, Proxy::to(fleet.addresses[1]).await];
             let servers = format!("--server={},{}", links[0].url(), links[1].url());
-            let flags = [&servers, "--slots=4", "--checkpoint-interval=250ms"];
+            let flags = [&servers, "--slots=4", "--checkpoint-interval=500ms"];
             let (mut command, log) =
                 (fleet.worker(&name).args(&flags).command().await, fleet.dir().join(name + ".log"));
             fleet.workers.push(Process::spawn(&mut command, &log));

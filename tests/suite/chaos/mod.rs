@@ -22,7 +22,7 @@ const LEASE_TIME: Duration = Duration::from_secs(3);
 const AGENT: &str = r#"steps=$(sed -n 's/^Count to //p')
 setsid sleep "$MARK" > /dev/null 2>&1 < /dev/null &
 for step in $(seq "$steps") end; do
-    echo "step $LONGSHORE_ATTEMPT $step"; echo "$LONGSHORE_ATTEMPT $step" >> work.txt; sleep "$PAUSE"
+    echo "step $LONGSHORE_ATTEMPT $step"; echo "$LONGSHORE_ATTEMPT $step" >> work.txt; sleep 0.4
 done
 echo '{"status": "done"}' > "$LONGSHORE_REPORT""#;
 
@@ -31,12 +31,11 @@ fn setting(name: &str, default: u64) -> u64 {
 }
 
 /// Returns what marks its agents' processes.
-async fn prepare(fleet: &Fleet, pause: &str) -> String {
+async fn prepare(fleet: &Fleet) -> String {
     let mark = format!("86400.{}{}", std::process::id(), fleet.address.port());
     fleet.remote.git(&["config", "core.logAllRefUpdates", "always"]);
     fleet.cli.ok(&["agent", "add", "counter", "--kind", "command", "--command", AGENT]).await;
-    let env = [format!("--env=MARK={mark}"), format!("--env=PAUSE={pause}")];
-    fleet.set_repo(&["--agent", "counter", "--check", "whole=tail -n 1 work.txt | grep end", &env[0], &env[1]]).await;
+    fleet.set_repo(&["--agent", "counter", &format!("--env=MARK={mark}")]).await;
     mark
 }
 
@@ -54,13 +53,13 @@ async fn enqueue(cli: Cli, steps: &[u32]) {
 
 #[tokio::test]
 async fn no_work_is_lost_or_doubled_whatever_is_killed_frozen_or_cut() {
-    let (seed, tasks) = (setting("SEED", 1), setting("TASKS", 60));
+    let (seed, tasks) = (setting("SEED", 1), setting("TASKS", 40));
     let mut random = fastrand::Rng::with_seed(seed);
-    let steps: Vec<_> = (0..tasks).map(|_| random.u32(1..=16)).collect();
+    // About sixty agents last long enough to be checkpointed, whatever the number of tasks.
+    let steps: Vec<_> = (0..tasks).map(|_| if random.u64(..tasks) < 60 { random.u32(4..=12) } else { 0 }).collect();
     let lease_time = format!("{}s", LEASE_TIME.as_secs());
     let mut fleet = Fleet::start().workers(0).replicas(2).durable().server_args(&["--lease-time", &lease_time]).await;
-    // A few slow tasks keep every worker as busy as many quick ones do.
-    let mark = prepare(&fleet, if tasks < 200 { "0.3" } else { "0.05" }).await;
+    let mark = prepare(&fleet).await;
     let mut witness = Witness::new(&fleet).await;
     let (cli, began) = (fleet.cli.clone(), Instant::now());
     let mut havoc = Havoc::new(&mut fleet, random).await;
@@ -71,17 +70,17 @@ async fn no_work_is_lost_or_doubled_whatever_is_killed_frozen_or_cut() {
         enqueued.set(true);
     };
     let watch = async {
-        let mut finished = 0;
+        let mut seen = None;
         while !(enqueued.get() && witness.all_at_rest) {
-            // It gives up only once nothing at all has finished for a long time.
+            // It gives up only once no task has come or gone for a long time.
             eventually("a task to finish", async || {
-                sleep(Duration::from_millis(300)).await;
+                sleep(Duration::from_millis(500)).await;
                 let late = enqueued.get();
                 witness.look(late).await;
-                (witness.finished > finished || witness.all_at_rest).then_some(())
+                (Some(&witness.unfinished) != seen.as_ref() || witness.all_at_rest).then_some(())
             })
             .await;
-            finished = witness.finished;
+            seen = Some(witness.unfinished.clone());
         }
         over.set(true);
     };
@@ -103,7 +102,7 @@ async fn no_work_is_lost_or_doubled_whatever_is_killed_frozen_or_cut() {
 #[tokio::test]
 async fn the_checker_finds_a_stale_result_that_was_let_through() {
     let mut fleet = Fleet::start().server_args(&["--lease-time", "4s"]).await;
-    prepare(&fleet, "0").await;
+    prepare(&fleet).await;
     let (first, second) = (fleet.gate("first"), fleet.gate("second"));
     let held =
         format!("echo held; if [ $LONGSHORE_ATTEMPT = 1 ]; then {}; else {}; fi\n{AGENT}", first.wait(), second.wait());

@@ -8,7 +8,7 @@ use longshore_proto::v1::{
     artifact_service_client::ArtifactServiceClient, log_service_client::LogServiceClient,
     task_service_client::TaskServiceClient,
 };
-use longshore_runtime::{credentials::Credentials, tls::Connection};
+use longshore_runtime::{credentials::Credentials, tls::Connection, word::Word};
 use tokio::time::timeout;
 
 /// By the attempt's index.
@@ -29,24 +29,24 @@ pub struct Record(pub Vec<History>);
 pub struct Witness {
     credentials: Credentials,
     glimpsed: BTreeMap<i64, Logs>,
-    pub finished: usize,
+    pub unfinished: Vec<i64>,
     pub all_at_rest: bool,
 }
 
 impl Witness {
     pub async fn new(fleet: &Fleet) -> Self {
         let credentials = fleet.credentials("viewer", "witness").await;
-        Self { credentials, glimpsed: BTreeMap::new(), finished: 0, all_at_rest: false }
+        Self { credentials, glimpsed: BTreeMap::new(), unfinished: vec![], all_at_rest: false }
     }
 
     /// A look that a fault spoils is passed over. `all_enqueued` says that no task is still to come.
     pub async fn look(&mut self, all_enqueued: bool) {
         let look = async {
             let connection = self.credentials.connect().await.ok()?;
-            let tasks = list(&connection).await?;
-            self.finished = tasks.iter().filter(|task| task.state() == TaskState::Finished).count();
-            let at_rest = |task: &Task| matches!(task.state(), TaskState::Finished | TaskState::NeedsInput);
-            self.all_at_rest = all_enqueued && tasks.iter().all(at_rest);
+            let states = TaskState::all().filter(|state| *state != TaskState::Finished).map(Into::into);
+            let tasks = list(&connection, states.collect()).await?;
+            self.unfinished = tasks.iter().map(|task| task.number).collect();
+            self.all_at_rest = all_enqueued && tasks.iter().all(|task| task.state() == TaskState::NeedsInput);
             for task in tasks.iter().filter(|task| task.state() == TaskState::Running) {
                 let glimpsed = self.glimpsed.entry(task.number).or_default();
                 for (attempt, log) in logs(&connection, task).await? {
@@ -63,7 +63,7 @@ impl Witness {
     pub async fn record(mut self) -> Record {
         let connection = self.credentials.connect().await.unwrap();
         let mut histories = Vec::new();
-        for task in list(&connection).await.unwrap() {
+        for task in list(&connection, vec![]).await.unwrap() {
             let events =
                 TaskServiceClient::new(connection.clone()).list_events(GetTaskRequest { task: task.id.clone() }).await;
             let artifacts = ArtifactServiceClient::new(connection.clone())
@@ -106,8 +106,8 @@ impl Record {
     }
 }
 
-async fn list(connection: &Connection) -> Option<Vec<Task>> {
-    let request = ListTasksRequest { limit: 1000, ..ListTasksRequest::default() };
+async fn list(connection: &Connection, states: Vec<i32>) -> Option<Vec<Task>> {
+    let request = ListTasksRequest { limit: 1000, states, ..ListTasksRequest::default() };
     Some(TaskServiceClient::new(connection.clone()).list_tasks(request).await.ok()?.into_inner().tasks)
 }
 
