@@ -64,7 +64,8 @@ fn finished_once(History { task, events, .. }: &History) -> Verdict {
 
 fn one_lease_at_a_time(History { events, .. }: &History) -> Verdict {
     let mut holder = None;
-    for event in events {
+    // The repo has no checks, so that stage is passed without an attempt.
+    for event in events.iter().filter(|event| event.stage() != "check") {
         match (event.kind.as_str(), holder) {
             ("attempt_started", None) => holder = event.message.rsplit(' ').next(),
             ("attempt_started", Some(worker)) => return Err(format!("an attempt began while {worker} held the lease")),

@@ -27,13 +27,13 @@ impl Checkpoints<'_, '_> {
             agent.await
         };
         let checkpoints = async {
-            let (mut last, mut has_failed) = (AgentEvidence::default(), false);
+            let (mut last, mut failing) = (AgentEvidence::default(), false);
             while ended.run_until_cancelled(sleep(self.attempt.worker.checkpoint_interval)).await.is_some() {
                 let taken = self.take(&mut last, &ended).await;
-                if let (Err(fault), false) = (&taken, has_failed) {
+                if let (Err(fault), false) = (&taken, failing) {
                     self.attempt.log.note(format!("a checkpoint failed, and will be tried again: {fault}")).await;
                 }
-                has_failed |= taken.is_err();
+                failing = taken.is_err();
             }
         };
         tokio::join!(agent, checkpoints).0
