@@ -19,7 +19,8 @@ const MAX_INSTRUCTION_BYTES: usize = 64 << 10;
 
 /// A group of repos, and what they have in common.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+// Serde cannot tell unknown fields from those of a flatten within a flatten, so `Kind::admit` goes by the schema.
+#[schemars(deny_unknown_fields)]
 pub struct Project {
     /// What it is for.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -21,7 +21,8 @@ const DEFAULT_READY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A git repository, and how work in it is prepared and checked.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+// Serde cannot tell unknown fields from those of a flatten within a flatten, so `Kind::admit` goes by the schema.
+#[schemars(deny_unknown_fields)]
 pub struct Repo {
     /// What workers fetch from and push to: a git URL, or a path that they can reach.
     pub url: String,
