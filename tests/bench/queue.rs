@@ -22,7 +22,8 @@ const LATENCY_SAMPLES: usize = 300;
 
 pub async fn measure(figures: &mut Figures) {
     // The worker sends no heartbeats.
-    let fleet = Fleet::start().workers(0).durable().server_args(&["--lease-time", "1h"]).await;
+    let fleet =
+        Fleet::start().workers(0).durable().server_args(&["--lease-time", "1h", "--rate-limit", "1000000"]).await;
     let (member, worker) = (fleet.credentials("member", "load").await, fleet.credentials("worker", "idle").await);
     let callers = join_all((0..CALLERS).map(async |_| TaskServiceClient::new(member.connect().await.unwrap()))).await;
 

@@ -1,6 +1,7 @@
 //! The black-box suite: the real binary, on real Postgres, git and bubblewrap.
 #![allow(clippy::unwrap_used)]
 
+mod access;
 mod agent_output;
 mod agents;
 mod chaos;

@@ -114,20 +114,35 @@ impl Fleet {
     }
 
     pub async fn token(&self, role: &str, name: &str) -> String {
-        text(&self.cli.json(&["token", "create", "--role", role, "--name", name]).await["token"])
+        self.token_in(role, name, &[]).await
+    }
+
+    /// Without projects, it is for all.
+    pub async fn token_in(&self, role: &str, name: &str, projects: &[&str]) -> String {
+        let mut args = vec!["token", "create", "--role", role, "--name", name];
+        args.extend(projects.iter().flat_map(|project| ["--project", project]));
+        text(&self.cli.json(&args).await["token"])
     }
 
     /// Another person, logged in.
     pub async fn person(&self, role: &str, name: &str) -> Cli {
+        self.person_in(role, name, &[]).await
+    }
+
+    pub async fn person_in(&self, role: &str, name: &str, projects: &[&str]) -> Cli {
         let cli = self.options.cli(&self.dir().join(format!("{name}-home")));
-        cli.ok(&["login", &self.token(role, name).await]).await;
+        cli.ok(&["login", &self.token_in(role, name, projects).await]).await;
         cli
     }
 
     /// For speaking gRPC directly.
     pub async fn credentials(&self, role: &str, name: &str) -> Credentials {
+        self.credentials_in(role, name, &[]).await
+    }
+
+    pub async fn credentials_in(&self, role: &str, name: &str, projects: &[&str]) -> Credentials {
         let joiner = if role == "worker" { Joiner::Worker(None) } else { Joiner::Person };
-        Enrolment::new(&self.token(role, name).await, &[], joiner).unwrap().send().await.unwrap()
+        Enrolment::new(&self.token_in(role, name, projects).await, &[], joiner).unwrap().send().await.unwrap()
     }
 
     pub fn gate(&self, name: &str) -> Gate {
