@@ -24,6 +24,9 @@ use tokio::runtime::Builder;
 use tracing::{Instrument, Span, info_span};
 
 fn main() -> ExitCode {
+    if let Some(exit) = longshore_worker::run_helper() {
+        return exit;
+    }
     let exit = match Cli::read() {
         Ok((session, command, name)) => {
             start(&session, command, &name).unwrap_or_else(|problem| session.fail(&problem))

@@ -134,7 +134,7 @@ async fn a_providers_refusal_is_named_and_the_work_so_far_is_kept() {
 
 #[tokio::test]
 #[ignore = "needs the real agent programs: scripts/test --all"]
-async fn a_login_is_asked_for_and_used_and_its_neighbours_stay_hidden() {
+async fn a_login_is_asked_for_and_used_and_stays_outside() {
     let lab = Lab::start(&[]).await;
     for (agent, log_in) in AGENTS.into_iter().zip([login::claude, login::codex]) {
         let folder = lab.worker_home().join(format!(".{agent}"));
@@ -148,7 +148,11 @@ async fn a_login_is_asked_for_and_used_and_its_neighbours_stay_hidden() {
         fs::write(folder.join("private-conversation.jsonl"), "").unwrap();
         lab.fleet.cli.ok(&["answer", &number, "Logged in"]).await;
         let seen = lab.fleet.remote.read(&lab.fleet.delivered(&number).await, "seen.txt");
-        assert!(seen.contains(".json") && !seen.contains("private-conversation"), "{seen}");
+        assert!(seen.contains("instructions.md") || seen.contains("config.toml"), "{seen}");
+        assert!(
+            ["private-conversation", "credentials.json", "auth.json"].iter().all(|name| !seen.contains(name)),
+            "{seen}"
+        );
         assert_eq!(lab.openings(&brief)[0].credential, token);
 
         let (limited, _) = lab.enqueue(agent, [Reply::Refuse(Refusal::UsageLimit)]).await;
@@ -162,11 +166,15 @@ async fn a_login_is_asked_for_and_used_and_its_neighbours_stay_hidden() {
 async fn what_claude_code_saves_in_its_login_reaches_the_persons_own_file() {
     let lab = Lab::start(&[]).await;
     let folder = lab.worker_home().join(".claude");
-    login::claude(&folder);
+    // It runs out within the time limit, but not so soon that Claude Code would renew it.
+    let token = login::claude_expiring_in(&folder, 50 * 60);
     // A renewal can't be pointed at the scripted server, but this command saves the same file in the same way.
     let add = format!("claude mcp add --transport http --client-id id --client-secret name {}", lab.model.url());
-    let (number, _) = lab.enqueue("claude", does(&format!("MCP_CLIENT_SECRET=saved-inside {add} && touch work"))).await;
+    let (number, brief) =
+        lab.enqueue("claude", does(&format!("MCP_CLIENT_SECRET=saved-inside {add} && touch work"))).await;
     lab.fleet.delivered(&number).await;
+    assert_eq!(lab.openings(&brief)[0].credential, token);
+    lab.fleet.logged(&number, "so the agent can read it").await;
     let saved = fs::read_to_string(folder.join(".credentials.json")).unwrap();
     assert!(saved.contains("saved-inside") && saved.contains(login::REFRESH_TOKEN), "{saved}");
     assert_eq!(fs::read_dir(folder).unwrap().count(), 1);

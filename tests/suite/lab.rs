@@ -25,7 +25,6 @@ impl Lab {
         lab
     }
 
-    /// Both agents use the scripted model.
     pub async fn without_workers(fleet: Fleet) -> Self {
         let model = Model::start().await;
         let links = fleet.dir().join("bin");
@@ -33,15 +32,15 @@ impl Lab {
         symlink(which::which("node").unwrap(), links.join("node")).unwrap();
         for agent in AGENTS {
             symlink(model::agent_programs().join(agent), links.join(agent)).unwrap();
-            fleet.cli.ok(&["agent", "set", agent, "--base-url", model.url()]).await;
         }
         Self { fleet, model }
     }
 
-    /// Adds a worker that finds the programs through links.
+    /// Adds a worker that finds the programs through links, and whose keys are for the scripted model.
     pub async fn join(&mut self, name: &str, variables: &[(&str, &str)], args: &[&str]) {
         let path = env::join_paths([self.fleet.dir().join("bin"), "/usr/bin".into(), "/bin".into()]).unwrap();
         let worker = self.fleet.worker(name).env("PATH", path).args(&["--slots", "8"]).args(args);
+        let worker = worker.env("ANTHROPIC_BASE_URL", self.model.url()).env("OPENAI_BASE_URL", self.model.url());
         variables.iter().fold(worker, |worker, (name, value)| worker.env(name, value)).join().await;
     }
 

@@ -1,13 +1,15 @@
 //! Longshore's worker: runs agents, checks and pushes in isolated worktrees.
 //!
 //! `link` takes leases from the control plane, and `attempt` carries each one out: `git` brings its
-//! commit, `worktree` checks it out, and `sandbox` runs the set-up, the agent or the checks.
+//! commit, `worktree` checks it out, and `sandbox` runs the set-up, the agent or the checks,
+//! whose one way to the network is `gateway`.
 //! `upkeep` keeps the disk from filling.
 
 pub mod adapter;
 mod attempt;
 mod disk;
 mod fault;
+mod gateway;
 mod git;
 mod link;
 mod metrics;
@@ -32,6 +34,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     attempt::{Repos, Worker},
     disk::Scratch,
+    gateway::Uplink,
     link::{Bulk, Leases, Link, Spool},
     metrics::Metrics,
     sandbox::Sandbox,
@@ -40,6 +43,7 @@ use crate::{
 pub use crate::{
     options::{Options, SandboxKind},
     preflight::{join, try_sandbox, variables},
+    sandbox::run_helper,
 };
 
 /// Joins the deployment if need be, and works until `shutdown`. An error carries a [`Problem`].
@@ -64,6 +68,7 @@ pub async fn run(options: Options, shutdown: CancellationToken) -> anyhow::Resul
     let replicas = credentials.replicas()?.spread_by(&credentials.name);
     let worker = Arc::new(Worker {
         sandbox,
+        uplink: Uplink::from_env(),
         bulk: Bulk::new(replicas.sibling()),
         repos: Repos::new(folder.mirrors.clone(), folder.transient.clone(), hello.slots as usize),
         transient: folder.transient.clone(),

@@ -14,6 +14,7 @@ mod proxy;
 mod remote;
 mod seaweed;
 mod simulated;
+mod site;
 mod wait;
 mod webhook;
 
@@ -27,5 +28,6 @@ pub use proxy::{Link, Proxy};
 pub use remote::{Remote, git};
 pub use seaweed::Seaweed;
 pub use simulated::SimulatedWorker;
+pub use site::Site;
 pub use wait::{eventually, within_patience};
 pub use webhook::Webhook;

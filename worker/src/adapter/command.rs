@@ -1,6 +1,6 @@
 //! Any shell command as an agent: the prompt is its stdin, and what it prints is the log.
 
-use std::{pin::pin, process::ExitStatus};
+use std::{ffi::OsString, pin::pin, process::ExitStatus};
 
 use futures::{StreamExt, stream};
 use longshore_proto::v1::{AgentStep, Failure, FailureKind};
@@ -10,31 +10,75 @@ use tokio::{
 };
 use tokio_util::io::ReaderStream;
 
-use super::{Adapter, Conclusion, Dialogue, Invocation, Output, Places, Standing, failure, host::Host, text::Tail};
+use super::{
+    Adapter, Conclusion, Dialogue, Doorway, Invocation, Output, Places, Standing,
+    access::{Choice, bearer, unusable},
+    claude, codex, failure,
+    host::Host,
+    text::Tail,
+};
+use crate::gateway::{Api, Route};
 
-pub const ADAPTER: Adapter = Adapter { kind: "command", program: None, variables: &[], logged_in: |_| true, prepare };
+pub const ADAPTER: Adapter =
+    Adapter { kind: "command", program: None, variables: &[], logged_in: |_| true, own_keys: |_| Vec::new(), prepare };
 
 /// One pipe for both outputs keeps them in the order in which they were written. The command is an argument of
 /// this line, not a part of it, so its syntax errors and line numbers are its own.
 const MERGE_OUTPUTS: &str = r#"exec /bin/sh -c -- "$1" sh 2>&1"#;
 
-fn prepare(step: &AgentStep, _: &Places, _: &Host) -> Result<Invocation, Failure> {
+fn prepare(step: &AgentStep, _: &Places, doorway: &Doorway, _: &Host) -> Result<Invocation, Failure> {
     if step.command.trim().is_empty() || step.command.contains('\0') {
         let message = "the agent's command is empty or holds a NUL";
         return Err(failure::new(FailureKind::ProgramMissing, message, "set it with `longshore agent set --command`"));
     }
+    let route = route(step, doorway)?;
     Ok(Invocation {
         program: "/bin/sh".into(),
         args: ["-c", MERGE_OUTPUTS, "sh", &step.command].map(Into::into).into(),
-        env: Vec::new(),
+        env: route.iter().flat_map(|_| variables(doorway)).collect(),
         read_only: Vec::new(),
         writable: Vec::new(),
         grace: None,
+        route,
         dialogue: Dialogue::new(super::Exchange::Plain(Exchange {
             prompt: step.prompt.clone(),
             tail: Tail::default(),
         })),
     })
+}
+
+/// A command is never given the use of the worker's own keys.
+fn route(step: &AgentStep, doorway: &Doorway) -> Result<Option<Route>, Failure> {
+    let choice = Choice::new(step, doorway, None, "")?;
+    let route = match (&choice.server, doorway.key.as_deref().map(str::trim)) {
+        (None, None) => return Ok(None),
+        (Some(_), key) => choice.route(Api::Both, "", &key.map(|key| choice.anthropic_key(key)).unwrap_or_default()),
+        // Only the key tells whose it is, and a guess would hand it to a stranger.
+        (None, Some(key)) if key.starts_with("sk-ant-api") => {
+            choice.route(Api::Anthropic, claude::VENDOR_API, &choice.anthropic_key(key))
+        }
+        (None, Some(key)) if key.starts_with("sk-proj-") || key.starts_with("sk-svcacct-") => {
+            choice.route(Api::OpenAi, codex::VENDOR_API, &[bearer(key)])
+        }
+        (None, Some(_)) => Err(unusable(
+            "the agent's key is not marked as Anthropic's or OpenAI's, so its server is unknown",
+            "name the server with `longshore agent set NAME --base-url URL`",
+        )),
+    };
+    route.map(Some)
+}
+
+/// Ours, and those that the two vendors' libraries read.
+fn variables(Doorway { url, token, .. }: &Doorway) -> [(String, OsString); 6] {
+    [
+        ("LONGSHORE_MODEL_URL", url),
+        ("LONGSHORE_MODEL_TOKEN", token),
+        ("ANTHROPIC_BASE_URL", url),
+        ("ANTHROPIC_API_KEY", token),
+        ("OPENAI_BASE_URL", &format!("{url}/v1")),
+        ("OPENAI_API_KEY", token),
+    ]
+    .map(|(name, value)| (name.to_owned(), value.into()))
 }
 
 pub struct Exchange {

@@ -66,7 +66,3 @@ pub fn exited(agent: &str, status: ExitStatus, last_words: &str) -> Failure {
 pub fn settings_not_written(error: io::Error) -> Failure {
     new(FailureKind::WorkerFault, &format!("can't write the agent's settings: {error}"), "check the worker's disk")
 }
-
-pub fn no_credentials(agent: &str, hint: &str) -> Failure {
-    new(FailureKind::BadCredentials, &format!("the worker has neither a key nor a login for {agent}"), hint)
-}

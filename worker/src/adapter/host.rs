@@ -7,8 +7,6 @@ use std::{
     path::{self, PathBuf},
 };
 
-use longshore_proto::v1::AgentStep;
-
 pub struct Host {
     pub variables: HashMap<OsString, OsString>,
 }
@@ -31,13 +29,5 @@ impl Host {
 
     pub fn which(&self, program: &str) -> Option<PathBuf> {
         which::which_in_global(program, self.variables.get(OsStr::new("PATH"))).ok()?.next()
-    }
-
-    /// The model server's root, without `/v1`, unless it is the provider's own. The worker's `variable` counts
-    /// where the step names none: a key that was issued for a gateway must not go to the provider.
-    pub fn server_root(&self, step: &AgentStep, variable: &str) -> Option<String> {
-        let url = Some(step.base_url.trim()).filter(|url| !url.is_empty()).or_else(|| self.variable(variable))?;
-        let url = url.trim_end_matches('/');
-        Some(url.strip_suffix("/v1").unwrap_or(url).to_owned())
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! The caller owns the process: it spawns the [`Invocation`], lets the [`Dialogue`] talk to it, and ends it.
 
+mod access;
 mod claude;
 mod codex;
 mod command;
@@ -31,7 +32,8 @@ use tokio::{
 use uuid::Uuid;
 
 use self::host::Host;
-pub use self::{handle::Handle, inbox::Message, lines::LINE_LIMIT, secrets::Secrets};
+pub use self::{access::Doorway, handle::Handle, inbox::Message, lines::LINE_LIMIT, secrets::Secrets};
+use crate::gateway::Route;
 
 /// A new kind of agent is a module that defines one of these, and an entry here.
 const ADAPTERS: [Adapter; 3] = [claude::ADAPTER, codex::ADAPTER, command::ADAPTER];
@@ -44,7 +46,9 @@ struct Adapter {
     variables: &'static [&'static [&'static str]],
     /// Whether there is a key or a login, valid or not.
     logged_in: fn(&Host) -> bool,
-    prepare: fn(&AgentStep, &Places, &Host) -> Result<Invocation, Failure>,
+    /// Every key and token that the worker has for it.
+    own_keys: fn(&Host) -> Vec<String>,
+    prepare: fn(&AgentStep, &Places, &Doorway, &Host) -> Result<Invocation, Failure>,
 }
 
 /// The kinds of agent that this machine can run. It starts no process.
@@ -61,6 +65,12 @@ pub(crate) fn variables() -> impl Iterator<Item = &'static str> {
     ADAPTERS.iter().flat_map(|adapter| adapter.variables.concat())
 }
 
+/// The worker's keys and login tokens for every kind of agent, as they are now. It reads the logins' files.
+pub fn own_keys() -> Vec<String> {
+    let host = Host::current();
+    ADAPTERS.iter().flat_map(|adapter| (adapter.own_keys)(&host)).collect()
+}
+
 /// Whether this kind of agent takes messages while it runs.
 pub fn listens(kind: &str) -> bool {
     kind != command::ADAPTER.kind
@@ -68,8 +78,8 @@ pub fn listens(kind: &str) -> bool {
 
 /// Works out how to run a step. Call it on a thread that may block: it reads the tree's instructions, writes
 /// settings and, every few days, renews a login.
-pub fn prepare(step: &AgentStep, places: &Places) -> Result<Invocation, Failure> {
-    prepare_on(step, places, &Host::current())
+pub fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway) -> Result<Invocation, Failure> {
+    prepare_on(step, places, doorway, &Host::current())
 }
 
 fn installed_on(host: &Host) -> Vec<String> {
@@ -77,12 +87,12 @@ fn installed_on(host: &Host) -> Vec<String> {
     ADAPTERS.iter().filter(runs).map(|adapter| adapter.kind.to_owned()).collect()
 }
 
-fn prepare_on(step: &AgentStep, places: &Places, host: &Host) -> Result<Invocation, Failure> {
+fn prepare_on(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) -> Result<Invocation, Failure> {
     let Some(adapter) = ADAPTERS.iter().find(|adapter| adapter.kind == step.kind) else {
         let message = format!("this worker knows no agent of kind {:?}", step.kind);
         return Err(failure::new(FailureKind::ProgramMissing, &message, "upgrade Longshore on the worker"));
     };
-    (adapter.prepare)(step, places, host)
+    (adapter.prepare)(step, places, doorway, host)
 }
 
 /// The folders of one attempt. They exist, and the agent can write to all of them.
@@ -116,7 +126,7 @@ pub struct Invocation {
     /// An absolute path, the same inside the sandbox as outside.
     pub program: PathBuf,
     pub args: Vec<OsString>,
-    /// Set last, over the caller's `HOME`, `PATH` and the repo's variables. It holds keys, so it must stay off
+    /// Set last, over the caller's `HOME`, `PATH` and the repo's variables. It holds a token, so it must stay off
     /// every command line.
     pub env: Vec<(String, OsString)>,
     /// Files and folders to show read-only, at the paths that they have on the host.
@@ -125,6 +135,8 @@ pub struct Invocation {
     pub writable: Vec<Place>,
     /// For a program that needs a SIGTERM, and up to this long, to write out its conversation.
     pub grace: Option<Duration>,
+    /// Where the gateway sends its model calls. Unset: it makes none.
+    pub route: Option<Route>,
     pub dialogue: Dialogue,
 }
 

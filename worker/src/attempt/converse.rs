@@ -3,15 +3,17 @@
 use std::{fs, future::pending, process::Stdio, time::Duration};
 
 use anyhow::Context;
-use longshore_proto::v1::{AgentStep, FailureKind};
+use longshore_proto::v1::{AgentStep, FailureKind, LeaseSecrets};
 use tokio::sync::{mpsc, watch};
 use tracing::instrument;
+use uuid::Uuid;
 
 use super::{Attempt, messages, outputs::Outputs, progress::Progress, watchdog, workspace::Workspace};
 use crate::{
-    adapter::{self, Conclusion, Dialogue, Handle, Invocation, Message, Place, Places},
+    adapter::{self, Conclusion, Dialogue, Doorway, Handle, Invocation, Message, Place, Places},
     disk::blocking,
     fault::Fault,
+    gateway::Pass,
     sandbox::Launch,
 };
 
@@ -83,7 +85,8 @@ impl Sitting<'_> {
 
     async fn run(&self, workspace: &mut Workspace<'_>, step: AgentStep, scratch: Place) -> Result<Conclusion, Fault> {
         let attempt = self.attempt;
-        let (launch, grace, mut dialogue) = attempt.limit.within(self.prepare(workspace, step, scratch)).await?;
+        let Ready { launch, grace, mut dialogue, pass } =
+            attempt.limit.within(self.prepare(workspace, step, scratch)).await?;
         let (tree, standing) = (workspace.tree.host.clone(), dialogue.standing());
         let run = async {
             let stdio = [Stdio::piped(), Stdio::piped(), Stdio::piped()];
@@ -114,16 +117,12 @@ impl Sitting<'_> {
             Ok::<_, Fault>(process.supervise(output, stop).await?)
         };
         let (status, stopped) = workspace.slot().lend(run).await?;
+        drop(pass);
         let conclusion = dialogue.finish(status);
         Ok(Conclusion { failure: stopped.map(|fault| fault.0).or(conclusion.failure), ..conclusion })
     }
 
-    async fn prepare(
-        &self,
-        workspace: &Workspace<'_>,
-        step: AgentStep,
-        scratch: Place,
-    ) -> Result<(Launch, Option<Duration>, Dialogue), Fault> {
+    async fn prepare(&self, workspace: &Workspace<'_>, step: AgentStep, scratch: Place) -> Result<Ready, Fault> {
         let Self { attempt, outputs, progress, messages, .. } = *self;
         let places = Places {
             tree: workspace.tree.clone(),
@@ -131,13 +130,14 @@ impl Sitting<'_> {
             scratch: scratch.clone(),
             sandboxed: attempt.worker.sandbox.confines(),
         };
-        let artifacts = outputs.artifacts().host;
+        let doorway = self.doorway().await?;
+        let (artifacts, token) = (outputs.artifacts().host, doorway.token.clone());
         let invocation = blocking(move || {
             fs::create_dir_all(artifacts)?;
             fs::create_dir_all(&places.scratch.host)?;
-            adapter::prepare(&step, &places).map_err(Fault)
+            adapter::prepare(&step, &places, &doorway).map_err(Fault)
         });
-        let Invocation { program, args, env, read_only, writable, grace, mut dialogue } = invocation.await?;
+        let Invocation { program, args, env, read_only, writable, grace, route, mut dialogue } = invocation.await?;
         dialogue.listen(messages.subscribe());
         progress.follow(&dialogue, scratch.host.clone());
 
@@ -147,8 +147,31 @@ impl Sitting<'_> {
         launch.set(messages::deadline_variable(attempt));
         launch.set(outputs.variables());
         launch.set(env);
-        Ok((launch, grace, dialogue))
+        let gateway = attempt.gateway().await?;
+        Ok(Ready { launch, grace, dialogue, pass: route.map(|route| gateway.admit(token, route)) })
     }
+
+    async fn doorway(&self) -> Result<Doorway, Fault> {
+        let attempt = self.attempt;
+        if self.step.model_secrets {
+            return Err(Fault::new(FailureKind::SecretMissing, "this worker cannot read the agent's secrets"));
+        }
+        let secrets = LeaseSecrets::default();
+        Ok(Doorway {
+            url: attempt.gateway().await?.url(),
+            token: format!("longshore-{}", Uuid::new_v4().simple()),
+            key: secrets.model_key,
+            headers: secrets.model_headers.into_iter().collect(),
+            time_limit: attempt.lease.time_limit.and_then(|limit| limit.try_into().ok()).unwrap_or(Duration::MAX),
+        })
+    }
+}
+
+struct Ready {
+    launch: Launch,
+    grace: Option<Duration>,
+    dialogue: Dialogue,
+    pass: Option<Pass>,
 }
 
 enum Resumption {

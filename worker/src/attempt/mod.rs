@@ -10,6 +10,7 @@ mod conversation;
 mod converse;
 mod limit;
 mod messages;
+mod network;
 mod outputs;
 mod progress;
 mod push;
@@ -22,17 +23,20 @@ mod workspace;
 
 use std::{
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
+use futures::future::OptionFuture;
 use longshore_proto::v1::{AttemptResult, FailureKind, Lease, Source, lease::Step};
 use longshore_runtime::{problem::Problem, telemetry::continue_trace, word::Word};
 use tracing::{Instrument, Span, field, info, info_span};
 
-use self::start::Start;
 pub use self::{limit::Limit, repos::Repos};
+use self::{network::Networks, start::Start};
 use crate::{
     fault::Fault,
+    gateway::Uplink,
     link::{Bulk, Log, Parcel, Spool},
     metrics::Metrics,
     sandbox::Sandbox,
@@ -41,6 +45,7 @@ use crate::{
 /// What all attempts share.
 pub struct Worker {
     pub sandbox: Sandbox,
+    pub uplink: Arc<Uplink>,
     pub bulk: Bulk,
     pub repos: Repos,
     pub transient: PathBuf,
@@ -59,6 +64,7 @@ struct Attempt<'a> {
     /// It goes with the result.
     parcel: &'a Parcel,
     log: Log,
+    networks: Networks,
 }
 
 /// It is a part of the task's trace.
@@ -87,7 +93,8 @@ pub async fn run(
     log: Log,
 ) -> AttemptResult {
     let source = lease.source.clone().unwrap_or_default();
-    let result = Attempt { worker, lease, source: &source, limit, spool, parcel, log }.result().await;
+    let networks = Networks::new(log.clone());
+    let result = Attempt { worker, lease, source: &source, limit, spool, parcel, log, networks }.result().await;
     // A failure's message can quote the repo's code, so only its kind reaches telemetry.
     let kind = result.failure.as_ref().map(|failure| failure.kind());
     let ending = kind.map_or("ok".to_owned(), Word::word);
@@ -122,7 +129,10 @@ impl Attempt<'_> {
             Fault::new(FailureKind::WorkerFault, "this worker does not know the lease's step")
                 .hint("upgrade the worker")
         })?;
-        let start = self.limit.within(Box::pin(Start::fetch(self))).instrument(info_span!("git.fetch")).await?;
+        let fetch = self.limit.within(Box::pin(Start::fetch(self))).instrument(info_span!("git.fetch"));
+        // The network is made meanwhile. What needs it reports a failure.
+        let network = OptionFuture::from((!matches!(step, Step::Push(_))).then(|| Box::pin(self.gateway())));
+        let start = tokio::join!(fetch, network).0?;
         result.base = Some(start.reported_base());
         match step {
             Step::Agent(step) => agent::run(self, &start, step, &mut result.evidence).await,

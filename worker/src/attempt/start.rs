@@ -68,6 +68,14 @@ impl Start {
         Ok(start)
     }
 
+    /// The same attempt without the task's commits.
+    pub async fn at_base(&self, attempt: &Attempt<'_>) -> Result<Self, Fault> {
+        let (repo, base, folder) = (self.repo.clone(), self.base.clone(), Scratch::under(&attempt.worker.transient));
+        let store = Store::create(folder.path().join("store"), repo.mirror.directory(), base.clone()).await?;
+        let (commit, base_branch) = (base.commit.clone(), self.base_branch.clone());
+        Ok(Self { repo, base, base_branch, lost_base: None, commit, store, lfs_objects: Vec::new(), folder })
+    }
+
     pub fn is_at_base(&self) -> bool {
         self.commit == self.base.commit
     }

@@ -1,6 +1,6 @@
 //! A slot while an attempt has it: its commit checked out, set up, and with a git directory of its own.
 
-use std::{io, path::PathBuf, sync::Arc};
+use std::{collections::BTreeSet, io, path::PathBuf, sync::Arc};
 
 use longshore_proto::v1::FailureKind;
 use tracing::{Instrument, info_span, instrument};
@@ -10,6 +10,7 @@ use crate::{
     adapter::Place,
     disk::{Scratch, blocking},
     fault::{Fault, one_line},
+    gateway::{Gateway, Target},
     git::Author,
     sandbox::Launch,
     worktree::{HOME, Lent, Manifest, Recipe, Reuse, SetupResult, Slot, TREE, output_of_setup},
@@ -22,6 +23,9 @@ pub struct Workspace<'a> {
     attempt: &'a Attempt<'a>,
     start: &'a Start,
     lent: Lent<'a>,
+    gateway: &'a Gateway,
+    /// The hosts that its set-up used, even if it failed.
+    setup_hosts: BTreeSet<Target>,
     pub tree: Place,
     pub home: Place,
     pub contents: Arc<Contents>,
@@ -43,7 +47,8 @@ impl<'a> Workspace<'a> {
         let lent = attempt.limit.within(take).await?;
         let [tree, home] = [TREE, HOME].map(|name| sandbox.place(lent.root().join(name), name));
         let (prepared, setup_output) = (Arc::default(), Arc::default());
-        Ok(Self { attempt, start, lent, tree, home, contents, checkouts, prepared, setup_output })
+        let (gateway, setup_hosts) = (attempt.gateway().await?, BTreeSet::new());
+        Ok(Self { attempt, start, lent, gateway, setup_hosts, tree, home, contents, checkouts, prepared, setup_output })
     }
 
     pub fn slot(&mut self) -> &mut Slot {
@@ -56,6 +61,10 @@ impl<'a> Workspace<'a> {
 
     /// What every program of the repo's or the agent's gets.
     pub fn surroundings(&self) -> Launch {
+        self.surroundings_behind(self.gateway)
+    }
+
+    fn surroundings_behind(&self, gateway: &Gateway) -> Launch {
         let mut launch = Launch {
             directory: self.tree.inside.clone(),
             read_only: self.checkouts.lenders.clone(),
@@ -64,6 +73,7 @@ impl<'a> Workspace<'a> {
         };
         launch.set([("HOME", &self.home.inside)]);
         launch.set(&self.attempt.source.env);
+        gateway.attach(&mut launch);
         launch
     }
 
@@ -94,6 +104,7 @@ impl<'a> Workspace<'a> {
         match found {
             Some(reuse) => {
                 drop(turn);
+                self.setup_hosts.clone_from(&reuse.result.hosts);
                 attempt.log.note(format!("reusing set-up from {}", reuse.result.layout.commit.short())).await;
                 self.check_out(Some(reuse)).await
             }
@@ -135,9 +146,11 @@ impl<'a> Workspace<'a> {
                 .note(format!("the cache key {key:?} is not a file in the repo, so each commit is set up anew"))
                 .await;
         }
+        let gateway = attempt.setup_gateway(self.hosts_of_base(&recipe).await?).await?;
         attempt.log.note("running set-up").await;
-        let launch = shell::script(&recipe.command, self.surroundings());
+        let launch = shell::script(&recipe.command, self.surroundings_behind(&gateway));
         let ran = self.lent.lend(shell::run(attempt, launch, attempt.limit.reached())).await?;
+        self.setup_hosts = gateway.reached();
         ran.stopped.map_or(Ok(()), Err)?;
         if ran.exit_code != 0 {
             return Err(setup_failure(ran.exit_code, &ran.tail));
@@ -148,14 +161,35 @@ impl<'a> Workspace<'a> {
         if start.is_at_base() {
             let (layout, files) = (self.contents.layout.clone(), Scratch::under(&attempt.worker.transient));
             let (root, left) = (self.root(), after.clone());
-            let result =
-                Arc::new(blocking(move || SetupResult::save(recipe, layout, files, &root, &before, &left)).await?);
+            let mut result = blocking(move || SetupResult::save(recipe, layout, files, &root, &before, &left)).await?;
+            result.hosts.clone_from(&self.setup_hosts);
+            let result = Arc::new(result);
             start.repo.setups.keep(result.clone()).await;
             self.lent.adopt(result, after.clone());
         }
         self.setup_output = output_of_setup(&self.prepared, &after);
         self.prepared = after;
         Ok(self.write_git_directories().await?)
+    }
+
+    /// What the base's set-up used, where this is an agent's commit. A worker that has not seen it run runs it now.
+    async fn hosts_of_base(&self, recipe: &Recipe) -> Result<Option<BTreeSet<Target>>, Fault> {
+        let (attempt, start) = (self.attempt, self.start);
+        if start.is_at_base() || !attempt.worker.sandbox.confines() {
+            return Ok(None);
+        }
+        if let Some(reuse) = start.repo.setups.find(recipe, &start.store, &start.base.commit).await? {
+            return Ok(Some(reuse.result.hosts.clone()));
+        }
+        attempt.log.note("the base is set up first, to learn which hosts the set-up uses").await;
+        let base = start.at_base(attempt).await?;
+        let mut workspace = Box::pin(Workspace::take(attempt, &base, Author::longshore())).await?;
+        match Box::pin(workspace.prepare()).await {
+            // The task may be the one that repairs it.
+            Err(fault) if fault.0.kind() == FailureKind::SetupFailed => attempt.log.note("it fails on the base").await,
+            prepared => prepared?,
+        }
+        Ok(Some(workspace.setup_hosts.clone()))
     }
 
     async fn write_git_directories(&mut self) -> io::Result<()> {

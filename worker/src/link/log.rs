@@ -17,6 +17,7 @@ use crate::{adapter::Output, disk::blocking, fault::one_line};
 /// Pieces on their way to the spool. A writer waits for the worker's disk at most, never for the server.
 const QUEUE: usize = 64;
 
+#[derive(Clone)]
 pub struct Log(mpsc::Sender<Entry>);
 
 enum Entry {

@@ -11,7 +11,7 @@ use longshore_runtime::problem::Problem;
 use rustix::process::geteuid;
 use tokio::process::Command;
 
-use super::{INSIDE, Launch, SHELL, environment, etc, toolchains::Toolchains};
+use super::{INSIDE, Launch, SHELL, environment, etc, network, toolchains::Toolchains};
 use crate::{disk::Scratch, worktree::HOME};
 
 /// Those that exist are shown, and a link stays a link. `/etc` is a copy.
@@ -48,7 +48,7 @@ const NAMESPACES: [&str; 9] = [
 const INIT: [&str; 4] = [SHELL, "-c", r#""$@"; exit $?"#, "sandbox"];
 
 pub struct Bwrap {
-    program: PathBuf,
+    pub program: PathBuf,
     system: Vec<OsString>,
     /// Toolchains and mounts.
     shown: Vec<PathBuf>,
@@ -99,7 +99,7 @@ impl Bwrap {
     }
 
     pub fn command(&self, launch: Launch) -> Command {
-        let mut command = Command::new(&self.program);
+        let mut command = network::command(&self.program, launch.network.as_ref());
         command.env_clear().current_dir("/").args(NAMESPACES).args(["--uid", etc::USER_ID, "--gid", etc::USER_ID]);
         command.args(&self.system).args(["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/var/tmp"]);
         if geteuid().is_root() {

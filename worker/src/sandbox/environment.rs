@@ -9,25 +9,13 @@ use std::{
 
 use super::etc::{USER, login_shell};
 
-/// Locale, proxies and the choice of a toolchain's version.
-const PLAIN: [&str; 16] = [
-    "ALL_PROXY",
-    "HTTPS_PROXY",
-    "HTTP_PROXY",
-    "LANG",
-    "LANGUAGE",
-    "LC_ALL",
-    "LC_CTYPE",
-    "NO_PROXY",
-    "PYENV_VERSION",
-    "RBENV_VERSION",
-    "RUSTUP_TOOLCHAIN",
-    "TZ",
-    "all_proxy",
-    "http_proxy",
-    "https_proxy",
-    "no_proxy",
-];
+/// Locale and the choice of a toolchain's version.
+const PLAIN: [&str; 8] =
+    ["LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN", "TZ"];
+
+/// In the sandbox only the gateway uses these, so a password in one stays outside.
+const PROXIES: [&str; 8] =
+    ["ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "all_proxy", "http_proxy", "https_proxy", "no_proxy"];
 
 /// These name certificates or a toolchain, which the sandbox therefore shows.
 const PATHS: [&str; 8] = [
@@ -42,7 +30,7 @@ const PATHS: [&str; 8] = [
 ];
 
 pub fn variables() -> impl Iterator<Item = &'static str> {
-    PLAIN.into_iter().chain(PATHS)
+    PLAIN.into_iter().chain(PROXIES).chain(PATHS)
 }
 
 pub fn inherited(confined: bool) -> BTreeMap<OsString, OsString> {
@@ -55,7 +43,7 @@ pub fn inherited(confined: bool) -> BTreeMap<OsString, OsString> {
     // The machine's git configuration can hold credentials.
     set("GIT_CONFIG_NOSYSTEM", "1".into());
     set("GIT_TERMINAL_PROMPT", "0".into());
-    for name in PLAIN {
+    for name in PLAIN.into_iter().chain(PROXIES.into_iter().filter(|_| !confined)) {
         env::var_os(name).map(|value| set(name, value));
     }
     for (name, path) in named_paths() {

@@ -4,6 +4,7 @@ mod bwrap;
 mod environment;
 mod etc;
 mod family;
+mod network;
 mod process;
 mod toolchains;
 
@@ -11,6 +12,7 @@ use std::{
     collections::BTreeMap,
     ffi::OsString,
     io,
+    net::{Ipv4Addr, TcpListener},
     path::{Path, PathBuf},
     process::Stdio,
     thread,
@@ -30,7 +32,11 @@ use tracing::warn;
 
 use self::bwrap::Bwrap;
 pub use self::environment::variables;
-pub use self::{family::Family, process::Process};
+pub use self::{
+    family::Family,
+    network::{Network, run_helper},
+    process::Process,
+};
 use crate::{Options, SandboxKind, adapter::Place, disk::blocking, fault::one_line};
 
 /// Every attempt sees its folders under this one, so a set-up's result is valid in any slot.
@@ -52,6 +58,8 @@ pub struct Launch {
     pub installs: Vec<PathBuf>,
     pub read_only: Vec<Place>,
     pub writable: Vec<Place>,
+    /// Unset: an empty one of its own.
+    pub network: Option<Network>,
 }
 
 impl Launch {
@@ -61,7 +69,8 @@ impl Launch {
 }
 
 pub struct Sandbox {
-    confines: bool,
+    /// Bubblewrap's program, unless there is no sandbox.
+    bwrap: Option<PathBuf>,
     spawner: mpsc::Sender<Request>,
 }
 
@@ -77,6 +86,7 @@ impl Sandbox {
         let confines = options.sandbox == SandboxKind::Bwrap;
         let (mounts, dir, transient) = (options.mounts.clone(), dir.to_owned(), transient.to_owned());
         let bwrap = blocking(move || confines.then(|| Bwrap::new(&mounts, dir, &transient)).transpose()).await?;
+        let program = bwrap.as_ref().map(|bwrap| bwrap.program.clone());
         let inherited = environment::inherited(confines);
 
         // `--die-with-parent` follows the thread that spawned, so one thread spawns all and outlives them.
@@ -86,13 +96,14 @@ impl Sandbox {
             let _inside = runtime.enter();
             while let Some(Request { mut launch, stdio, reply }) = requests.blocking_recv() {
                 launch.env = inherited.clone().into_iter().chain(launch.env).collect();
+                let _network = launch.network.clone();
                 let _ = reply.send(spawn(bwrap.as_ref(), launch, stdio));
             }
         };
         let started = thread::Builder::new().name("spawner".to_owned()).spawn(spawn_all);
         started.map_err(|error| Problem::failed(format!("cannot start a thread: {error}")))?;
 
-        let sandbox = Self { confines, spawner };
+        let sandbox = Self { bwrap: program, spawner };
         if confines {
             let probed = timeout(PROBE_TIMEOUT, sandbox.probe()).await.context("it hangs").flatten();
             probed.map_err(|error| bwrap::unusable(&format!("bubblewrap cannot run here: {error:#}")))?;
@@ -103,12 +114,20 @@ impl Sandbox {
     }
 
     pub fn confines(&self) -> bool {
-        self.confines
+        self.bwrap.is_some()
+    }
+
+    /// A new network and a listener on its loopback. Without a sandbox, the loopback is the machine's.
+    pub async fn network(&self) -> anyhow::Result<(Option<Network>, TcpListener)> {
+        match &self.bwrap {
+            Some(bwrap) => Network::create(bwrap).await.map(|(network, listener)| (Some(network), listener)),
+            None => Ok((None, TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?)),
+        }
     }
 
     /// Gives a folder of the host its path inside.
     pub fn place(&self, host: PathBuf, name: &str) -> Place {
-        let inside = if self.confines { Path::new(INSIDE).join(name) } else { host.clone() };
+        let inside = if self.confines() { Path::new(INSIDE).join(name) } else { host.clone() };
         Place { host, inside }
     }
 
@@ -124,8 +143,9 @@ impl Sandbox {
 
     /// Runs git, which every attempt needs inside.
     async fn probe(&self) -> anyhow::Result<()> {
-        let launch =
-            Launch { program: "git".into(), args: vec!["version".into()], directory: "/".into(), ..Launch::default() };
+        let (network, _) = self.network().await?;
+        let (program, args, directory) = ("git".into(), vec!["version".into()], "/".into());
+        let launch = Launch { program, args, directory, network: network.clone(), ..Launch::default() };
         let mut process = self.spawn(launch, [Stdio::null(), Stdio::null(), Stdio::piped()]).await?;
         let mut said = Vec::new();
         process.child.stderr.take().context("stderr is not piped")?.read_to_end(&mut said).await?;

@@ -15,6 +15,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use super::{Kind, Layout, Manifest, TREE};
 use crate::{
     disk::{self, Scratch},
+    gateway::Target,
     git::{Commit, Store},
 };
 
@@ -43,6 +44,8 @@ pub struct SetupResult {
     pub layout: Arc<Layout>,
     /// As [`output_of_setup`] gives it.
     pub output: Arc<[PathBuf]>,
+    /// The hosts that the set-up used.
+    pub hosts: BTreeSet<Target>,
     /// Whether it may serve other commits, whose key files are the same.
     keyed: bool,
     files: Scratch,
@@ -81,7 +84,7 @@ impl SetupResult {
         }
         let keyed = !recipe.keys.is_empty() && recipe.missing_keys(before).next().is_none();
         let (output, used) = (output_of_setup(before, after), SystemTime::now().into());
-        Ok(Self { recipe, layout, output, keyed, files, used, written, removed, parents })
+        Ok(Self { recipe, layout, output, hosts: BTreeSet::new(), keyed, files, used, written, removed, parents })
     }
 
     /// Puts the result over a checkout, but for the paths that are `in_place` already.

@@ -17,11 +17,15 @@ const MONTH: i64 = 30 * 24 * 3600;
 
 /// Logs Claude Code in, in its configuration folder. Returns the access token.
 pub fn claude(folder: &Path) -> String {
+    claude_expiring_in(folder, MONTH)
+}
+
+pub fn claude_expiring_in(folder: &Path, seconds: i64) -> String {
     let access = wire::id("dummy-access");
     let login = json!({"claudeAiOauth": {
         "accessToken": access,
         "refreshToken": REFRESH_TOKEN,
-        "expiresAt": wire::from_now(MONTH) * 1000,
+        "expiresAt": wire::from_now(seconds) * 1000,
         "scopes": ["user:inference"],
         "subscriptionType": "max",
     }});

@@ -1,38 +1,41 @@
 //! Claude Code, driven by `stream-json` in both directions.
 
+mod login;
 mod meter;
 mod protocol;
 
-use std::{
-    ffi::OsString,
-    fs,
-    os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{ffi::OsString, fs, time::Duration};
 
-use longshore_proto::v1::{AgentStep, Failure, FailureKind};
+use longshore_proto::v1::{AgentStep, Failure};
 use longshore_runtime::files::create_private_dir;
-use serde_json::Value;
 
+use self::login::{API_KEY, Access, KEYS, LOGIN_FILE, Login, OAUTH_TOKEN, RENEWAL_HOST};
 use super::{
-    Adapter, Handle, Invocation, Place, Places, event::text, failure, host::Host, instructions, program::Program,
+    Adapter, Doorway, Handle, Invocation, Place, Places,
+    access::{Auth, Choice, Payer, bearer},
+    failure,
+    host::Host,
+    instructions,
+    program::Program,
     stream,
 };
+use crate::gateway::{Api, OWN_LOGIN_HEADER};
 
 pub const ADAPTER: Adapter = Adapter {
     kind: "claude",
     program: Some("claude"),
     variables: &[&KEYS, &["ANTHROPIC_BASE_URL", "CLAUDE_CONFIG_DIR"]],
-    logged_in: |host| Access::find(host).is_some(),
+    logged_in: |host| Access::find(host, Auth::Any).is_some(),
+    own_keys: login::own_keys,
     prepare,
 };
 
 const NAME: &str = "Claude Code";
-const CREDENTIALS_HINT: &str = "give the worker a valid ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN (from `claude \
-                                setup-token`), or run `claude auth login` as the worker's user";
-const KEYS: [&str; 3] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"];
-const LOGIN_FILE: &str = ".credentials.json";
+const CREDENTIALS_HINT: &str = "give the agent a valid `--key-secret`, or the worker ANTHROPIC_API_KEY or \
+                                CLAUDE_CODE_OAUTH_TOKEN (from `claude setup-token`), or run `claude auth login` as the \
+                                worker's user";
+const VENDOR: &str = "https://api.anthropic.com";
+pub const VENDOR_API: &str = "https://api.anthropic.com/v1";
 /// Claude Code writes its conversation a tenth of a second late, and takes about as long to exit.
 const GRACE: Duration = Duration::from_millis(750);
 
@@ -72,10 +75,11 @@ const SETTINGS: [(&str, &str); 7] = [
     ("BASH_MAX_TIMEOUT_MS", "3600000"),
 ];
 
-fn prepare(step: &AgentStep, places: &Places, host: &Host) -> Result<Invocation, Failure> {
+fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) -> Result<Invocation, Failure> {
     let Program { path: program, mut args, read_only } = Program::find("claude", "@anthropic-ai/claude-code", host)?;
     let config = places.scratch.join(ADAPTER.kind);
-    let access = Access::find(host).ok_or_else(|| failure::no_credentials(NAME, CREDENTIALS_HINT))?;
+    let choice = Choice::new(step, doorway, host.variable("ANTHROPIC_BASE_URL"), VENDOR)?;
+    let credentials = Credentials::choose(&choice, host, doorway.time_limit)?;
 
     let instructions = instructions::read(&places.tree.host);
     let instructions_file = config.join("instructions.md");
@@ -99,71 +103,58 @@ fn prepare(step: &AgentStep, places: &Places, host: &Host) -> Result<Invocation,
 
     let mut env: Vec<(&str, OsString)> = SETTINGS.map(|(name, value)| (name, value.into())).into();
     env.push(("CLAUDE_CONFIG_DIR", config.inside.clone().into()));
-    env.extend(host.server_root(step, "ANTHROPIC_BASE_URL").map(|root| ("ANTHROPIC_BASE_URL", root.into())));
-    let (secrets, mut writable) = (access.secrets(), Vec::new());
-    // The refresh token rotates, so Claude Code must write to the person's own file. It renames a new file over
-    // the old one, which would replace a link. On a mount point it writes in place instead.
-    match access {
-        Access::Keys(keys) => env.extend(keys.into_iter().map(|(name, key)| (name, key.into()))),
-        Access::Login { file, .. } if places.sandboxed => {
-            writable.push(Place { host: file, inside: config.inside.join(LOGIN_FILE) });
+    env.push(("ANTHROPIC_BASE_URL", doorway.url.clone().into()));
+    let mut route = choice.route(Api::Anthropic, VENDOR_API, &credentials.headers)?;
+    let mut notices: Vec<_> = instructions.notices.into_iter().chain(choice.notice()).collect();
+    let mut writable = Vec::new();
+    match credentials.login.as_ref().filter(|_| credentials.headers.is_empty()) {
+        None => env.push((credentials.variable, doorway.token.clone().into())),
+        Some(login) => {
+            route.renew_login_at(RENEWAL_HOST);
+            env.push(("ANTHROPIC_CUSTOM_HEADERS", format!("{OWN_LOGIN_HEADER}: {}", doorway.token).into()));
+            notices.push("the login may need renewing during this attempt, so the agent can read it".to_owned());
+            // The refresh token rotates, so Claude Code must write to the person's own file. It renames a new file
+            // over the old one, which would replace a link. On a mount point it writes in place instead.
+            if places.sandboxed {
+                writable.push(Place { host: login.file.clone(), inside: config.inside.join(LOGIN_FILE) });
+            } else {
+                env.push(("CLAUDE_SECURESTORAGE_CONFIG_DIR", login.folder.clone().into()));
+            }
         }
-        Access::Login { folder, .. } => env.push(("CLAUDE_SECURESTORAGE_CONFIG_DIR", folder.into())),
     }
     let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
 
-    let login = writable.first().map(|bind| BoundLogin { file: bind.host.clone(), inode: inode(&bind.host) });
-    let protocol = protocol::Claude::new(step.prompt.clone(), login, resumed.is_some());
-    let dialogue = stream::dialogue(NAME, protocol, instructions.notices, secrets);
-    Ok(Invocation { program, args, env, read_only, writable, grace: Some(GRACE), dialogue })
+    let protocol = protocol::Claude::new(step.prompt.clone(), credentials.login, resumed.is_some());
+    let dialogue = stream::dialogue(NAME, protocol, notices, login::own_keys(host));
+    Ok(Invocation { program, args, env, read_only, writable, grace: Some(GRACE), route: Some(route), dialogue })
 }
 
-enum Access {
-    /// Variables and their values.
-    Keys(Vec<(&'static str, String)>),
-    Login {
-        folder: PathBuf,
-        file: PathBuf,
-        tokens: Value,
-    },
+struct Credentials {
+    /// Where Claude Code gets the attempt's token. It words its requests for that kind of credential.
+    variable: &'static str,
+    /// What the gateway adds. None with a login means that Claude Code sends its own.
+    headers: Vec<(&'static str, String)>,
+    login: Option<Login>,
 }
 
-impl Access {
-    /// Keys come before a login, as they do for Claude Code itself.
-    fn find(host: &Host) -> Option<Self> {
-        let keys: Vec<_> = KEYS.iter().filter_map(|&name| Some((name, host.variable(name)?.to_owned()))).collect();
-        if !keys.is_empty() {
-            return Some(Self::Keys(keys));
-        }
-        let folder = host.folder("CLAUDE_CONFIG_DIR", ".claude")?;
-        let file = folder.join(LOGIN_FILE).canonicalize().ok()?;
-        let login: Value = serde_json::from_slice(&fs::read(&file).ok()?).ok()?;
-        Some(Self::Login { folder, file, tokens: login.get("claudeAiOauth")?.clone() })
+impl Credentials {
+    fn choose(choice: &Choice, host: &Host, time_limit: Duration) -> Result<Self, Failure> {
+        let (variable, headers, login) = match choice.payer {
+            Payer::Nobody => (API_KEY, Vec::new(), None),
+            Payer::Secret(token) if choice.auth == Auth::OauthToken => (OAUTH_TOKEN, vec![bearer(token)], None),
+            Payer::Secret(key) => (API_KEY, choice.anthropic_key(key), None),
+            Payer::Worker => match Access::find(host, choice.auth) {
+                Some(Access::Key { key, bearer: token }) => {
+                    let key = key.map(|key| ("x-api-key", key));
+                    (API_KEY, key.into_iter().chain(token.as_deref().map(bearer)).collect(), None)
+                }
+                Some(Access::OauthToken(token)) => (OAUTH_TOKEN, vec![bearer(&token)], None),
+                Some(Access::Login(login)) => {
+                    (OAUTH_TOKEN, login.token_lasting(time_limit).map(bearer).into_iter().collect(), Some(login))
+                }
+                None => return Err(choice.not_found(NAME, CREDENTIALS_HINT)),
+            },
+        };
+        Ok(Self { variable, headers, login })
     }
-
-    fn secrets(&self) -> Vec<String> {
-        match self {
-            Self::Keys(keys) => keys.iter().map(|(_, key)| key.clone()).collect(),
-            Self::Login { tokens, .. } => ["accessToken", "refreshToken"].map(|name| text(&tokens[name]).into()).into(),
-        }
-    }
-}
-
-/// A sandbox goes on seeing the old file when the person's own Claude Code renews the login.
-struct BoundLogin {
-    file: PathBuf,
-    inode: Option<u64>,
-}
-
-impl BoundLogin {
-    /// A fresh attempt gets the new file, so this failure needs no person.
-    fn failure_if_replaced(&self) -> Option<Failure> {
-        let message = "the Claude Code login was renewed outside the attempt";
-        let replaced = inode(&self.file).is_some_and(|now| Some(now) != self.inode);
-        replaced.then(|| failure::new(FailureKind::ModelUnavailable, message, ""))
-    }
-}
-
-fn inode(file: &Path) -> Option<u64> {
-    Some(file.metadata().ok()?.ino())
 }

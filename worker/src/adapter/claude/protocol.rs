@@ -6,7 +6,7 @@ use longshore_proto::v1::{Failure, FailureKind};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{BoundLogin, CREDENTIALS_HINT, NAME, meter::Meter};
+use super::{CREDENTIALS_HINT, NAME, login::Login, meter::Meter};
 use crate::adapter::{
     event::{Event, items, text},
     failure,
@@ -21,7 +21,7 @@ const SUBJECTS: [&str; 7] = ["file_path", "notebook_path", "pattern", "url", "qu
 #[derive(Default)]
 pub struct Claude {
     prompt: String,
-    login: Option<BoundLogin>,
+    login: Option<Login>,
     meter: Meter,
     started: bool,
     /// How many requests in a row were refused for their credentials.
@@ -74,7 +74,7 @@ impl Protocol for Claude {
 }
 
 impl Claude {
-    pub fn new(prompt: String, login: Option<BoundLogin>, resumed: bool) -> Self {
+    pub fn new(prompt: String, login: Option<Login>, resumed: bool) -> Self {
         Self { prompt, login, meter: Meter::new(resumed), ..Self::default() }
     }
 
@@ -149,9 +149,7 @@ impl Claude {
         };
         let reported = failure::reported(NAME, kind, words, CREDENTIALS_HINT);
         match kind {
-            FailureKind::BadCredentials => {
-                self.login.as_ref().and_then(BoundLogin::failure_if_replaced).unwrap_or(reported)
-            }
+            FailureKind::BadCredentials => self.login.as_ref().and_then(Login::failure_if_replaced).unwrap_or(reported),
             FailureKind::UsageLimit => {
                 let reset = self.limit.as_ref().and_then(Value::as_i64);
                 Failure { retry_after: reset.and_then(failure::time_until), ..reported }

@@ -1,8 +1,6 @@
 //! Codex's key or login.
 //!
-//! Codex saves a renewed login by renaming a new file over `auth.json`. On a file that is bound into a sandbox
-//! that fails after the refresh token has rotated, which logs the person out. So the refresh token stays outside:
-//! Codex renews the person's own file before the attempt, and the attempt gets only the access token.
+//! Codex renews the person's own file before the attempt and outside the sandbox, and the gateway gets the access token.
 
 use std::{
     fs, io,
@@ -23,7 +21,14 @@ use tokio::{
 };
 
 use super::{CREDENTIALS_HINT, NAME, protocol};
-use crate::adapter::{event::text, failure, host::Host, lines, program::Program};
+use crate::adapter::{
+    access::{Auth, Choice, bearer, values},
+    event::text,
+    failure,
+    host::Host,
+    lines,
+    program::Program,
+};
 
 pub const KEYS: [&str; 2] = ["CODEX_API_KEY", "OPENAI_API_KEY"];
 const LOGIN_FILE: &str = "auth.json";
@@ -41,8 +46,8 @@ pub enum Access {
 
 impl Access {
     /// A key in the environment, or else what `codex login` saved.
-    pub fn stored(host: &Host) -> Option<Self> {
-        if let Some(key) = KEYS.iter().find_map(|name| host.variable(name)) {
+    pub fn stored(host: &Host, auth: Auth) -> Option<Self> {
+        if let Some(key) = KEYS.iter().find_map(|name| host.variable(name)).filter(|_| auth.allows(Auth::ApiKey)) {
             return Some(Self::Key(key.to_owned()));
         }
         let file = host.folder("CODEX_HOME", ".codex")?.join(LOGIN_FILE);
@@ -50,16 +55,16 @@ impl Access {
         if login["auth_mode"] == "apikey" || !login["tokens"].is_object() {
             return Some(Self::Key(login["OPENAI_API_KEY"].as_str()?.to_owned()));
         }
-        Some(Self::Login { file, tokens: login["tokens"].clone() })
+        auth.allows(Auth::Login).then(|| Self::Login { file, tokens: login["tokens"].clone() })
     }
 
     /// What is stored, renewed first if it expires soon.
-    pub fn find(host: &Host, program: &Program, server: Option<&str>) -> Result<Self, Failure> {
-        let stored = || Self::stored(host).ok_or_else(|| failure::no_credentials(NAME, CREDENTIALS_HINT));
+    pub fn find(host: &Host, program: &Program, choice: &Choice) -> Result<Self, Failure> {
+        let stored = || Self::stored(host, choice.auth).ok_or_else(|| choice.not_found(NAME, CREDENTIALS_HINT));
         let _alone = RENEWAL.lock().unwrap_or_else(PoisonError::into_inner);
         let renewal = match stored()? {
             Self::Login { file, tokens } if expires_within(&tokens, RENEWAL_MARGIN) => {
-                renew(&file, host, program, server)
+                renew(&file, host, program, choice.server.as_deref())
             }
             access => return Ok(access),
         };
@@ -78,42 +83,34 @@ impl Access {
             access => Ok(access),
         }
     }
+}
 
-    /// A key is handed over in the dialogue, which keeps it out of the files and variables that commands see.
-    pub fn key(&self) -> Option<String> {
-        if let Self::Key(key) = self { Some(key.clone()) } else { None }
-    }
-
-    pub fn write_to(&self, home: &Path) -> io::Result<()> {
-        let Self::Login { tokens, .. } = self else { return Ok(()) };
-        let login = json!({
-            "auth_mode": "chatgpt",
-            "tokens": {
-                "id_token": tokens["id_token"],
-                "access_token": tokens["access_token"],
-                "account_id": tokens["account_id"],
-                "refresh_token": "",
-            },
-            // Codex tries to renew a login that looks old.
-            "last_refresh": Timestamp::now(),
-        });
-        fs::write(home.join(LOGIN_FILE), login.to_string())
-    }
-
-    pub fn secrets(&self) -> Vec<String> {
-        match self {
-            Self::Key(key) => vec![key.clone()],
-            Self::Login { tokens, .. } => ["access_token", "id_token"].map(|name| text(&tokens[name]).into()).into(),
+/// All of the worker's, used or not.
+pub fn own_keys(host: &Host) -> Vec<String> {
+    let saved = match Access::stored(host, Auth::Login) {
+        Some(Access::Key(key)) => vec![key],
+        Some(Access::Login { tokens, .. }) => {
+            ["access_token", "id_token", "refresh_token"].map(|name| text(&tokens[name]).to_owned()).into()
         }
-    }
+        None => Vec::new(),
+    };
+    [values(host, &KEYS), saved].concat()
+}
+
+/// The headers for a ChatGPT plan. A token names its account, unless the login has chosen another.
+pub fn plan(token: &str, account: Option<&str>) -> Vec<(&'static str, String)> {
+    let claims = claims(token).unwrap_or_default();
+    let account = account.or(claims["https://api.openai.com/auth"]["chatgpt_account_id"].as_str());
+    [bearer(token)].into_iter().chain(account.map(|account| ("chatgpt-account-id", account.to_owned()))).collect()
+}
+
+fn claims(token: &str) -> Option<Value> {
+    serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()
 }
 
 fn expires_within(tokens: &Value, seconds: i64) -> bool {
-    let expiry = || {
-        let claims = BASE64_URL_SAFE_NO_PAD.decode(text(&tokens["access_token"]).split('.').nth(1)?).ok()?;
-        serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_i64()
-    };
-    expiry().is_some_and(|expiry| expiry <= Timestamp::now().as_second() + seconds)
+    let expiry = claims(text(&tokens["access_token"])).and_then(|claims| claims["exp"].as_i64());
+    expiry.is_some_and(|expiry| expiry <= Timestamp::now().as_second() + seconds)
 }
 
 /// Has Codex renew `file`, from an empty folder and with none of the person's settings. Codex follows the link,

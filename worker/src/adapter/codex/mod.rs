@@ -13,18 +13,33 @@ use longshore_runtime::files::create_private_dir;
 use serde_json::json;
 
 use self::login::Access;
-use super::{Adapter, Handle, Invocation, Places, failure, host::Host, instructions, program::Program, stream};
+use super::{
+    Adapter, Doorway, Handle, Invocation, Places,
+    access::{Auth, Choice, Payer, bearer, unusable},
+    failure,
+    host::Host,
+    instructions,
+    program::Program,
+    stream,
+};
+use crate::gateway::{Api, Route};
 
 pub const ADAPTER: Adapter = Adapter {
     kind: "codex",
     program: Some("codex"),
     variables: &[&login::KEYS, &["CODEX_HOME", "OPENAI_BASE_URL"]],
-    logged_in: |host| Access::stored(host).is_some(),
+    logged_in: |host| Access::stored(host, Auth::Any).is_some(),
+    own_keys: login::own_keys,
     prepare,
 };
 
 const NAME: &str = "Codex";
-const CREDENTIALS_HINT: &str = "give the worker a valid OPENAI_API_KEY, or run `codex login` as the worker's user";
+const CREDENTIALS_HINT: &str =
+    "give the agent a valid `--key-secret`, or the worker OPENAI_API_KEY, or run `codex login` as the worker's user";
+const VENDOR: &str = "https://api.openai.com";
+pub const VENDOR_API: &str = "https://api.openai.com/v1";
+/// Where a ChatGPT plan's tokens are good.
+const PLAN_API: &str = "https://chatgpt.com/backend-api/codex";
 
 const SETTINGS: &str = r#"
 model_provider = "longshore"
@@ -48,19 +63,15 @@ request_max_retries = 6
 stream_max_retries = 3
 "#;
 
-fn prepare(step: &AgentStep, places: &Places, host: &Host) -> Result<Invocation, Failure> {
+fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) -> Result<Invocation, Failure> {
     let mut program = Program::find("codex", "@openai/codex", host)?;
     program.args.push("app-server".into());
-    let server = host.server_root(step, "OPENAI_BASE_URL");
-    let access = Access::find(host, &program, server.as_deref())?;
+    let choice = Choice::new(step, doorway, host.variable("OPENAI_BASE_URL"), VENDOR)?;
+    let route = route(&choice, host, &program)?;
 
     let home = places.scratch.join(ADAPTER.kind);
-    let write = || {
-        let store = if matches!(access, Access::Key(_)) { "ephemeral" } else { "file" };
-        write_config(&home.host, &places.tree.inside, server.as_deref(), store)?;
-        access.write_to(&home.host)
-    };
-    write().map_err(failure::settings_not_written)?;
+    write_config(&home.host, &places.tree.inside, Some(&doorway.url), "ephemeral")
+        .map_err(failure::settings_not_written)?;
 
     let instructions = instructions::read(&places.tree.host);
     let mut thread = json!({
@@ -86,7 +97,8 @@ fn prepare(step: &AgentStep, places: &Places, host: &Host) -> Result<Invocation,
             protocol::request("thread/start", thread)
         }
     };
-    let protocol = protocol::Codex::new(access.key(), thread, step.prompt.clone());
+    let protocol = protocol::Codex::new(doorway.token.clone(), thread, step.prompt.clone());
+    let notices = instructions.notices.into_iter().chain(choice.notice()).collect();
     Ok(Invocation {
         program: program.path,
         args: program.args,
@@ -94,8 +106,32 @@ fn prepare(step: &AgentStep, places: &Places, host: &Host) -> Result<Invocation,
         read_only: program.read_only,
         writable: Vec::new(),
         grace: None,
-        dialogue: stream::dialogue(NAME, protocol, instructions.notices, access.secrets()),
+        route: Some(route),
+        dialogue: stream::dialogue(NAME, protocol, notices, login::own_keys(host)),
     })
+}
+
+/// Codex takes the attempt's token for an API key, whatever the gateway puts in its place.
+fn route(choice: &Choice, host: &Host, program: &Program) -> Result<Route, Failure> {
+    let access = match (&choice.payer, choice.auth) {
+        (Payer::Nobody, _) => return choice.route(Api::OpenAi, VENDOR_API, &[]),
+        (Payer::Secret(token), Auth::OauthToken) => {
+            return choice.route(Api::OpenAi, PLAN_API, &login::plan(token, None));
+        }
+        (Payer::Secret(key), _) => Access::Key((*key).to_owned()),
+        (Payer::Worker, Auth::OauthToken) => {
+            let hint = "give the agent a `--key-secret` that holds a ChatGPT access token, or use `--auth login`";
+            return Err(unusable("the agent has no OAuth token for Codex", hint));
+        }
+        (Payer::Worker, _) => Access::find(host, program, choice)?,
+    };
+    match access {
+        Access::Key(key) => choice.route(Api::OpenAi, VENDOR_API, &[bearer(&key)]),
+        Access::Login { tokens, .. } => {
+            let token = tokens["access_token"].as_str().unwrap_or_default();
+            choice.route(Api::OpenAi, PLAN_API, &login::plan(token, tokens["account_id"].as_str()))
+        }
+    }
 }
 
 /// Makes `home` a `CODEX_HOME` for work in `tree`, with credentials kept in the named `store`.

@@ -84,8 +84,8 @@ impl Protocol for Codex {
 }
 
 impl Codex {
-    pub fn new(key: Option<String>, opening: Value, prompt: String) -> Self {
-        Self { key, opening, prompt, ..Self::default() }
+    pub fn new(token: String, opening: Value, prompt: String) -> Self {
+        Self { key: Some(token), opening, prompt, ..Self::default() }
     }
 
     fn answer(&mut self, method: &str, result: &Value, talk: &mut Talk) {
@@ -163,8 +163,6 @@ impl Codex {
             }
             code => match text(code) {
                 "unauthorized" => FailureKind::BadCredentials,
-                // Codex tries this only after a 401, and it can't succeed without the refresh token.
-                "other" if words.starts_with("Failed to refresh token") => FailureKind::BadCredentials,
                 // Only the words tell an empty account from a plan's limit, and a broken stream from other errors.
                 "usageLimitExceeded" if words.starts_with("Quota exceeded") => FailureKind::NoCredit,
                 "other" if words.starts_with("stream disconnected") => FailureKind::ModelUnavailable,

@@ -1,5 +1,6 @@
 //! Runs adapters the way a worker without a sandbox does. The black-box suite covers the sandbox.
 
+mod access;
 mod command;
 mod instructions;
 mod launch;
@@ -9,17 +10,20 @@ mod stream;
 
 use std::{
     fs,
+    net::TcpListener,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::{ExitStatus, Stdio},
     time::Duration,
 };
 
+use hyper_util::client::proxy::matcher::Matcher;
 use longshore_proto::v1::{AgentStep, Failure, FailureKind};
 use tempfile::TempDir;
 use tokio::{process::Command, sync::mpsc};
 
-use super::{Conclusion, Dialogue, Exchange, Host, Invocation, Output, Place, Places, Standing, prepare_on};
+use super::{Conclusion, Dialogue, Doorway, Exchange, Host, Invocation, Output, Place, Places, Standing, prepare_on};
+use crate::gateway::{Gateway, Notes, Uplink};
 
 /// Only a hang takes this long.
 const PATIENCE: Duration = Duration::from_secs(240);
@@ -29,6 +33,9 @@ struct Bench {
     root: TempDir,
     places: Places,
     host: Host,
+    doorway: Doorway,
+    /// The gateway's.
+    listener: TcpListener,
 }
 
 impl Bench {
@@ -41,7 +48,17 @@ impl Bench {
         });
         let variables = [("PATH".into(), "/usr/bin:/bin".into()), ("HOME".into(), root.path().join("person").into())];
         let host = Host { variables: variables.into() };
-        Self { root, places: Places { tree, home, scratch, sandboxed: false }, host }
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let (url, token) = (format!("http://{}", listener.local_addr().unwrap()), "the-attempts-token".to_owned());
+        let doorway = Doorway { url, token, time_limit: Duration::from_hours(1), ..Doorway::default() };
+        Self { root, places: Places { tree, home, scratch, sandboxed: false }, host, doorway, listener }
+    }
+
+    fn with_programs() -> Self {
+        let mut bench = Self::new();
+        bench.install("bin/claude", "");
+        bench.install("bin/codex", "");
+        bench
     }
 
     fn set(&mut self, name: &str, value: impl AsRef<std::ffi::OsStr>) {
@@ -69,8 +86,8 @@ impl Bench {
 
     fn prepare(&self, step: &AgentStep) -> Result<Invocation, Failure> {
         // Off the runtime's thread, as in the worker.
-        let (places, host) = (&self.places, &self.host);
-        std::thread::scope(|scope| scope.spawn(|| prepare_on(step, places, host)).join().unwrap())
+        let Self { places, doorway, host, .. } = self;
+        std::thread::scope(|scope| scope.spawn(|| prepare_on(step, places, doorway, host)).join().unwrap())
     }
 
     async fn run(&self, step: &AgentStep) -> Run {
@@ -79,7 +96,11 @@ impl Bench {
 
     /// Stops the attempt as soon as its readable log satisfies `stop`.
     async fn run_until(&self, invocation: Invocation, stop: impl Fn(&str) -> bool) -> Run {
-        let Invocation { program, args, env, mut dialogue, .. } = invocation;
+        let Invocation { program, args, env, route, mut dialogue, .. } = invocation;
+        let (uplink, listener) =
+            (Uplink::through(Matcher::builder().build_lossy()), self.listener.try_clone().unwrap());
+        let gateway = Gateway::open(uplink, (None, listener), None, Notes::new(|_| async {})).unwrap();
+        let _pass = route.map(|route| gateway.admit(self.doorway.token.clone(), route));
         let mut command = Command::new(program);
         command.args(args).env_clear().env("PATH", "/usr/bin:/bin").env("HOME", &self.places.home.host).envs(env);
         command.env("TMPDIR", &self.places.home.host).current_dir(&self.places.tree.host).kill_on_drop(true);

@@ -24,8 +24,14 @@ impl Trial {
         let node = which::which("node").unwrap();
         bench.set("PATH", env::join_paths([&model::agent_programs(), node.parent().unwrap()]).unwrap());
         model.script("", replies);
-        let step = AgentStep { base_url: model.url().to_owned(), ..step(kind, "Do the work") };
-        Self { bench, model, step }
+        let mut trial = Self { bench, step: step(kind, "Do the work"), model };
+        trial.call(trial.model.url().to_owned());
+        trial
+    }
+
+    fn call(&mut self, server: String) {
+        self.bench.set("ANTHROPIC_BASE_URL", &server);
+        self.bench.set("OPENAI_BASE_URL", server);
     }
 
     pub async fn new(kind: &str, replies: impl IntoIterator<Item = Reply>) -> Self {
@@ -146,7 +152,7 @@ async fn lasting_trouble_ends_as_a_typed_failure_after_few_requests() {
     let closed_ports = KINDS.map(async |kind| {
         let (_closed, url) = closed_port();
         let mut trial = Trial::new(kind, []).await;
-        trial.step.base_url = url;
+        trial.call(url);
         trial.run().await.failure(FailureKind::ModelUnavailable);
     });
     tokio::join!(join_all(refusals), join_all(closed_ports));
@@ -187,7 +193,7 @@ async fn codex_does_not_wait_for_ever_for_a_response_to_begin() {
     let (socket, url) = closed_port();
     let _deaf = socket.listen(8).unwrap();
     let mut trial = Trial::new("codex", []).await;
-    trial.step.base_url = url;
+    trial.call(url);
     let mut invocation = trial.bench.prepare(&trial.step).unwrap();
     limit_silence(&mut invocation.dialogue, Duration::from_secs(3));
     let run = trial.bench.run_until(invocation, |_| false).await;
@@ -219,13 +225,11 @@ async fn an_expired_codex_login_is_renewed_in_the_persons_own_file() {
 
 #[tokio::test]
 #[ignore = "needs the real agent programs: scripts/test --all"]
-async fn a_revoked_codex_login_is_bad_credentials_whatever_its_renewal_says() {
-    for path in [login::RENEWAL_PATH, "/not-found"] {
-        let trial = Trial::without_key("codex", [Reply::Refuse(Refusal::BadKey)]).await;
+async fn a_revoked_login_is_bad_credentials() {
+    for kind in KINDS {
+        let trial = Trial::without_key(kind, [Reply::Refuse(Refusal::BadKey)]).await;
+        login::claude(&trial.bench.path("person/.claude"));
         login::codex(&trial.bench.path("person/.codex"));
-        let mut invocation = trial.bench.prepare(&trial.step).unwrap();
-        let renewal = format!("{}{path}", trial.model.url());
-        invocation.env.push(("CODEX_REFRESH_TOKEN_URL_OVERRIDE".to_owned(), renewal.into()));
-        trial.bench.run_until(invocation, |_| false).await.failure(FailureKind::BadCredentials);
+        trial.run().await.failure(FailureKind::BadCredentials);
     }
 }
