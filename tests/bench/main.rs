@@ -1,10 +1,11 @@
 //! The benchmarks, through the real binary and protocol, with mTLS and `fsync` on. `scripts/bench` runs them.
 //!
-//! Arguments choose among `start`, `checkpoint`, `handover` and `queue`. It exits with 1 if a target is missed.
+//! Arguments choose among `start`, `checkpoint`, `gateway`, `handover` and `queue`. It exits with 1 if a target is missed.
 #![allow(clippy::unwrap_used)]
 
 mod checkpoint;
 mod figures;
+mod gateway;
 mod handover;
 mod queue;
 mod start;
@@ -17,9 +18,11 @@ use figures::Figures;
 async fn main() -> ExitCode {
     let chosen: Vec<_> = env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     if let Some(unknown) =
-        chosen.iter().find(|name| !["start", "checkpoint", "handover", "queue"].contains(&name.as_str()))
+        chosen.iter().find(|name| !["start", "checkpoint", "gateway", "handover", "queue"].contains(&name.as_str()))
     {
-        eprintln!("there is no benchmark named {unknown:?}; choose from start, checkpoint, handover and queue");
+        eprintln!(
+            "there is no benchmark named {unknown:?}; choose from start, checkpoint, gateway, handover and queue"
+        );
         return ExitCode::from(2);
     }
     let wanted = |name: &str| chosen.is_empty() || chosen.iter().any(|it| it == name);
@@ -32,6 +35,9 @@ async fn main() -> ExitCode {
     }
     if wanted("handover") {
         handover::measure(&mut figures).await;
+    }
+    if wanted("gateway") {
+        gateway::measure(&mut figures).await;
     }
     if wanted("queue") {
         queue::measure(&mut figures).await;
