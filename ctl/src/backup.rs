@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::{
     daemon,
-    up::{Database, Folder, SERVER},
+    up::{Database, Folder, Memory, SERVER},
 };
 
 #[derive(Args)]
@@ -61,13 +61,19 @@ impl Deployment {
         }
         let restore = async |url: &str, dir: &Path| longshore_control_plane::restore(url, dir, options).await;
         let restored = self.work(output, "restoring", restore).await?;
-        local.as_ref().map(|folder| folder.remember(&Default::default())).transpose()?;
+        local
+            .as_ref()
+            .map(|folder| folder.remember(&Memory { port: Some(restored.port), ..Memory::default() }))
+            .transpose()?;
         for table in &restored.skipped_tables {
             output.warn(&format!("the table {table} is not Longshore's, and was not restored"), None);
         }
         let (tasks, next) = (text::count(restored.tasks, "task"), restored.next_task);
         let said = format!("Restored {tasks} as of {:.0}; the next is ls-{next}", restored.taken_at);
         output.either(|| Ok(json!(restored)), || said)?;
+        if local.is_some() {
+            output.note(&format!("For workers on other machines, give `up` --listen 0.0.0.0:{}", restored.port));
+        }
         let start = if local.is_some() { "up --detach" } else { "server run" };
         output.note(&format!(
             "Start it with `longshore {start}`. It comes up paused: once the old deployment is stopped, run \

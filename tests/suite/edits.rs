@@ -12,11 +12,12 @@ async fn fleet() -> Fleet {
     fleet
 }
 
-/// A task that is delivered at its first attempt, on top of the base, and its branch.
+/// A task that is delivered with no attempt to spare, on top of the base, and its branch.
 async fn deliver(fleet: &Fleet, script: &str) -> (Value, String) {
     let task = fleet.finished(&fleet.enqueue(script).await, "delivered").await;
     let branch = task["branch"].as_str().unwrap().to_owned();
-    assert_eq!(attempts(&task).iter().filter(|it| it.starts_with("author")).count(), 1, "{script}: {task:#}");
+    let unchecked: Vec<_> = attempts(&task).into_iter().filter(|it| it != "check: passed").collect();
+    assert_eq!(unchecked, ["author: done", "publish: pushed"], "{script}: {task:#}");
     fleet.remote.git(&["merge-base", "--is-ancestor", "main", &branch]);
     (task, branch)
 }

@@ -131,3 +131,18 @@ async fn no_agent_starts_on_pointers() {
         assert!(!fleet.logs(&number).await.contains("has started"));
     }
 }
+
+#[tokio::test]
+async fn an_object_whose_lease_is_taken_away_is_kept_on_its_worker() {
+    let fleet = Fleet::start().env("LONGSHORE_WORKER_CHECKPOINT_INTERVAL", "1h").await;
+    use_lfs(&fleet.remote);
+    let number = fleet.enqueue("echo only here > logo.psd; echo at work; sleep 600").await;
+    fleet.logged(&number, "at work").await;
+    fleet.cli.ok(&["task", "cancel", &number]).await;
+    crate::spool::spool_empties(&fleet).await;
+    let found = std::process::Command::new("grep")
+        .args(["-rqx", "only here"])
+        .arg(fleet.worker_dir("w1").join("kept"))
+        .status();
+    assert!(found.unwrap().success());
+}

@@ -154,3 +154,20 @@ async fn a_rolling_restart_interrupts_no_agent_and_fails_no_command() {
     assert_eq!(attempts(&fleet.finished(&number, "delivered").await), ["author: done", "publish: pushed"]);
     assert!(fleet.logs(&number).await.contains("before\nafter\n"));
 }
+
+#[tokio::test]
+async fn a_result_for_a_task_that_a_newer_version_wrote_is_put_off_and_not_refused() {
+    let fleet = Fleet::start().workers(0).await;
+    let credentials = fleet.credentials("worker", "sim").await;
+    let mut worker = SimulatedWorker::connect(&credentials, 1, &[]).await;
+    fleet.enqueue("true").await;
+    let (lease, db) = (worker.lease().await, fleet.postgres.client().await);
+    db.batch_execute("UPDATE tasks SET machine_version = machine_version + 1").await.unwrap();
+
+    worker.send(longshore_proto::v1::worker_message::Body::Result(SimulatedWorker::no_change(&lease))).await;
+    assert_eq!(worker.try_next().await.unwrap_err().code(), Code::Unavailable);
+
+    db.batch_execute("UPDATE tasks SET machine_version = machine_version - 1").await.unwrap();
+    let mut worker = SimulatedWorker::connect(&credentials, 1, &[&lease]).await;
+    assert!(worker.report(SimulatedWorker::no_change(&lease)).await.0);
+}

@@ -35,6 +35,7 @@ async fn a_lost_worker_costs_only_the_edits_since_its_checkpoint_and_the_task_go
     let script = format!("test ! -e cache.local; touch cache.local; {}", in_two_halves(&fleet.gate("never")));
     let number = fleet.enqueue_with(&script, &["--max-retries", "0"]).await;
     checkpointed(&fleet, &number).await;
+    assert!(fleet.cli.ok(&["task", "diff", &number]).await.contains("b/half"));
 
     fleet.workers[0].kill();
     fleet.worker("w2").join().await;
@@ -79,23 +80,19 @@ async fn an_outage_of_postgres_or_of_every_replica_interrupts_no_agent() {
 async fn a_control_plane_that_no_worker_can_reach_takes_no_lease_away() {
     let mut fleet = Fleet::start().workers(0).server_args(&["--lease-time", "4s"]).await;
     let (proxy, gate) = (Proxy::to(fleet.address).await, fleet.gate("back"));
-    let mut numbers = vec![];
-    for name in ["w1", "w2", "w3"] {
-        fleet.worker(name).args(&["--server", &proxy.url(), "--slots", "1"]).join().await;
-        numbers.push(fleet.enqueue(&in_two_halves(&gate)).await);
-        fleet.logged(numbers.last().unwrap(), "at work").await;
-    }
+    fleet.worker("w1").args(&["--server", &proxy.url()]).join().await;
+    let number = fleet.enqueue(&in_two_halves(&gate)).await;
+    fleet.logged(&number, "at work").await;
+    fleet.worker("idle").args(&["--server", &proxy.url()]).join().await;
 
     proxy.set(Link::Silent);
     let_leases_age(&fleet, 13).await;
-    let cut_off = fleet.task(&numbers[0]).await;
+    let cut_off = fleet.task(&number).await;
     assert_eq!(cut_off["reason"], "stage author is with worker w1, which is not connected");
     proxy.set(Link::Up);
 
     gate.open();
-    for number in numbers {
-        assert_eq!(attempts(&fleet.finished(&number, "delivered").await)[0], "author: done");
-    }
+    assert_eq!(attempts(&fleet.finished(&number, "delivered").await)[0], "author: done");
 }
 
 #[tokio::test]

@@ -26,7 +26,10 @@ use std::{
 };
 
 use longshore_proto::{PROTOCOL_VERSION, v1::Hello};
-use longshore_runtime::{files::create_private_dir, problem::Problem};
+use longshore_runtime::{
+    files::create_private_dir,
+    problem::{Kind, Problem},
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -76,7 +79,13 @@ pub async fn run(options: Options, shutdown: CancellationToken) -> anyhow::Resul
     let (name, cut_off) = (&credentials.name, options.cut_off);
     let link = Link { worker: &worker, name, hello, leases, reports, cut_off, shutdown: &shutdown };
     tokio::select! {
-        served = link.serve(replicas) => Ok(served?),
+        served = link.serve(replicas) => Ok(served.map_err(|problem| match problem.kind {
+            Kind::NotAuthenticated => problem.hint(format!(
+                "to join again, remove {} and pass --join with a new token; under `up`, run `longshore down` and `up`",
+                folder.root.join("credentials.json").display()
+            )),
+            _ => problem,
+        })?),
         never = upkeep.run() => match never {},
     }
 }

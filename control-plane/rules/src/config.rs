@@ -152,7 +152,7 @@ impl Document for Overrides {
 }
 
 fn count(value: &str) -> Result<u32, Refusal> {
-    value.parse().map_err(|_| Refusal::invalid("it takes a whole number, from 0"))
+    value.parse().map_err(|_| Refusal::invalid("it takes a whole number from 0 to 4,294,967,295"))
 }
 
 fn duration(value: &str) -> Result<Duration, Refusal> {

@@ -9,7 +9,7 @@ const IN_A_CROWD: u32 = 3;
 /// The workers that have been silent for half a lease time, beside those that have not.
 #[derive(Clone, Copy, Debug)]
 pub struct Census {
-    /// Only those that hold leases.
+    /// Those that hold leases, and idle ones that fell silent no earlier than they did.
     pub silent: usize,
     pub heard: usize,
 }

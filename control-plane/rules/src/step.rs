@@ -111,6 +111,10 @@ files and running processes are gone, and your very last edits may be too, so lo
 /// What every agent must be told, whatever its template leaves out.
 fn postscript(task: &Task, stage: &Stage) -> String {
     let mut text = task.conversation().map_or("", |_| RESUMED).to_owned();
+    if stage.action.writes() && !task.saved.not_saved.is_empty() {
+        text += "\n## What earlier attempts made that could not be saved\n\n";
+        text.extend(task.saved.not_saved.iter().map(|it| format!("- {:?}: {}\n", it.path, it.reason)));
+    }
     for message in task.mail.messages.iter().filter(|_| stage.listens()) {
         let age = if task.mail.is_new(message) { "A new" } else { "An earlier" };
         text += &format!("\n## {age} message from {}\n\n{}\n", message.from, message.text);

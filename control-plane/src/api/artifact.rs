@@ -87,12 +87,13 @@ fn choose(
     removed: Option<Timestamp>,
 ) -> Result<Artifact> {
     let (number, kind, head) = (record.machine.number, request.kind(), record.machine.head.as_ref());
+    let newest = record.machine.checkpoint().and_then(|checkpoint| checkpoint.state.work.as_ref()).or(head);
     artifacts.retain(|artifact| {
         let wanted = match (request.attempt, kind) {
             (Some(_), _) => artifact.attempt == request.attempt,
             // The latest upload may be of a result that was refused.
             (None, ArtifactKind::Bundle) => head.is_some_and(|work| work.bundle == artifact.sha256),
-            (None, ArtifactKind::Diff) => head.is_some_and(|work| work.diff == artifact.sha256),
+            (None, ArtifactKind::Diff) => newest.is_some_and(|work| work.diff == artifact.sha256),
             (None, _) => true,
         };
         wanted && artifact.kind() == kind && (request.name.is_empty() || artifact.name == request.name)

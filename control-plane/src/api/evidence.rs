@@ -5,7 +5,7 @@ use longshore_rules::{
     ids::{Commit, TaskId},
     task::{
         AgentEvidence, AttemptReport, Base, Checkpoint, CommandResult, Conversation, Evidence, Fault, FaultKind, Lease,
-        Unsaved, Usage, Work,
+        MAX_UNSAVED, Unsaved, Usage, Work,
     },
     text,
 };
@@ -19,7 +19,6 @@ use crate::{
 
 const MAX_LFS_OBJECTS: usize = 2000;
 const MAX_CONVERSATION_PARTS: usize = 64;
-const MAX_UNSAVED: usize = 100;
 
 pub async fn read(store: &Store, lease: &Lease, result: wire::AttemptResult) -> Result<AttemptReport> {
     let mut report = AttemptReport {

@@ -35,10 +35,8 @@ pub async fn relay(api: &Api, link: &Link, mut changes: Subscription) -> Result<
             store::lease::standings(&db, worker, &held),
             store::collection::unanswered(&db, worker),
         )?;
-        let current = current.ok_or_else(|| {
-            Problem::new(Kind::NotAuthenticated, format!("an admin has removed worker {worker}"))
-                .hint("to bring it back, delete its credentials and join with a new token")
-        })?;
+        let current = current
+            .ok_or_else(|| Problem::new(Kind::NotAuthenticated, format!("an admin has removed worker {worker}")))?;
         if current.session != Some(link.session) {
             link.give_way(current.started);
             return Ok(());

@@ -39,6 +39,8 @@ async fn status(api: &Api) -> Result<DeploymentStatus> {
         workers: workers.len() as u32,
         slots: workers.iter().map(|worker| worker.slots).sum(),
         busy_slots: workers.iter().map(|worker| worker.tasks.len() as u32).sum(),
+        draining_workers: workers.iter().filter(|worker| worker.draining).count() as u32,
+        low_disk_workers: workers.iter().filter(|worker| worker.disk.is_some_and(|disk| disk.low)).count() as u32,
         outbox_pending,
         outbox_dead,
         pauses,

@@ -85,10 +85,8 @@ fn task(record: &Record, roster: &Roster, attempts: Vec<wire::Attempt>, now: Tim
         attempts,
         checkpoint: checkpoint(record, now),
         not_saved: task
-            .saved
-            .not_saved
-            .iter()
-            .cloned()
+            .not_saved()
+            .into_iter()
             .map(|Unsaved { path, reason }| wire::Unsaved { path, reason })
             .collect(),
         unread_messages: task.unread() as u32,

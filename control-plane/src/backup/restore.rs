@@ -29,6 +29,8 @@ pub struct Restored {
     pub tasks: u64,
     pub objects: u64,
     pub next_task: i64,
+    /// The one that workers and people have been told.
+    pub port: u16,
     /// Tables of other programs that shared the database.
     pub skipped_tables: Vec<String>,
 }
@@ -98,7 +100,14 @@ async fn load(
     let written = folder::write(dir, &files)?;
     db.commit().await?;
     written.keep();
-    Ok(Restored { taken_at, tasks: tasks.count, objects, next_task, skipped_tables })
+    Ok(Restored {
+        taken_at,
+        tasks: tasks.count,
+        objects,
+        next_task,
+        port: crate::identity::ServerDir::open(dir)?.port(),
+        skipped_tables,
+    })
 }
 
 /// Returns only those that it made.

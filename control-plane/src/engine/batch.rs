@@ -51,6 +51,9 @@ impl<'a> Batch<'a> {
 
         let leased: HashMap<_, _> =
             locked.iter().filter_map(|it| Some((it.machine.cursor.lease()?.attempt, it.id))).collect();
+        let attempts = submissions.iter().filter_map(|it| Some(it.job.lease()?.attempt));
+        let too_new =
+            store::task::too_new(db, &attempts.filter(|it| !leased.contains_key(it)).collect::<Vec<_>>()).await?;
         let mut batch = Self { now, retry_delay, changes: Changes::default() };
         batch.adopt(locked);
         let mut used = HashMap::new();
@@ -58,6 +61,10 @@ impl<'a> Batch<'a> {
             let name = key.as_ref().map(|key| (&key.principal, &key.key));
             let answer = match (key, earlier.as_ref().or_else(|| used.get(&name))) {
                 (Some(key), Some(earlier)) => key.repeats(earlier),
+                // The lease is good, so the worker must try another replica, and not hear that it is over.
+                _ if job.lease().is_some_and(|lease| too_new.contains(&lease.attempt)) => {
+                    Err(Error::not_ready("the task was last written by a newer version of Longshore"))
+                }
                 _ => batch.take(job, number, &leased).inspect(|task| {
                     used.extend(key.as_ref().map(|key| (name, key.used_for(*task))));
                     batch.changes.keys.extend(key.as_ref().map(|key| (key, *task)));

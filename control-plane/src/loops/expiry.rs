@@ -17,9 +17,10 @@ pub async fn pass(Loops { store, engine, lease_time, .. }: &Loops) -> Result<()>
     if silent.is_empty() {
         return Ok(());
     }
-    let heard = store::worker::heard(&db, quiet).await?;
-    let holders: HashSet<_> = silent.iter().map(|(lease, _)| &lease.worker).filter(|it| !heard.contains(*it)).collect();
-    let census = Census { silent: holders.len(), heard: heard.len() };
+    let longest = silent.iter().map(|(_, silence)| *silence).max().unwrap_or_default();
+    let (heard, lapsed) = store::worker::heard(&db, quiet, longest + quiet).await?;
+    let holders = silent.iter().map(|(lease, _)| &lease.worker).filter(|worker| !heard.contains(*worker));
+    let census = Census { silent: holders.chain(&lapsed).collect::<HashSet<_>>().len(), heard: heard.len() };
     let allowance = census.allowance(*lease_time, store::lease::since_blackout(&db, census.is_blackout()).await?);
     drop(db);
 

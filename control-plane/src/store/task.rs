@@ -124,14 +124,27 @@ pub async fn lock(db: &impl Db, tasks: &[TaskId], attempts: &[AttemptId]) -> Res
     records(db, db.rows(sql, &[&tasks, &attempts, &MACHINE_VERSION]).await?).await
 }
 
+/// Those of these attempts that hold the lease of a task which a newer version has written.
+pub async fn too_new(db: &impl Db, attempts: &[AttemptId]) -> Result<Vec<AttemptId>> {
+    if attempts.is_empty() {
+        return Ok(vec![]);
+    }
+    let sql =
+        "SELECT attempt_id FROM leases JOIN tasks ON id = task_id WHERE attempt_id = ANY($1) AND machine_version > $2";
+    let rows = db.rows(sql, &[&column(attempts, |id| id.0), &MACHINE_VERSION]).await?;
+    Ok(rows.iter().map(|row| AttemptId(row.get(0))).collect())
+}
+
 /// Locks those that are still ready and that nobody else holds. It never waits, so its order is free.
 pub async fn lock_ready(db: &impl Db, tasks: &[TaskId]) -> Result<Vec<Record>> {
     if tasks.is_empty() {
         return Ok(vec![]);
     }
     // The lane is tested in a way that its index cannot serve, which a planner with old statistics would scan whole.
-    let sql = select_tasks!("WHERE id = ANY($1) AND length(lane) > 0 FOR NO KEY UPDATE SKIP LOCKED");
-    records(db, db.rows(sql, &[&column(tasks, |id| id.0)]).await?).await
+    let sql = select_tasks!(
+        "WHERE id = ANY($1) AND length(lane) > 0 AND machine_version <= $2 FOR NO KEY UPDATE SKIP LOCKED"
+    );
+    records(db, db.rows(sql, &[&column(tasks, |id| id.0), &MACHINE_VERSION]).await?).await
 }
 
 pub async fn insert(db: &impl Db, new: &[&Record]) -> Result<()> {

@@ -76,9 +76,14 @@ pub async fn current(db: &impl Db, name: &str) -> Result<Option<Current>> {
     Ok(row.map(|row| Current { session: row.get(0), started: row.get::<_, i64>(1).cast_unsigned() }))
 }
 
-pub async fn heard(db: &impl Db, within: Duration) -> Result<HashSet<String>> {
-    let sql = "SELECT name FROM workers WHERE session IS NOT NULL AND last_seen_at > now() - make_interval(secs => $1)";
-    Ok(db.rows(sql, &[&within.as_secs_f64()]).await?.iter().map(|row| row.get(0)).collect())
+/// The workers that were heard within `quiet`, and those that were last heard between that and `since` ago.
+pub async fn heard(db: &impl Db, quiet: Duration, since: Duration) -> Result<(HashSet<String>, HashSet<String>)> {
+    let sql = "SELECT name, last_seen_at > now() - make_interval(secs => $1) FROM workers
+               WHERE last_seen_at > now() - make_interval(secs => $2)
+                 AND (session IS NOT NULL OR last_seen_at <= now() - make_interval(secs => $1))";
+    let rows = db.rows(sql, &[&quiet.as_secs_f64(), &since.as_secs_f64()]).await?;
+    let named = |heard| rows.iter().filter(|row| row.get::<_, bool>(1) == heard).map(|row| row.get(0)).collect();
+    Ok((named(true), named(false)))
 }
 
 pub async fn set_drain(db: &impl Db, name: &str, drain: Option<Drain>) -> Result<()> {

@@ -84,7 +84,8 @@ impl Sitting<'_> {
     async fn run(&self, workspace: &mut Workspace<'_>, step: AgentStep, scratch: Place) -> Result<Conclusion, Fault> {
         let attempt = self.attempt;
         let (launch, grace, mut dialogue) = attempt.limit.within(self.prepare(workspace, step, scratch)).await?;
-        let (tree, standing) = (workspace.tree.host.clone(), dialogue.standing());
+        let (folders, standing) =
+            ([workspace.tree.host.clone(), self.outputs.folder.host.clone()], dialogue.standing());
         let run = async {
             let stdio = [Stdio::piped(), Stdio::piped(), Stdio::piped()];
             let mut process = attempt.worker.sandbox.spawn(launch, stdio).await?;
@@ -101,7 +102,7 @@ impl Sitting<'_> {
             let output = async { tokio::join!(dialogue.run(stdin, stdout, stderr, sink), relay).0 };
             let idle = async {
                 match self.step.idle_limit.and_then(|limit| Duration::try_from(limit).ok()) {
-                    Some(limit) if !limit.is_zero() => watchdog::idle(limit, standing, family, &tree).await,
+                    Some(limit) if !limit.is_zero() => watchdog::idle(limit, standing, family, folders).await,
                     _ => pending().await,
                 }
             };

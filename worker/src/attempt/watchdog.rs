@@ -1,11 +1,11 @@
-//! Ends an agent that shows no progress: no output, no use of the CPU and no change to its tree.
+//! Ends an agent that shows no progress: no output, no use of the CPU and no change to its tree or artifacts.
 //!
 //! Idle time is counted in looks and not read from a clock, so time in which the worker stood still counts against
 //! nobody.
 
 use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
-    path::Path,
+    path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
 
@@ -26,7 +26,12 @@ const CPU_SHARE: u32 = 50;
 const CPU_NOISE: Duration = Duration::from_millis(50);
 
 /// Comes once the agent has been idle for `limit`, and at most a fifth longer.
-pub async fn idle(limit: Duration, standing: watch::Receiver<Standing>, family: Family, tree: &Path) -> Fault {
+pub async fn idle(
+    limit: Duration,
+    standing: watch::Receiver<Standing>,
+    family: Family,
+    folders: [PathBuf; 2],
+) -> Fault {
     let pause = limit / LOOKS;
     let (mut outputs, mut cpu, mut files, mut idle_looks) = (0, Cpu::default(), None, 0);
     while idle_looks < LOOKS {
@@ -35,12 +40,14 @@ pub async fn idle(limit: Duration, standing: watch::Receiver<Standing>, family: 
         let waited = before.elapsed().unwrap_or(pause);
         let stood_still = waited.saturating_sub(pause) > MAX_LATENESS;
 
-        let (family, tree) = (family.clone(), tree.to_owned());
+        let (family, folders) = (family.clone(), folders.clone());
         let computed = cpu.worked(blocking(move || family.cpu_time()).await, waited);
         let spoke = changes(&mut outputs, standing.borrow().outputs);
         // Only this sign costs the size of the tree.
-        let progress =
-            stood_still || computed || spoke || changes(&mut files, Some(blocking(move || fingerprint(&tree)).await));
+        let progress = stood_still
+            || computed
+            || spoke
+            || changes(&mut files, Some(blocking(move || folders.map(|it| fingerprint(&it))).await));
         idle_looks = if progress { 0 } else { idle_looks + 1 };
     }
     let limit = humantime::format_duration(limit);

@@ -4,7 +4,10 @@ use std::{
     fs::File,
     io,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
     time::Duration,
 };
 
@@ -36,17 +39,24 @@ const MAX_UNEXPLAINED_FAILURES: u32 = 5;
 pub struct Bulk {
     replicas: Replicas,
     moved: Notify,
+    moves: AtomicU64,
 }
 
 impl Bulk {
     pub fn new(replicas: Replicas) -> Self {
-        Self { replicas, moved: Notify::new() }
+        Self { replicas, moved: Notify::new(), moves: AtomicU64::new(0) }
     }
 
     /// Fails the calls in flight, whose next try looks for another replica. Heartbeats show a frozen one first.
     pub(super) fn move_on(&self) {
         self.replicas.move_on();
+        self.moves.fetch_add(1, Ordering::Relaxed);
         self.moved.notify_waiters();
+    }
+
+    /// Changes whenever a session is lost, after which the database may be a restored one.
+    pub(super) fn era(&self) -> u64 {
+        self.moves.load(Ordering::Relaxed)
     }
 
     /// Outlasts an outage.

@@ -1,7 +1,7 @@
 //! Takes what one attempt has spooled to the server: its checkpoints, then the files of its result.
 
 use std::{
-    collections::HashSet,
+    collections::HashMap,
     convert::Infallible,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
@@ -26,8 +26,8 @@ pub struct Courier<'a> {
     worker: &'a Worker,
     spool: &'a Spool,
     limit: &'a Limit,
-    /// What the server is known to have for this attempt.
-    uploaded: Mutex<HashSet<UploadHeader>>,
+    /// What the server took for this attempt, and in which of the link's eras. An earlier one proves nothing.
+    uploaded: Mutex<HashMap<UploadHeader, u64>>,
 }
 
 /// Where an attempt's edits are.
@@ -74,7 +74,7 @@ impl<'a> Courier<'a> {
         let uploads = record.files.iter().map(|file| self.upload(file, record.checkpoint)).collect::<Vec<_>>();
         stream::iter(uploads).buffer_unordered(UPLOADS_AT_ONCE).try_collect::<()>().await?;
         // The server drops what this one does not name, even if its answer is lost.
-        self.uploaded().retain(|file| record.files.contains(file));
+        self.uploaded().retain(|file, _| record.files.contains(file));
         self.worker.bulk.save_checkpoint(record.to_checkpoint()).await
     }
 
@@ -93,16 +93,13 @@ impl<'a> Courier<'a> {
                 let why = format!("the server refused the attempt's edits: {problem}");
                 let fault = Fault::new(FailureKind::WorkerFault, &why);
                 result.failure = Some(fault.hint("they are under kept/ in the worker's folder").0);
-                // Without evidence of its own, the task goes on from the last checkpoint that the server took.
-                result.evidence = None;
                 (false, self.keep(record, &why).await)
             }
         };
+        // Without evidence of its own, the task goes on from the last checkpoint that the server took.
+        result.evidence.take_if(|_| edits != Edits::Offered);
         if let Some(Evidence::Agent(agent)) = &mut result.evidence {
             agent.conversation.take_if(|_| !remembers);
-            if edits != Edits::Offered {
-                (agent.work, agent.new_base) = (None, None);
-            }
         }
         (result, edits)
     }
@@ -124,6 +121,9 @@ impl<'a> Courier<'a> {
         let Some(diff) = record.diff().filter(|diff| diff.size > 0) else { return Edits::Safe };
         let salvage = UploadHeader { kind: ArtifactKind::Salvage.into(), ..diff.clone() };
         match persist(|| self.upload(&salvage, 0)).await {
+            Ok(()) if record.files.iter().any(|file| file.kind() == ArtifactKind::Lfs) => {
+                self.keep(record, "the salvaged diff lacks the contents of the edits' LFS files").await
+            }
             Ok(()) => {
                 info!(attempt.id = self.spool.attempt_id(), "salvaged the edits of an attempt whose lease is over");
                 Edits::Safe
@@ -146,15 +146,16 @@ impl<'a> Courier<'a> {
     }
 
     async fn upload(&self, file: &UploadHeader, checkpoint: u32) -> Result<(), Problem> {
-        if !self.uploaded().contains(file) {
+        let era = self.worker.bulk.era();
+        if self.uploaded().get(file) != Some(&era) {
             let header = UploadHeader { attempt_id: self.spool.attempt_id().to_owned(), checkpoint, ..file.clone() };
             self.worker.bulk.upload(header, self.spool.path_of(file)).await?;
-            self.uploaded().insert(file.clone());
+            self.uploaded().insert(file.clone(), era);
         }
         Ok(())
     }
 
-    fn uploaded(&self) -> MutexGuard<'_, HashSet<UploadHeader>> {
+    fn uploaded(&self) -> MutexGuard<'_, HashMap<UploadHeader, u64>> {
         self.uploaded.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -142,7 +142,7 @@ impl Slot {
                 // The slot keeps its path, which its borrower has been told.
                 let folder = self.folder.path().to_owned();
                 drop(blocking(move || Scratch::seize(&folder)).await?);
-                (self.layout, self.setup, self.trusted) = (None, None, Arc::default());
+                (self.state, self.layout, self.setup, self.trusted) = (State::Clean, None, None, Arc::default());
                 return Box::pin(self.reset(
                     objects,
                     layout,

@@ -2,7 +2,7 @@
 
 use super::{Case, Judgement, report::Report};
 use crate::{
-    task::{AgentEvidence, Fault, FaultKind, Judge},
+    task::{AgentEvidence, Fault, FaultKind, Judge, Unsaved},
     text,
     workflow::{self, AgentAction, ReportKind, Verdict},
 };
@@ -25,7 +25,10 @@ pub(super) fn judge(case: &Case<'_>, action: &AgentAction, evidence: &AgentEvide
         }?;
         Ok(Judgement { summary: Some(summary).filter(|summary| !summary.is_empty()), ..judgement })
     });
-    judged.map_err(|cause| {
+    judged.map_err(|mut cause| {
+        if let Some(Unsaved { path, reason }) = evidence.not_saved.first().filter(|_| !case.changed) {
+            cause = format!("none of the agent's edits could be saved, such as {path:?}: {reason}");
+        }
         Fault::new(FaultKind::AgentFailed, cause)
             .hint(&format!("`longshore task logs {}` shows what it did", case.task.number))
     })

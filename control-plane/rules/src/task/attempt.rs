@@ -40,6 +40,9 @@ impl Turn<'_> {
             self.task.last_worker = Some(LastWorker::Suspect(lease.worker.clone()));
         }
         self.ended = Some(AttemptEnd { lease, result, detail, usage, revoked });
+        if judged.as_ref().map_or_else(|fault| fault.kind == FaultKind::PushRefused, |it| it.tip.is_some()) {
+            self.task.target.in_doubt = None;
+        }
         let agent_failed = judged.as_ref().is_err_and(|fault| fault.kind == FaultKind::AgentFailed);
         let saved = &mut self.task.saved;
         if stage.action.writes() {

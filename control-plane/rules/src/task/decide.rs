@@ -13,7 +13,7 @@ use crate::{
     refusal::Refusal,
     settings::Settings,
     text,
-    workflow::{Action, Stage, Verdict, WaitFor, Workflow},
+    workflow::{Action, Git, Stage, Verdict, WaitFor, Workflow},
 };
 
 /// What is true around a task.
@@ -156,6 +156,9 @@ impl<'a> Turn<'a> {
         }
         if stage.action.writes() {
             self.task.last_author = Some(stage.name.clone());
+        }
+        if stage.action == Action::Git(Git::Push) {
+            self.task.target.in_doubt = self.task.commit().cloned();
         }
         let stage = &stage.name;
         let count = self.task.attempts.entry(stage.clone()).or_default();

@@ -97,8 +97,9 @@ impl Turn<'_> {
 
     /// The author that must read new messages before the task goes on to `next`.
     pub fn reader_before(&self, next: &Stage) -> Option<StageId> {
-        // A push that was cut short may have reached the remote, which only the same push again finds out.
-        let in_doubt = next.action == Action::Git(Git::Push) && self.task.attempts.contains_key(&next.name);
+        // Only the same push again finds out what became of one that was cut short.
+        let doubted = self.task.target.in_doubt.as_ref().is_some_and(|commit| Some(commit) == self.task.commit());
+        let in_doubt = doubted && next.action == Action::Git(Git::Push);
         self.reader(None).filter(|_| !next.listens() && !in_doubt)
     }
 

@@ -20,7 +20,7 @@ pub use decision::{AttemptEnd, AttemptStart, Decision, Effect, Event, EventKind}
 pub use fault::{Fault, FaultKind};
 pub use input::{AgentEvidence, AttemptReport, Base, CommandResult, Evidence, Input};
 pub use mail::{Mail, Message};
-pub use saved::{Checkpoint, Conversation, Saved, Unsaved, Work};
+pub use saved::{Checkpoint, Conversation, MAX_UNSAVED, Saved, Unsaved, Work};
 use serde::{Deserialize, Serialize};
 pub use standing::{Standing, State, WaitingOn};
 pub use usage::Usage;
@@ -128,6 +128,9 @@ pub struct Target {
     pub branch: String,
     /// The branch's tip as last recorded: what the next push compares against.
     pub tip: Option<Commit>,
+    /// The commit of a push that was cut short, and may have reached the remote.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub in_doubt: Option<Commit>,
     pub writable: bool,
     pub pull_request: PullRequest,
 }
@@ -268,6 +271,7 @@ impl Target {
             base: None,
             branch,
             tip: None,
+            in_doubt: None,
             writable: true,
             pull_request: PullRequest::Unavailable,
         }

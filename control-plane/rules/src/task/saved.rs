@@ -10,6 +10,8 @@ use crate::{
     workflow::Stage,
 };
 
+pub const MAX_UNSAVED: usize = 100;
+
 /// Commits on top of the base, and the hashes of the artifacts that carry them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Work {
@@ -50,6 +52,7 @@ pub struct Saved {
     /// With its attempt's index. It outlasts an attempt that left nothing else.
     pub checkpoint: Option<(u32, Checkpoint)>,
     pub conversations: BTreeMap<StageId, Conversation>,
+    /// By attempts that have ended, the latest first.
     pub not_saved: Vec<Unsaved>,
     /// The head holds edits that the next verdict of an author is to count as its own.
     pub inherited: bool,
@@ -68,7 +71,20 @@ impl AgentEvidence {
     }
 }
 
+impl Saved {
+    /// A later attempt does not bring back what an earlier one lost, so the list only grows, up to its limit.
+    fn not_saved_with(&self, more: &[Unsaved]) -> Vec<Unsaved> {
+        let earlier = self.not_saved.iter().filter(|old| more.iter().all(|new| new.path != old.path));
+        more.iter().chain(earlier).take(MAX_UNSAVED).cloned().collect()
+    }
+}
+
 impl Task {
+    /// What any attempt had to leave out, the live one's last checkpoint included.
+    pub fn not_saved(&self) -> Vec<Unsaved> {
+        self.saved.not_saved_with(self.checkpoint().map_or(&[], |checkpoint| &checkpoint.state.not_saved))
+    }
+
     /// The hashes of all that the task needs in order to go on.
     pub fn artifacts(&self) -> impl Iterator<Item = &str> {
         let best = self.best.iter().flat_map(|best| &best.work);
@@ -92,12 +108,11 @@ impl Task {
 impl Turn<'_> {
     pub fn save_checkpoint(&mut self, checkpoint: Checkpoint) {
         if self.task.checkpoint().is_none_or(|last| last.number < checkpoint.number) {
-            self.task.saved.not_saved.clone_from(&checkpoint.state.not_saved);
             self.task.saved.checkpoint = Some((self.task.attempt_count(), checkpoint));
         }
     }
 
-    /// Fills in from the checkpoint whatever an attempt that was cut short could not hand in.
+    /// The checkpoint stands in for the evidence of an attempt that was cut short, or for its conversation.
     pub fn fall_back_on_checkpoint(&mut self, stage: &Stage, own: Option<AgentEvidence>) -> Option<AgentEvidence> {
         let last = self.task.checkpoint().cloned();
         self.task.saved.checkpoint.take_if(|_| own.is_some());
@@ -108,11 +123,8 @@ impl Turn<'_> {
             self.note(EventKind::Recovered, Some(&stage.name), format!("its last checkpoint{at} is kept"));
             return Some(state);
         };
-        let conversation = own.conversation.clone().or(state.conversation);
-        Some(match own.work {
-            Some(_) => AgentEvidence { conversation, ..own },
-            None => AgentEvidence { conversation, work: state.work, new_base: state.new_base, ..own },
-        })
+        // Evidence without work says that the tree is as it began, so the checkpoint's edits were undone.
+        Some(AgentEvidence { conversation: own.conversation.or(state.conversation), ..own })
     }
 
     pub fn pin(&mut self, base: Base) {
@@ -129,7 +141,7 @@ impl Turn<'_> {
         if !stage.action.writes() {
             return false;
         }
-        saved.not_saved.clone_from(&evidence.not_saved);
+        saved.not_saved = saved.not_saved_with(&evidence.not_saved);
         let moved = self.move_head(evidence.work.as_ref());
         if let Some(base) = evidence.new_base.as_ref().filter(|_| moved) {
             let message = format!("the remote has lost the base, so the work is now on {}", base.commit.short());

@@ -4,7 +4,7 @@ use longshore_rules::{
     ids::TaskNumber,
     task::{
         AgentEvidence, AttemptReport, Base, Checkpoint, Conversation, Evidence, Fault, FaultKind, Input, Lease,
-        Outcome, State, Usage, Work,
+        Outcome, State, Unsaved, Usage, Work,
     },
 };
 use serde_json::json;
@@ -82,6 +82,32 @@ fn a_checkpoint_counts_only_for_its_own_attempt_and_only_where_that_left_nothing
     let lease = run.leases();
     run.checkpoints(&lease, 1);
     run.ends(lease, with_base(agent(None, &json!({"status": "no_change"})))).ended(Outcome::NoChange, "author");
+
+    // Nor has one that undid them and was then halted.
+    let mut run = Run::of("quick");
+    let lease = run.leases();
+    run.checkpoints(&lease, 1);
+    let halted = Some(Fault::new(FaultKind::Interrupted, "halted"));
+    run.ends(lease, AttemptReport { fault: halted, ..with_base(agent(None, &json!(null))) });
+    assert!(run.task.head.is_none() && run.task.conversation().is_some());
+}
+
+#[test]
+fn a_message_goes_ahead_of_a_push_that_was_refused_but_not_of_one_that_may_have_landed() {
+    let mut run = Run::of("quick");
+    run.edits().passes().fault(FaultKind::PushRefused).feed(send("Drop that file")).answers("Go on");
+    run.is_at("author", State::Queued).edits().passes().fault(FaultKind::LeaseLost);
+    run.feed(send("One more thing")).is_at("publish", State::Queued).pushes().is_at("author", State::Queued);
+}
+
+#[test]
+fn what_one_attempt_could_not_save_is_told_to_the_next_and_stays_named() {
+    let mut run = Run::of("quick");
+    let not_saved = vec![Unsaved { path: "vendor/lib".into(), reason: "it is in a submodule".into() }];
+    run.attempt(Evidence::Agent(AgentEvidence { not_saved: not_saved.clone(), ..AgentEvidence::default() }));
+    assert!(run.task.reason.starts_with("none of the agent's edits could be saved"), "{}", run.task.reason);
+    assert!(run.prompt().ends_with("could not be saved\n\n- \"vendor/lib\": it is in a submodule\n"));
+    assert_eq!(run.edits().passes().pushes().task.not_saved(), not_saved);
 }
 
 #[test]

@@ -131,13 +131,14 @@ impl Session {
     }
 
     /// Makes a change to each target, whatever becomes of the others. Scripts get an array where they named several.
-    pub async fn change_each<T, M: prost::Name>(
+    pub async fn change_each<T: PartialEq, M: prost::Name>(
         &self,
         targets: &[T],
         change: impl AsyncFn(&T) -> Result<M>,
         human: impl Fn(&M) -> String,
     ) -> Result<Exit> {
-        self.report_each(stream::iter(targets).then(|target| change(target)), targets.len() > 1, human).await
+        let distinct = targets.iter().enumerate().filter(|(index, target)| !targets[..*index].contains(target));
+        self.report_each(stream::iter(distinct).then(|(_, target)| change(target)), targets.len() > 1, human).await
     }
 
     /// Prints each result as it comes, or for scripts that get a list, all that worked at the end.

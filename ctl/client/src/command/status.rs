@@ -52,8 +52,11 @@ impl Status {
 fn human(status: &DeploymentStatus) -> String {
     let in_state = |state: String| status.tasks.get(&state).filter(|&&count| count > 0).map(|n| format!("{n} {state}"));
     let tasks: Vec<_> = TaskState::all().map(Word::word).filter_map(in_state).collect();
-    let workers =
+    let mut workers =
         format!("{} connected, {} of {} busy", status.workers, status.busy_slots, text::count(status.slots, "slot"));
+    for (count, why) in [(status.draining_workers, "draining"), (status.low_disk_workers, "low on disk")] {
+        workers.extend((count > 0).then(|| format!("; {count} {why}")));
+    }
     let outbox = format!("{} pending, {} given up", status.outbox_pending, status.outbox_dead);
     fields([
         ("server", format!("version {}", status.version).into()),

@@ -33,8 +33,13 @@ impl CheckoutTask {
         let task = self.which.get(link).await?;
         let name = show::name(task.number);
         let head = task.head.as_deref().ok_or_else(|| {
-            Problem::wrong_state(format!("{name} has no commits"))
-                .hint(format!("`longshore task explain {name}` says why"))
+            match task.checkpoint.as_ref().and_then(|checkpoint| checkpoint.commit.as_ref()) {
+                Some(_) => Problem::wrong_state(format!("{name} has only a checkpoint so far")).hint(format!(
+                    "`longshore task diff {name}` shows it, and `longshore task pause {name}` hands it in"
+                )),
+                None => Problem::wrong_state(format!("{name} has no commits"))
+                    .hint(format!("`longshore task explain {name}` says why")),
+            }
         })?;
         let clone = Checkout::find().await?;
         let branch = self.branch.as_deref().unwrap_or(&task.branch);

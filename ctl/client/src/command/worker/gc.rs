@@ -37,7 +37,7 @@ pub struct Gc {
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     older_than: Option<Duration>,
     /// With --prune, also delete work that exists nowhere else
-    #[arg(long)]
+    #[arg(long, requires = "prune")]
     force: bool,
 }
 
