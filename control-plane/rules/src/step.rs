@@ -113,6 +113,10 @@ fn postscript(task: &Task, settings: &Settings, stage: &Stage) -> String {
     let instructions = settings.repo.layer.instructions.iter();
     let mut text: String = instructions.map(|it| format!("\n## Instructions for this repo\n\n{it}\n")).collect();
     text += task.conversation().map_or("", |_| RESUMED);
+    if stage.action.writes() && !task.saved.not_saved.is_empty() {
+        text += "\n## What earlier attempts made that could not be saved\n\n";
+        text.extend(task.saved.not_saved.iter().map(|it| format!("- {:?}: {}\n", it.path, it.reason)));
+    }
     for message in task.mail.messages.iter().filter(|_| stage.listens()) {
         let age = if task.mail.is_new(message) { "A new" } else { "An earlier" };
         text += &format!("\n## {age} message from {}\n\n{}\n", message.from, message.text);
