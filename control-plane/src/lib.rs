@@ -9,6 +9,7 @@ mod identity;
 mod loops;
 mod objects;
 mod options;
+mod secrets;
 mod serve;
 mod setup;
 mod signals;

@@ -18,6 +18,7 @@ use crate::{
     identity::{Callers, ServerDir, listener},
     loops::Loops,
     objects::Objects,
+    secrets::Secrets,
     setup::unwrapped,
     signals::Signals,
     store::{Store, migrations},
@@ -38,6 +39,7 @@ async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
     let dir = ServerDir::open(&options.dir)?;
     let (store, engine_store) = Store::connect_replica(&database_url, CONNECTIONS, lease_time).await?;
     migrations::apply(&store).await?;
+    let secrets = Secrets::open(&store.get().await?, &options.dir).await?;
     let objects = Objects::open(&store, &options.objects).await?;
     let address = options.listen.unwrap_or(SocketAddr::from((Ipv4Addr::UNSPECIFIED, dir.port())));
     let socket = TcpListener::bind(address).await.map_err(|error| {
@@ -64,6 +66,7 @@ async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
         objects,
         engine,
         dir,
+        secrets,
         signals,
         replica: format!("{address} on {}", rustix::system::uname().nodename().to_string_lossy()),
         lease_time,

@@ -7,6 +7,7 @@ use crate::{
     InitOptions, MigrateOptions,
     error::{Error, Result},
     identity::{ServerDir, tokens},
+    secrets::Secrets,
     store::{
         Store,
         migrations::{self, Migrated},
@@ -20,6 +21,7 @@ pub async fn init(options: InitOptions) -> anyhow::Result<String> {
         migrations::apply(&store).await?;
         let dir = ServerDir::init(&options.dir, options.hosts, options.port)?;
         let holder = Principal { name: options.admin, role: Role::Admin.into(), projects: vec![] };
+        Secrets::init(&store.get().await?, &options.dir).await?;
         let token = tokens::create(&store.get().await?, &dir, holder, None, None).await?;
         Ok(tokens::text(&dir, token.id))
     };

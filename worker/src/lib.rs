@@ -15,6 +15,7 @@ mod link;
 mod metrics;
 mod options;
 mod preflight;
+mod redact;
 mod sandbox;
 mod tail;
 mod upkeep;

@@ -1,12 +1,12 @@
 //! The workers' service.
 
 use longshore_proto::v1::{
-    Checkpoint, RenewLeaseRequest, RenewLeaseResponse, SaveCheckpointResponse, ServerMessage, WorkerMessage,
-    lease_service_server::LeaseService,
+    Checkpoint, Fingerprints, GetLeaseFingerprintsRequest, GetLeaseSecretsRequest, LeaseSecrets, RenewLeaseRequest,
+    RenewLeaseResponse, SaveCheckpointResponse, ServerMessage, WorkerMessage, lease_service_server::LeaseService,
 };
 use tonic::{Request, Streaming};
 
-use super::{Access, Answer, Api, Feed, claimed_lease, evidence, lease_is_over, session};
+use super::{Access, Answer, Api, Feed, claimed_lease, evidence, lease_is_over, lease_secrets, session};
 use crate::{engine::Job, store};
 
 #[tonic::async_trait]
@@ -29,11 +29,12 @@ impl LeaseService for Api {
         .await
     }
 
-    async fn get_lease_secrets(
-        &self,
-        _: Request<longshore_proto::v1::GetLeaseSecretsRequest>,
-    ) -> Answer<longshore_proto::v1::LeaseSecrets> {
-        Err(tonic::Status::unimplemented("get_lease_secrets"))
+    async fn get_lease_secrets(&self, request: Request<GetLeaseSecretsRequest>) -> Answer<LeaseSecrets> {
+        self.call(Access::Worker, request, |caller, request| lease_secrets::values(self, caller, request)).await
+    }
+
+    async fn get_lease_fingerprints(&self, request: Request<GetLeaseFingerprintsRequest>) -> Answer<Fingerprints> {
+        self.call(Access::Worker, request, |caller, request| lease_secrets::fingerprints(self, caller, request)).await
     }
 
     async fn renew_lease(&self, request: Request<RenewLeaseRequest>) -> Answer<RenewLeaseResponse> {

@@ -8,12 +8,14 @@ mod enqueue;
 mod evidence;
 mod identity;
 mod lease;
+mod lease_secrets;
 mod log;
 mod orders;
 mod outbox;
 mod queue;
 mod resource;
 mod roster;
+mod secret;
 mod server;
 mod session;
 mod status;
@@ -40,6 +42,7 @@ use crate::{
     error::{Error, Result},
     identity::{Callers, ServerDir},
     objects::Objects,
+    secrets::Secrets,
     signals::Signals,
     store::Store,
 };
@@ -55,6 +58,7 @@ pub struct Parts {
     pub objects: Objects,
     pub engine: Engine,
     pub dir: ServerDir,
+    pub secrets: Secrets,
     pub signals: Arc<Signals>,
     /// How people can tell this replica from the others.
     pub replica: String,

@@ -97,20 +97,25 @@ impl Changes<'_> {
         self.effects.extend(decision.effects.into_iter().map(|effect| owed(record, effect)));
     }
 
-    pub async fn write(self, db: &impl Db, left: Left) -> Result<Committed> {
+    pub async fn write(mut self, db: &impl Db, left: Left) -> Result<Committed> {
         let with = |wanted| {
             self.records.values().filter(|(_, change)| *change == wanted).map(|(it, _)| it).collect::<Vec<_>>()
         };
         let (created, updated) = (with(Change::Created), with(Change::Updated));
         let among = |tasks: &HashSet<_>| updated.iter().filter(|it| tasks.contains(&it.id)).collect::<Vec<_>>();
         let briefs: Vec<_> = self.briefs.iter().map(|(task, brief)| (*task, *brief)).collect();
+        let project = |grant: &wire::Lease| {
+            Some(self.records.get(&TaskId(grant.task_id.parse().ok()?))?.0.settings.repo.project())
+        };
+        let leasing = self.grants.iter().filter_map(|(_, grant)| project(grant)).collect();
         // Each group is sent without waiting between its statements. The second refers to rows of the first.
         tokio::try_join!(
             store::task::insert(db, &created),
             store::task::update(db, &updated),
             attempt::end(db, &self.ended)
         )?;
-        tokio::try_join!(
+        let (with_secrets, ..) = tokio::try_join!(
+            store::secret::holders(db, &leasing),
             store::brief::insert(db, &briefs),
             request::insert(db, &self.keys),
             attempt::start(db, &self.started),
@@ -122,6 +127,9 @@ impl Changes<'_> {
             try_join_all(among(&self.new_settings).into_iter().map(|record| store::task::update_settings(db, record))),
             try_join_all(among(&self.to_prune).into_iter().map(|record| artifact::prune(db, record))),
         )?;
+        for (_, grant) in &mut self.grants {
+            grant.has_secrets = project(grant).is_none_or(|project| with_secrets.contains(project));
+        }
         let news = self.news(&[created, updated].concat());
         let Self { records, answers, ended, finished, grants, .. } = self;
         Ok(Committed { records: records.into_values().collect(), answers, ended, finished, grants, news, left })

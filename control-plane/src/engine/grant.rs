@@ -41,6 +41,8 @@ pub fn message(record: &Record, lease: &Lease, step: Step) -> wire::Lease {
             setup_secrets_on_changes: repo.setup_secrets_on_changes,
         }),
         step: Some(wire_step(step, record)),
+        // It is read along with the writes of the transaction.
+        has_secrets: false,
     }
 }
 

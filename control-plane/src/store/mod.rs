@@ -22,6 +22,7 @@ pub mod relay;
 pub mod request;
 pub mod resource;
 pub mod retention;
+pub mod secret;
 pub mod settings;
 pub mod sweep;
 pub mod task;

@@ -4,6 +4,7 @@ pub mod credentials;
 pub mod digest;
 pub mod enrolment;
 pub mod files;
+pub mod mask;
 pub mod problem;
 pub mod replicas;
 pub mod shutdown;

@@ -52,6 +52,7 @@ impl Checkpoints<'_, '_> {
             captured?;
             capture.describe(&mut state);
         }
+        self.attempt.log.redactor().evidence(&mut state);
         let changed = state != *last;
         if changed {
             parcel.checkpoint(self.start.reported_base(), state.clone()).await?;

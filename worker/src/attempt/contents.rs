@@ -53,7 +53,7 @@ impl Contents {
         if uses_lfs {
             lfs::require()?;
         }
-        repo.mirror.fetch_lfs(base, &base.lfs_endpoint).await?;
+        repo.mirror.fetch_lfs(base, &base.lfs_endpoint, attempt).await?;
         let lacks_lfs_objects = uses_lfs && !start.is_at_base() && lacks_lfs_objects(attempt, start).await?;
 
         let trusted = &base.submodules;
@@ -91,14 +91,14 @@ impl Level<'_> {
             )
             .hint("give it an HTTP or SSH URL in .gitmodules, or one that is relative to the repo's")
         })?;
-        let repo = attempt.worker.repos.get(&url).await;
+        let repo = attempt.worker.repos.get(&url, attempt.source).await;
         let (mirror, branch, since) = (&repo.mirror, trusted.branch.as_ref(), attempt.limit.began());
         // A remote that is out of reach stops nothing while the mirror has the commit.
-        let tip = if self.with_upstream { mirror.tip(branch, since).await.ok() } else { None };
+        let tip = if self.with_upstream { mirror.tip(branch, since, attempt).await.ok() } else { None };
         let fetch = async {
-            let pinned = mirror.pinned(&trusted.commit, branch, since).await?;
-            let base = mirror.pinned(&wanted.commit, branch, since).await?;
-            mirror.fetch_lfs(&base, &pinned.lfs_endpoint).await?;
+            let pinned = mirror.pinned(&trusted.commit, branch, since, attempt).await?;
+            let base = mirror.pinned(&wanted.commit, branch, since, attempt).await?;
+            mirror.fetch_lfs(&base, &pinned.lfs_endpoint, attempt).await?;
             Ok((pinned, base))
         };
         let (pinned, base) = fetch.await.map_err(|fault| of_submodule(&path, fault))?;
@@ -139,7 +139,7 @@ async fn lacks_lfs_objects(attempt: &Attempt<'_>, start: &Start) -> Result<bool,
     if blocking(at_hand).await {
         return Ok(false);
     }
-    let fetched = repo.mirror.remote.fetch_lfs(store.directory(), &base.lfs_endpoint, commit).await;
+    let fetched = repo.mirror.remote.fetch_lfs(store.directory(), &base.lfs_endpoint, commit, attempt).await;
     if let Err(fault) = &fetched {
         attempt.log.note(format!("some of the task's LFS files stay pointers: {fault}")).await;
     }

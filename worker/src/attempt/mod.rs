@@ -15,6 +15,7 @@ mod outputs;
 mod progress;
 mod push;
 mod repos;
+mod secrets;
 mod shell;
 mod start;
 mod walk;
@@ -30,6 +31,7 @@ use std::{
 use futures::future::OptionFuture;
 use longshore_proto::v1::{AttemptResult, FailureKind, Lease, Source, lease::Step};
 use longshore_runtime::{problem::Problem, telemetry::continue_trace, word::Word};
+use tokio::sync::OnceCell;
 use tracing::{Instrument, Span, field, info, info_span};
 
 pub use self::{limit::Limit, repos::Repos};
@@ -37,6 +39,7 @@ use self::{network::Networks, start::Start};
 use crate::{
     fault::Fault,
     gateway::Uplink,
+    git::Credential,
     link::{Bulk, Log, Parcel, Spool},
     metrics::Metrics,
     sandbox::Sandbox,
@@ -65,6 +68,7 @@ struct Attempt<'a> {
     parcel: &'a Parcel,
     log: Log,
     networks: Networks,
+    credential: OnceCell<Credential>,
 }
 
 /// It is a part of the task's trace.
@@ -93,8 +97,8 @@ pub async fn run(
     log: Log,
 ) -> AttemptResult {
     let source = lease.source.clone().unwrap_or_default();
-    let networks = Networks::new(log.clone());
-    let result = Attempt { worker, lease, source: &source, limit, spool, parcel, log, networks }.result().await;
+    let (networks, credential) = (Networks::new(log.clone()), OnceCell::new());
+    let result = Attempt { worker, lease, source: &source, limit, spool, parcel, log, networks, credential }.result().await;
     // A failure's message can quote the repo's code, so only its kind reaches telemetry.
     let kind = result.failure.as_ref().map(|failure| failure.kind());
     let ending = kind.map_or("ok".to_owned(), Word::word);
@@ -120,6 +124,7 @@ impl Attempt<'_> {
             self.log.note(&fault).await;
             result.failure = Some(fault.0);
         }
+        self.log.redactor().result(&mut result);
         result
     }
 
@@ -129,6 +134,7 @@ impl Attempt<'_> {
             Fault::new(FailureKind::WorkerFault, "this worker does not know the lease's step")
                 .hint("upgrade the worker")
         })?;
+        self.limit.within(Box::pin(self.learn_to_redact())).await?;
         let fetch = self.limit.within(Box::pin(Start::fetch(self))).instrument(info_span!("git.fetch"));
         // The network is made meanwhile. What needs it reports a failure.
         let network = OptionFuture::from((!matches!(step, Step::Push(_))).then(|| Box::pin(self.gateway())));

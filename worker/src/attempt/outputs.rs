@@ -8,7 +8,7 @@ use std::{
 
 use bytes::Bytes;
 use longshore_proto::v1::ArtifactKind;
-use longshore_runtime::digest::MAX_ARTIFACT_BYTES;
+use longshore_runtime::{digest::MAX_ARTIFACT_BYTES, mask::Masked};
 
 use super::{Attempt, start::Start};
 use crate::{
@@ -96,7 +96,9 @@ impl<'a> Outputs<'a> {
 
     async fn spool(&self, path: PathBuf, name: &str) -> io::Result<()> {
         let file = blocking(move || open_regular(&path)).await?;
-        self.attempt.parcel.add(ArtifactKind::File, name, file).await.map(drop)
+        let (redactor, mut name) = (self.attempt.log.redactor(), name.to_owned());
+        redactor.text(&mut name);
+        self.attempt.parcel.add(ArtifactKind::File, &name, Masked::new(file, redactor.masks())).await.map(drop)
     }
 }
 

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     fault::Fault,
-    git::{Branch, Commit},
+    git::{Branch, Commit, Keyring},
 };
 
 #[instrument(name = "git.push", skip_all)]
@@ -23,13 +23,14 @@ pub async fn run(
         Branch::parse(&step.branch).map_err(|error| Fault::new(FailureKind::PushRefused, error.to_string()))?;
     let expected = optional(&step.expected_tip, Commit::parse)?;
     let remote = &start.repo.mirror.remote;
+    let credential = attempt.credential(remote.url()).await?;
 
     // A branch never points to an object that the remote lacks.
     if !start.lfs_objects.is_empty() {
-        remote.push_lfs(start.store.directory(), &start.base.lfs_endpoint, &start.lfs_objects).await?;
+        remote.push_lfs(start.store.directory(), &start.base.lfs_endpoint, &start.lfs_objects, attempt).await?;
     }
     attempt.worker.bulk.renew(&attempt.lease.attempt_id).await?;
-    remote.push(start.store.directory(), &start.commit, &branch, expected.as_ref()).await?;
+    remote.push(start.store.directory(), &start.commit, &branch, expected.as_ref(), credential).await?;
 
     *evidence = Some(Evidence::Push(PushEvidence { commit: start.commit.to_string() }));
     attempt.log.note(format!("pushed {} to {branch} at {}", start.commit.short(), remote.shown())).await;

@@ -9,6 +9,7 @@ use std::{
     time::SystemTime,
 };
 
+use longshore_proto::v1::Source;
 use tokio::sync::Mutex;
 
 use crate::{
@@ -28,7 +29,8 @@ pub struct Repos {
     mirrors: PathBuf,
     transient: PathBuf,
     slots: usize,
-    by_url: Mutex<HashMap<String, Arc<Repo>>>,
+    /// And by owner.
+    by_url: Mutex<HashMap<(String, String), Arc<Repo>>>,
 }
 
 /// Whatever borrows from the mirror holds this, and it is evicted only while nothing does.
@@ -43,15 +45,17 @@ impl Repos {
         Self { mirrors, transient, slots, by_url: Mutex::default() }
     }
 
-    pub(super) async fn get(&self, url: &str) -> Arc<Repo> {
+    /// `url` is that of `source` or of one of its submodules. A repo with credentials of its own shares nothing.
+    pub(super) async fn get(&self, url: &str, source: &Source) -> Arc<Repo> {
+        let owner = if source.git_secret { &source.repo } else { "" };
         let new = || {
             Arc::new(Repo {
-                mirror: Mirror::new(&self.mirrors, url),
+                mirror: Mirror::new(&self.mirrors, url, owner),
                 worktrees: Pool::new(self.transient.clone()),
                 setups: Setups::new(self.slots + SPARE_SETUPS),
             })
         };
-        let repo = self.by_url.lock().await.entry(url.to_owned()).or_insert_with(new).clone();
+        let repo = self.by_url.lock().await.entry((url.to_owned(), owner.to_owned())).or_insert_with(new).clone();
         repo.stamp().await;
         repo
     }

@@ -40,13 +40,16 @@ pub async fn run(attempt: &Attempt<'_>, launch: Launch, stop: impl Future<Output
     let stdio = [Stdio::null(), writer.try_clone()?.into(), writer.into()];
     let process = attempt.worker.sandbox.spawn(launch, stdio).await?;
     let mut tail = Tail::<TAIL_BYTES>::default();
+    // A secret that the tail cuts in two would no longer be recognised.
+    let mut masked = attempt.log.redactor().stream();
     let output = async {
         while let Some(Ok(piece)) = pieces.next().await {
-            tail.push(&piece);
+            tail.push(&masked.pass(piece.to_vec()));
             attempt.log.write(Output::Readable(piece)).await;
         }
     };
     let (status, stopped) = process.supervise(output, stop).await?;
+    tail.push(&masked.finish());
     Ok(Ran { exit_code: exit_code(status), stopped, tail: tail.bytes().to_vec() })
 }
 

@@ -41,11 +41,11 @@ impl Start {
             Some(Step::Agent(step)) if step.writes && source.head.is_some() => Some(step),
             _ => None,
         };
-        let repo = worker.repos.get(&source.url).await;
-        let tip = || repo.mirror.tip(named.as_ref(), limit.began());
+        let repo = worker.repos.get(&source.url, source).await;
+        let tip = || repo.mirror.tip(named.as_ref(), limit.began(), attempt);
         let ((base_branch, base), lost_base) = match pinned {
             None => (tip().await?, None),
-            Some(commit) => match repo.mirror.pinned(&commit, named.as_ref(), limit.began()).await {
+            Some(commit) => match repo.mirror.pinned(&commit, named.as_ref(), limit.began(), attempt).await {
                 Err(fault) if fault.0.kind() == FailureKind::BaseMissing && author.is_some() => {
                     (tip().await?, Some(commit))
                 }

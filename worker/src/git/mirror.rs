@@ -15,7 +15,7 @@ use tokio::{
 };
 
 use super::{
-    Branch, Commit, Declared, Git, Remote, directory, files,
+    Branch, Commit, Declared, Git, Keyring, Remote, directory, files,
     lfs::{self, Endpoint},
     remote::Listing,
 };
@@ -55,10 +55,11 @@ pub struct Mirror {
 }
 
 impl Mirror {
-    pub fn new(mirrors: &Path, url: &str) -> Self {
+    /// What was fetched with one `owner`'s credentials is not there for another.
+    pub fn new(mirrors: &Path, url: &str, owner: &str) -> Self {
         Self {
             remote: Remote::new(url),
-            directory: mirrors.join(&sha256(url.as_bytes())[..24]),
+            directory: mirrors.join(&sha256([url, owner].join("\n").as_bytes())[..24]),
             listing: Mutex::default(),
             fetching: Mutex::default(),
             bases: Mutex::default(),
@@ -71,26 +72,37 @@ impl Mirror {
 
     /// The tip of `branch`, or of the remote's HEAD, as it was at some moment after `since`.
     /// While the tip stays put this costs one `ls-remote`, which concurrent tasks share.
-    pub async fn tip(&self, branch: Option<&Branch>, since: Instant) -> Result<(Option<Branch>, Arc<Base>), Fault> {
-        let (branch, commit) = self.remote.tip(&*self.listing(since).await?, branch)?;
+    pub async fn tip(
+        &self,
+        branch: Option<&Branch>,
+        since: Instant,
+        keyring: &impl Keyring,
+    ) -> Result<(Option<Branch>, Arc<Base>), Fault> {
+        let (branch, commit) = self.remote.tip(&*self.listing(since, keyring).await?, branch)?;
         let fetch = async {
             let wanted = branch.as_ref().map_or("HEAD".to_owned(), Branch::reference);
-            self.fetch(&wanted).await
+            self.fetch(&wanted, keyring).await
         };
         let base = self.base(&commit, fetch).await?;
         Ok((branch, base))
     }
 
     /// A commit that the task is pinned to. The remote is asked only if the mirror lacks it.
-    pub async fn pinned(&self, commit: &Commit, branch: Option<&Branch>, since: Instant) -> Result<Arc<Base>, Fault> {
+    pub async fn pinned(
+        &self,
+        commit: &Commit,
+        branch: Option<&Branch>,
+        since: Instant,
+        keyring: &impl Keyring,
+    ) -> Result<Arc<Base>, Fault> {
         let fetch = async {
-            if self.has(commit).await? || self.fetch(commit.as_str()).await.is_ok() {
+            if self.has(commit).await? || self.fetch(commit.as_str(), keyring).await.is_ok() {
                 return Ok(commit.clone());
             }
             // Some servers give out only what a ref names.
-            let listing = self.listing(since).await?;
+            let listing = self.listing(since, keyring).await?;
             if self.remote.tip(&listing, branch).is_ok() {
-                self.fetch(&branch.map_or("HEAD".to_owned(), Branch::reference)).await?;
+                self.fetch(&branch.map_or("HEAD".to_owned(), Branch::reference), keyring).await?;
             }
             if self.has(commit).await? {
                 return Ok(commit.clone());
@@ -102,18 +114,25 @@ impl Mirror {
     }
 
     /// Caches the LFS objects of `base`, if it has any. `endpoint` comes from a commit that no agent chose.
-    pub async fn fetch_lfs(&self, base: &Base, endpoint: &Endpoint) -> Result<(), Fault> {
+    pub async fn fetch_lfs(&self, base: &Base, endpoint: &Endpoint, keyring: &impl Keyring) -> Result<(), Fault> {
         if base.uses_lfs {
-            base.lfs_fetched.get_or_try_init(|| self.remote.fetch_lfs(&self.directory, endpoint, &base.commit)).await?;
+            base.lfs_fetched
+                .get_or_try_init(|| self.remote.fetch_lfs(&self.directory, endpoint, &base.commit, keyring))
+                .await?;
         }
         Ok(())
     }
 
-    async fn listing(&self, since: Instant) -> Listed {
+    async fn listing(&self, since: Instant, keyring: &impl Keyring) -> Listed {
+        // One lease's failure to get it is not for the others to share.
+        let credential = keyring.credential(self.remote.url()).await?;
         let mut last = self.listing.lock().await;
         match &*last {
             Some((begun, listing)) if *begun > since => listing.clone(),
-            _ => last.insert((Instant::now(), self.remote.list(&self.directory).await.map(Arc::new))).1.clone(),
+            _ => last
+                .insert((Instant::now(), self.remote.list(&self.directory, credential).await.map(Arc::new)))
+                .1
+                .clone(),
         }
     }
 
@@ -142,10 +161,10 @@ impl Mirror {
         Ok(base)
     }
 
-    async fn fetch(&self, wanted: &str) -> Result<Commit, Fault> {
+    async fn fetch(&self, wanted: &str, keyring: &impl Keyring) -> Result<Commit, Fault> {
         // A hashed name cannot clash as `a` and `a/b` would, after one has replaced the other.
         let local = format!("{BASES}/{}", &sha256(wanted.as_bytes())[..24]);
-        self.remote.fetch(&self.directory, wanted, &local).await?;
+        self.remote.fetch(&self.directory, wanted, &local, keyring.credential(self.remote.url()).await?).await?;
         let fetched = self.git("rev-parse")?.args(["--verify", &format!("{local}^{{commit}}")]).line().await?;
         Ok(Commit::parse(&fetched)?)
     }

@@ -1,5 +1,6 @@
 //! Git on directories that only the worker can write. Git on an agent's files runs in the sandbox instead.
 
+mod credential;
 mod directory;
 mod files;
 mod history;
@@ -27,6 +28,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{io::AsyncWriteExt, process::Command};
 
 pub use self::{
+    credential::{Credential, Keyring},
     directory::{Author, Borrower},
     files::{Declared, Files, GITLINK, GITMODULES, Tracked},
     history::Stamp,
@@ -85,6 +87,8 @@ pub struct Git {
     verb: &'static str,
     args: Vec<OsString>,
     input: Vec<u8>,
+    /// A file that goes when git has ended.
+    _key: Option<tempfile::TempPath>,
 }
 
 impl Git {
@@ -97,8 +101,8 @@ impl Git {
         Ok(Self::new(command, directory, verb).settings(["core.fsync=none"]))
     }
 
-    /// Has the worker's own credentials and configuration, and asks nobody for more.
-    fn remote(directory: &Path, verb: &'static str) -> anyhow::Result<Self> {
+    /// Has the worker's configuration, and without a `credential` its credentials too. It asks nobody for more.
+    fn remote(directory: &Path, verb: &'static str, credential: Option<&Credential>) -> anyhow::Result<Self> {
         let mut command = Command::new(program()?);
         for name in REPOSITORY_VARIABLES {
             command.env_remove(name);
@@ -106,13 +110,13 @@ impl Git {
         command.env("GIT_TERMINAL_PROMPT", "0").env("GCM_INTERACTIVE", "never");
         // Ssh asks on the terminal unless it must use a program, and this one answers no.
         command.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
-        Ok(Self::new(command, directory, verb).settings(REMOTE_SETTINGS))
+        Self::new(command, directory, verb).settings(REMOTE_SETTINGS).using(credential)
     }
 
     fn new(mut command: Command, directory: &Path, verb: &'static str) -> Self {
         command.env("GIT_DIR", directory).env("LC_ALL", "C").current_dir("/").process_group(0);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Self { command: command.into(), verb, args: Vec::new(), input: Vec::new() }
+        Self { command: command.into(), verb, args: Vec::new(), input: Vec::new(), _key: None }
     }
 
     /// Each is `key=value`.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path, process::Output, time::Duration};
 use longshore_proto::v1::FailureKind;
 use tokio::time::timeout;
 
-use super::{Branch, Commit, Git};
+use super::{Branch, Commit, Credential, Git};
 use crate::fault::Fault;
 
 /// A remote that is silent this long is out of reach. Transfers are bounded by the attempt's time limit.
@@ -39,8 +39,14 @@ impl Remote {
         self.redact(&self.url)
     }
 
-    pub(super) async fn list(&self, directory: &Path) -> Result<Listing, Fault> {
-        let git = Git::remote(directory, "ls-remote")?.args(["--symref", "--", &self.url, "HEAD", "refs/heads/*"]);
+    pub(super) async fn list(&self, directory: &Path, credential: Option<&Credential>) -> Result<Listing, Fault> {
+        let git = Git::remote(directory, "ls-remote", credential)?.args([
+            "--symref",
+            "--",
+            &self.url,
+            "HEAD",
+            "refs/heads/*",
+        ]);
         let output =
             timeout(LISTING_TIMEOUT, git.output()).await.map_err(|_| self.unreachable("it does not answer"))??;
         if !output.status.success() {
@@ -82,9 +88,19 @@ impl Remote {
     }
 
     /// Fetches a ref or a commit into the ref `local`, with the tags that point into its history.
-    pub(super) async fn fetch(&self, directory: &Path, wanted: &str, local: &str) -> Result<(), Fault> {
+    pub(super) async fn fetch(
+        &self,
+        directory: &Path,
+        wanted: &str,
+        local: &str,
+        credential: Option<&Credential>,
+    ) -> Result<(), Fault> {
         let flags = ["--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--update-shallow"];
-        let git = Git::remote(directory, "fetch")?.args(flags).args(["--", &self.url, &format!("+{wanted}:{local}")]);
+        let git = Git::remote(directory, "fetch", credential)?.args(flags).args([
+            "--",
+            &self.url,
+            &format!("+{wanted}:{local}"),
+        ]);
         let output = git.output().await?;
         if output.status.success() { Ok(()) } else { Err(self.unreachable(&self.reason(&output))) }
     }
@@ -97,12 +113,17 @@ impl Remote {
         commit: &Commit,
         branch: &Branch,
         expected: Option<&Commit>,
+        credential: Option<&Credential>,
     ) -> Result<(), Fault> {
         let reference = branch.reference();
         let lease = format!("--force-with-lease={reference}:{}", expected.map_or("", Commit::as_str));
         let flags =
             ["--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no", &lease];
-        let git = Git::remote(directory, "push")?.args(flags).args(["--", &self.url, &format!("{commit}:{reference}")]);
+        let git = Git::remote(directory, "push", credential)?.args(flags).args([
+            "--",
+            &self.url,
+            &format!("{commit}:{reference}"),
+        ]);
         let output = git.output().await?;
         if output.status.success() {
             return Ok(());
@@ -129,8 +150,12 @@ impl Remote {
     }
 
     fn unreachable(&self, reason: &str) -> Fault {
+        let hint = match reason.contains("returned error: 30") {
+            true => "give the repo the URL that this one redirects to: git follows no redirect with a secret",
+            false => "check the repo's URL, and that its --git-secret, or else git on the worker, has access to it",
+        };
         Fault::new(FailureKind::RemoteUnreachable, format!("cannot reach the remote {}: {reason}", self.shown()))
-            .hint("check the repo's URL, and that git on the worker can use it without asking for a password")
+            .hint(hint)
     }
 
     /// What git and the remote said, without git's stock advice.

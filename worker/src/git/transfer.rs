@@ -1,11 +1,11 @@
-//! Moving LFS objects between a remote and the worker, with the worker's own credentials.
+//! Moving LFS objects between a remote and the worker.
 
 use std::path::Path;
 
 use longshore_proto::v1::FailureKind;
 
 use super::{
-    Commit, Git, Remote,
+    Commit, Git, Keyring, Remote,
     lfs::{self, Endpoint, ObjectId},
     url::may_lead_to,
 };
@@ -20,20 +20,39 @@ const SETTINGS: [&str; 4] =
 
 impl Remote {
     /// Brings into `directory` the objects of the files of `commit` that it lacks.
-    pub async fn fetch_lfs(&self, directory: &Path, endpoint: &Endpoint, commit: &Commit) -> Result<(), Fault> {
-        let git = self.lfs(directory, endpoint)?.args(["fetch", "--include=", "--exclude=", NAME, commit.as_str()]);
+    pub async fn fetch_lfs(
+        &self,
+        directory: &Path,
+        endpoint: &Endpoint,
+        commit: &Commit,
+        keyring: &impl Keyring,
+    ) -> Result<(), Fault> {
+        let git = self.lfs(directory, endpoint, keyring).await?.args([
+            "fetch",
+            "--include=",
+            "--exclude=",
+            NAME,
+            commit.as_str(),
+        ]);
         self.transfer(git, "fetch LFS objects from").await
     }
 
-    pub async fn push_lfs(&self, directory: &Path, endpoint: &Endpoint, objects: &[ObjectId]) -> Result<(), Fault> {
-        let git = self.lfs(directory, endpoint)?.args(["push", "--object-id", NAME]);
+    pub async fn push_lfs(
+        &self,
+        directory: &Path,
+        endpoint: &Endpoint,
+        objects: &[ObjectId],
+        keyring: &impl Keyring,
+    ) -> Result<(), Fault> {
+        let git = self.lfs(directory, endpoint, keyring).await?.args(["push", "--object-id", NAME]);
         self.transfer(git.args(objects.iter().map(ObjectId::as_str)), "push LFS objects to").await
     }
 
-    fn lfs(&self, directory: &Path, endpoint: &Endpoint) -> Result<Git, Fault> {
+    async fn lfs(&self, directory: &Path, endpoint: &Endpoint, keyring: &impl Keyring) -> Result<Git, Fault> {
         lfs::require()?;
         let remote = format!("remote.{NAME}.url={}", self.url());
-        let mut git = Git::remote(directory, "lfs")?.settings(SETTINGS).settings([remote]);
+        let credential = keyring.credential(self.url()).await?;
+        let mut git = Git::remote(directory, "lfs", credential)?.settings(SETTINGS).settings([remote]);
         for (key, url) in [("lfs.url", &endpoint.url), ("lfs.pushurl", &endpoint.push_url)] {
             let Some(url) = url else { continue };
             if !may_lead_to(self.url(), url) {
@@ -52,6 +71,6 @@ impl Remote {
         }
         let message = format!("cannot {doing} {}: {}", self.shown(), self.reason(&output));
         Err(Fault::new(FailureKind::RemoteUnreachable, message)
-            .hint("check that `git lfs fetch` and `git lfs push` work for the worker's user"))
+            .hint("check that `git lfs fetch` and `git lfs push` work with the repo's --git-secret, or else for the worker's user"))
     }
 }

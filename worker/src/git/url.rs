@@ -1,6 +1,33 @@
-//! URLs that a repo's own files name: those of its submodules and of its LFS server.
+//! URLs of remotes, and those that a repo's own files name: of its submodules and of its LFS server.
+
+use url::Url;
 
 const SERVER_SCHEMES: [&str; 6] = ["http", "https", "ssh", "git", "git+ssh", "ssh+git"];
+
+/// What credentials are good for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Server {
+    /// With the scheme, the host and the port.
+    Http(String),
+    /// With the host and the port.
+    Ssh(String),
+}
+
+impl Server {
+    /// `None` for a URL that takes no credentials, such as a path.
+    pub fn of(url: &str) -> Option<Self> {
+        let url = match url.split_once(':').filter(|_| is_server(url))? {
+            (_, rest) if rest.starts_with("//") => Url::parse(url),
+            (host, _) => Url::parse(&format!("ssh://{host}")),
+        };
+        let url = url.ok()?;
+        match url.scheme() {
+            "http" | "https" => Some(Self::Http(url.origin().ascii_serialization())),
+            "git" => None,
+            _ => Some(Self::Ssh(format!("{}:{}", url.host_str()?.to_lowercase(), url.port().unwrap_or(22)))),
+        }
+    }
+}
 
 /// A submodule's URL, which may be relative to that of its parent. `None` is one that must not be followed.
 pub fn of_submodule(parent: &str, named: &str) -> Option<String> {
@@ -52,6 +79,21 @@ fn join(parent: &str, mut relative: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_server_is_its_scheme_its_host_and_its_port() {
+        for (one, other, same) in [
+            ("https://example.test/a.git", "https://me@Example.test:443/b/c", true),
+            ("git@example.test:a.git", "ssh://git@example.test:22/b.git", true),
+            ("https://example.test/a.git", "http://example.test/a.git", false),
+            ("https://example.test/a.git", "https://example.test:8443/a.git", false),
+            ("https://example.test/a.git", "https://example.test@other.test/a.git", false),
+            ("https://example.test/a.git", "git@example.test:a.git", false),
+        ] {
+            assert_eq!(Server::of(one).unwrap() == Server::of(other).unwrap(), same, "{one} and {other}");
+        }
+        assert_eq!(Server::of("/srv/a:b.git"), None);
+    }
 
     #[test]
     fn a_submodules_url_is_resolved_and_leads_from_no_server_to_the_workers_disk() {

@@ -14,7 +14,8 @@ use std::{
 use backon::Retryable;
 use futures::{Stream, StreamExt, stream};
 use longshore_proto::v1::{
-    AppendLogRequest, Checkpoint, GetLeaseBlobRequest, LogChunk, RenewLeaseRequest, UploadArtifactRequest,
+    AppendLogRequest, Checkpoint, Fingerprints, GetLeaseBlobRequest, GetLeaseFingerprintsRequest,
+    GetLeaseSecretsRequest, LeaseSecrets, LogChunk, RenewLeaseRequest, SecretPurpose, UploadArtifactRequest,
     UploadHeader, artifact_service_client::ArtifactServiceClient, lease_service_client::LeaseServiceClient,
     log_service_client::LogServiceClient,
 };
@@ -32,6 +33,7 @@ use crate::disk::{blocking, read_part};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const MAX_FINGERPRINT_BYTES: usize = 64 << 20;
 
 /// How often a call is repeated after an error that the server does not call passing.
 const MAX_UNEXPLAINED_FAILURES: u32 = 5;
@@ -67,6 +69,25 @@ impl Bulk {
             Ok(())
         };
         persist(|| self.call(CALL_TIMEOUT, renew)).await
+    }
+
+    /// Outlasts an outage.
+    pub async fn secrets(&self, attempt_id: &str, purpose: SecretPurpose) -> Result<LeaseSecrets, Problem> {
+        let get = |connection| async move {
+            let request = GetLeaseSecretsRequest { attempt_id: attempt_id.to_owned(), purpose: purpose.into() };
+            Ok(LeaseServiceClient::new(connection).get_lease_secrets(request).await?.into_inner())
+        };
+        persist(|| self.call(CALL_TIMEOUT, get)).await
+    }
+
+    /// Outlasts an outage.
+    pub async fn fingerprints(&self, attempt_id: &str) -> Result<Fingerprints, Problem> {
+        let get = |connection| async move {
+            let request = GetLeaseFingerprintsRequest { attempt_id: attempt_id.to_owned() };
+            let mut client = LeaseServiceClient::new(connection).max_decoding_message_size(MAX_FINGERPRINT_BYTES);
+            Ok(client.get_lease_fingerprints(request).await?.into_inner())
+        };
+        persist(|| self.call(CALL_TIMEOUT, get)).await
     }
 
     /// Outlasts an outage.
@@ -115,9 +136,9 @@ impl Bulk {
         .await
     }
 
-    async fn call<F>(&self, limit: Duration, call: impl FnOnce(Connection) -> F) -> Result<(), Problem>
+    async fn call<T, F>(&self, limit: Duration, call: impl FnOnce(Connection) -> F) -> Result<T, Problem>
     where
-        F: Future<Output = Result<(), Problem>>,
+        F: Future<Output = Result<T, Problem>>,
     {
         let bounded = |connection| async move {
             let late = |_| Err(broken("the server did not answer in time"));
@@ -131,7 +152,7 @@ impl Bulk {
 }
 
 /// Repeats `once` until the server has answered for good, or until the caller gives up.
-pub(super) async fn persist<F: Future<Output = Result<(), Problem>>>(once: impl FnMut() -> F) -> Result<(), Problem> {
+pub(super) async fn persist<T, F: Future<Output = Result<T, Problem>>>(once: impl FnMut() -> F) -> Result<T, Problem> {
     let mut unexplained = 0;
     let may_pass = |problem: &Problem| match problem.kind {
         Kind::Failed => {

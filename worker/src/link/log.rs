@@ -12,13 +12,18 @@ use super::{
     Bulk,
     spool::{LogFile, Spool},
 };
-use crate::{adapter::Output, disk::blocking, fault::one_line};
+use crate::{
+    adapter::Output,
+    disk::blocking,
+    fault::one_line,
+    redact::{Redactor, Stream},
+};
 
 /// Pieces on their way to the spool. A writer waits for the worker's disk at most, never for the server.
 const QUEUE: usize = 64;
 
 #[derive(Clone)]
-pub struct Log(mpsc::Sender<Entry>);
+pub struct Log(mpsc::Sender<Entry>, Redactor);
 
 enum Entry {
     Output(Output),
@@ -26,6 +31,11 @@ enum Entry {
 }
 
 impl Log {
+    /// What it knows is kept out of this log.
+    pub fn redactor(&self) -> &Redactor {
+        &self.1
+    }
+
     pub async fn write(&self, output: Output) {
         // The other end lasts as long as the attempt.
         let _ = self.0.send(Entry::Output(output)).await;
@@ -33,7 +43,9 @@ impl Log {
 
     /// A line of the worker's own.
     pub async fn note(&self, text: impl Display) {
-        let line = format!("longshore: {}\n", one_line(&text.to_string()));
+        let mut text = text.to_string();
+        self.1.text(&mut text);
+        let line = format!("longshore: {}\n", one_line(&text));
         let _ = self.0.send(Entry::Note(line)).await;
     }
 }
@@ -66,17 +78,23 @@ impl Logs {
     /// Runs `writer`, and ends once all that it wrote is on the disk. The log is then closed.
     pub async fn record<F: Future>(&self, writer: impl FnOnce(Log) -> F) -> F::Output {
         let (sender, mut entries) = mpsc::channel(QUEUE);
+        let redactor = Redactor::default();
+        let mut streams = [redactor.stream(), redactor.stream()];
         let spool = async {
             let mut batch = Vec::new();
             while entries.recv_many(&mut batch, QUEUE).await > 0 {
                 let batch = std::mem::take(&mut batch);
-                self.with(|files| batch.into_iter().for_each(|entry| files.push(entry))).await;
+                let push = move |files: &mut Files| {
+                    batch.into_iter().for_each(|entry| files.push(entry, &mut streams));
+                    streams
+                };
+                streams = self.with(push).await;
                 self.grown.notify_one();
             }
-            self.with(Files::close).await;
+            self.with(|files| files.close(streams)).await;
             self.grown.notify_one();
         };
-        tokio::join!(writer(Log(sender)), spool).0
+        tokio::join!(writer(Log(sender, redactor.clone())), spool).0
     }
 
     /// Ends once the log is closed and the server has all of it, or refuses it.
@@ -105,16 +123,19 @@ impl Logs {
 }
 
 impl Files {
-    fn push(&mut self, entry: Entry) {
+    fn push(&mut self, entry: Entry, [readable, raw]: &mut [Stream; 2]) {
         match entry {
-            Entry::Output(Output::Readable(bytes)) => self.readable.push(&bytes),
-            Entry::Output(Output::Raw(bytes)) => self.raw.push(&bytes),
+            Entry::Output(Output::Readable(bytes)) => self.readable.push(&readable.pass(bytes.into())),
+            Entry::Output(Output::Raw(bytes)) => self.raw.push(&raw.pass(bytes.into())),
             Entry::Note(line) => self.readable.push_line(&line),
         }
     }
 
-    fn close(&mut self) {
-        self.both().into_iter().for_each(LogFile::close);
+    fn close(&mut self, streams: [Stream; 2]) {
+        for (file, mut stream) in self.both().into_iter().zip(streams) {
+            file.push(&stream.finish());
+            file.close();
+        }
         self.closed = true;
     }
 

@@ -85,6 +85,24 @@ CREATE UNIQUE INDEX resources_current ON resource_revisions (kind, name) WHERE c
 CREATE VIEW resources AS
     SELECT kind, name, revision, document, updated_by, updated_at FROM resource_revisions WHERE current;
 
+CREATE TABLE secrets (
+    -- Empty for the deployment's.
+    project text,
+    name text,
+    reference text,
+    -- The value, which is empty for a reference, encrypted and bound to the three columns above.
+    sealed bytea NOT NULL,
+    updated_by text NOT NULL,
+    updated_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (project, name)
+);
+
+-- Which key the replicas must have.
+CREATE TABLE secrets_key (
+    single boolean PRIMARY KEY DEFAULT true CHECK (single),
+    id text NOT NULL
+);
+
 CREATE TABLE settings (
     sha256 text PRIMARY KEY,
     document json NOT NULL

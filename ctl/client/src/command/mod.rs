@@ -10,6 +10,7 @@ pub mod identity;
 mod outbox;
 mod queue;
 pub mod resource;
+mod secret;
 mod session;
 mod status;
 mod task;
@@ -52,6 +53,9 @@ pub enum Command {
     /// Prompts: the templates of what agents are told
     #[command(subcommand)]
     Prompt(resource::Verb<resource::Prompt>),
+    /// Secrets: tokens and keys that repos and agents name, and that nobody can read back
+    #[command(subcommand)]
+    Secret(secret::SecretCommand),
     /// Notifications that are not delivered yet
     #[command(subcommand)]
     Outbox(outbox::OutboxCommand),
@@ -84,6 +88,7 @@ impl Command {
             Self::Repo(command) => command.run(session).await?,
             Self::Agent(command) => command.run(session).await?,
             Self::Prompt(command) => command.run(session).await?,
+            Self::Secret(command) => command.run(session).await?,
             Self::Outbox(command) => return command.run(session).await,
             Self::Login(command) => command.run(session).await?,
             Self::Whoami => identity::whoami(session).await?,

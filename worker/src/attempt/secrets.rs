@@ -1,0 +1,51 @@
+//! What an attempt asks the server about secrets: the values that its lease names, and how to recognise the rest.
+
+use longshore_proto::v1::{FailureKind, LeaseSecrets, SecretPurpose};
+use longshore_runtime::problem::Kind;
+
+use super::Attempt;
+use crate::{
+    fault::Fault,
+    git::{Credential, Keyring, url::Server},
+};
+
+impl Attempt<'_> {
+    /// It waits out an outage, so it belongs within the limit.
+    pub(super) async fn secrets(&self, purpose: SecretPurpose) -> Result<LeaseSecrets, Fault> {
+        let mut secrets =
+            self.worker.bulk.secrets(&self.lease.attempt_id, purpose).await.map_err(|problem| match problem.kind {
+                Kind::NotFound => {
+                    Fault::new(FailureKind::SecretMissing, problem.message).hint(problem.hint.unwrap_or_default())
+                }
+                _ => problem.into(),
+            })?;
+        // They may have been replaced since the attempt began.
+        self.log.redactor().add(std::mem::take(&mut secrets.fingerprints))?;
+        Ok(secrets)
+    }
+
+    /// Nothing runs before this is done.
+    pub(super) async fn learn_to_redact(&self) -> Result<(), Fault> {
+        if self.lease.has_secrets {
+            let prints = self.worker.bulk.fingerprints(&self.lease.attempt_id).await?;
+            self.log.redactor().add(prints.fingerprints)?;
+            for why in prints.unknown {
+                self.log.note(format!("a secret is not redacted, since {why}")).await;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Keyring for Attempt<'_> {
+    /// The repo's secret is for its own server, which may also have its submodules.
+    async fn credential(&self, url: &str) -> Result<Option<&Credential>, Fault> {
+        let own = self.source.git_secret.then(|| Server::of(&self.source.url)).flatten();
+        let Some(server) = own.filter(|own| Server::of(url).as_ref() == Some(own)) else { return Ok(None) };
+        let ask = || async {
+            let LeaseSecrets { git_secret, git_username, .. } = Box::pin(self.secrets(SecretPurpose::Git)).await?;
+            Credential::new(server, git_username, git_secret.unwrap_or_default(), &self.worker.transient)
+        };
+        self.credential.get_or_try_init(ask).await.map(Some)
+    }
+}

@@ -1,0 +1,73 @@
+//! A repo's own credentials for its remote. Git is given them for one run, and for one server.
+
+use std::{
+    env,
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use longshore_proto::v1::FailureKind;
+use tempfile::NamedTempFile;
+
+use super::{Git, url::Server};
+use crate::fault::Fault;
+
+/// GitHub asks for this name with an app's token. Other forges take any name with a personal one.
+const DEFAULT_USERNAME: &str = "x-access-token";
+
+/// `printf` is built into the shell, so the secret is on no command line.
+const HELPER: &str = r#"!f() { [ "$1" != get ] || printf 'username=%s\npassword=%s\n' "$LONGSHORE_GIT_USERNAME" "$LONGSHORE_GIT_SECRET"; }; f"#;
+
+/// Where credentials come from, at the moment when a remote is about to be called.
+pub trait Keyring: Sync {
+    /// `None` leaves it to the worker's own.
+    fn credential(&self, url: &str) -> impl Future<Output = Result<Option<&Credential>, Fault>> + Send;
+}
+
+pub struct Credential {
+    server: Server,
+    username: String,
+    secret: String,
+    /// Where a key lies while ssh runs.
+    folder: PathBuf,
+}
+
+impl Credential {
+    pub fn new(server: Server, username: Option<String>, secret: String, folder: &Path) -> Result<Self, Fault> {
+        let (fits, needed) = match &server {
+            Server::Http(_) => (!secret.contains(char::is_control), "a token or a password, on one line"),
+            Server::Ssh(_) => (secret.contains("PRIVATE KEY-----"), "a private key"),
+        };
+        if !fits {
+            let message = format!("the repo's URL needs {needed}, and its git secret is not that");
+            return Err(Fault::new(FailureKind::SecretMissing, message)
+                .hint("replace it with `longshore secret set`, and run `longshore task resume`"));
+        }
+        let username = username.unwrap_or_else(|| DEFAULT_USERNAME.to_owned());
+        Ok(Self { server, username, secret, folder: folder.to_owned() })
+    }
+}
+
+impl Git {
+    pub(super) fn using(self, credential: Option<&Credential>) -> anyhow::Result<Self> {
+        let Some(Credential { server, username, secret, folder }) = credential else { return Ok(self) };
+        match server {
+            Server::Http(origin) => {
+                // The empty helper drops the worker's own, which might store the secret. After a redirect, git can
+                // offer the new host what it got for the old one.
+                let helper = format!("credential.{origin}.helper=");
+                let git = self.settings([helper.clone(), helper + HELPER, "http.followRedirects=false".into()]);
+                Ok(git.env("LONGSHORE_GIT_USERNAME", username).env("LONGSHORE_GIT_SECRET", secret))
+            }
+            Server::Ssh(_) => {
+                let mut key = NamedTempFile::new_in(folder)?;
+                writeln!(key, "{secret}")?;
+                let ssh = env::var("GIT_SSH_COMMAND").unwrap_or_else(|_| "ssh".to_owned());
+                // A shared connection would carry one repo's rights over to another.
+                let command = format!(r#"{ssh} -i "$LONGSHORE_GIT_KEY" -o IdentitiesOnly=yes -o ControlPath=none"#);
+                let git = self.env("GIT_SSH_COMMAND", command).env("LONGSHORE_GIT_KEY", key.path());
+                Ok(Self { _key: Some(key.into_temp_path()), ..git })
+            }
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Keeps an attempt's secrets out of all that it sends the server. It masks before the spool, so the worker's
+//! disk has none either.
+
+use std::{
+    io,
+    sync::{Arc, PoisonError, RwLock},
+};
+
+use bytes::Bytes;
+use longshore_proto::v1::{AgentEvidence, AttemptResult, Fingerprint, attempt_result::Evidence};
+use longshore_runtime::mask::{self, Masks, redacted};
+
+/// Its clones know the same secrets.
+#[derive(Clone, Default)]
+pub struct Redactor(Arc<RwLock<Arc<Masks>>>);
+
+/// One stream of output, in which a secret may be split across pieces.
+pub struct Stream {
+    redactor: Redactor,
+    stream: mask::Stream,
+}
+
+impl Redactor {
+    pub fn add(&self, mut prints: Vec<Fingerprint>) -> io::Result<()> {
+        let mut masks = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        prints.retain(|print| !masks.fingerprints().contains(print));
+        *masks = Arc::new(Masks::new([masks.fingerprints(), &prints].concat())?);
+        Ok(())
+    }
+
+    /// For a value that the worker holds. `name` is what the marker calls it.
+    pub fn learn(&self, name: &str, value: &str) -> io::Result<()> {
+        self.add(mask::fingerprints(name, value, &[]))
+    }
+
+    pub fn masks(&self) -> Arc<Masks> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn stream(&self) -> Stream {
+        Stream { redactor: self.clone(), stream: mask::Stream::default() }
+    }
+
+    pub fn redact(&self, bytes: Vec<u8>) -> Vec<u8> {
+        self.masks().mask(bytes, redacted)
+    }
+
+    pub fn text(&self, text: &mut String) {
+        *text = String::from_utf8_lossy(&self.redact(std::mem::take(text).into_bytes())).into_owned();
+    }
+
+    /// A check's output is masked as it comes, before its start is cut off.
+    pub fn result(&self, result: &mut AttemptResult) {
+        if let Some(failure) = &mut result.failure {
+            self.text(&mut failure.message);
+            self.text(&mut failure.hint);
+        }
+        if let Some(Evidence::Agent(evidence)) = &mut result.evidence {
+            self.evidence(evidence);
+        }
+    }
+
+    pub fn evidence(&self, evidence: &mut AgentEvidence) {
+        self.text(&mut evidence.final_message);
+        evidence.not_saved.iter_mut().flat_map(|it| [&mut it.path, &mut it.reason]).for_each(|text| self.text(text));
+        evidence.report = evidence.report.take().map(|report| self.report(report));
+    }
+
+    /// JSON has many ways to escape a character, and the server undoes them all.
+    fn report(&self, report: Bytes) -> Bytes {
+        if self.masks().is_empty() {
+            return report;
+        }
+        let report = self.redact(report.into());
+        let parsed =
+            serde_json::from_slice::<serde_json::Value>(report.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&report));
+        let Ok(plain) = parsed.map(|value| value.to_string().into_bytes()) else { return report.into() };
+        let masked = self.redact(plain.clone());
+        if masked == plain { report.into() } else { masked.into() }
+    }
+}
+
+impl Stream {
+    pub fn pass(&mut self, bytes: Vec<u8>) -> Vec<u8> {
+        self.stream.pass(&self.redactor.masks(), bytes, false, redacted)
+    }
+
+    /// What was held back.
+    pub fn finish(&mut self) -> Vec<u8> {
+        self.stream.pass(&self.redactor.masks(), Vec::new(), true, redacted)
+    }
+}
