@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use longshore_proto::v1::{
     Artifact, ArtifactKind, ArtifactPart, GetArtifactRequest, GetLeaseBlobRequest, ListArtifactsRequest,
-    ListArtifactsResponse, UploadArtifactRequest, artifact_service_server::ArtifactService,
+    ListArtifactsResponse, PurgeArtifactsRequest, Purged, UploadArtifactRequest,
+    artifact_service_server::ArtifactService,
 };
 use longshore_rules::text;
 use longshore_runtime::{digest::sha256, problem::Problem, word::Word};
 use tonic::{Request, Streaming};
 
-use super::{Access, Answer, Api, Caller, Feed, claimed_lease, lease_is_over, upload};
+use super::{Access, Answer, Api, Caller, Feed, claimed_lease, lease_is_over, purge, upload};
 use crate::{
     error::Result,
     store::{self, task::Record},
@@ -46,6 +47,10 @@ impl ArtifactService for Api {
 
     async fn get_lease_blob(&self, request: Request<GetLeaseBlobRequest>) -> Answer<Feed<ArtifactPart>> {
         self.call(Access::Worker, request, |caller, request| lease_blob(self, caller, request)).await
+    }
+
+    async fn purge_artifacts(&self, request: Request<PurgeArtifactsRequest>) -> Answer<Purged> {
+        self.call(Access::Admin, request, |caller, request| purge::purge(self, caller, request)).await
     }
 }
 
@@ -84,7 +89,7 @@ fn choose(
     record: &Record,
     mut artifacts: Vec<Artifact>,
     request: &GetArtifactRequest,
-    removed: Option<Timestamp>,
+    removed: Option<(String, Timestamp)>,
 ) -> Result<Artifact> {
     let (number, kind, head) = (record.machine.number, request.kind(), record.machine.head.as_ref());
     let newest = record.machine.checkpoint().and_then(|checkpoint| checkpoint.state.work.as_ref()).or(head);
@@ -108,8 +113,9 @@ fn choose(
     artifacts.pop().ok_or_else(|| {
         let named = if request.name.is_empty() { String::new() } else { format!(" named {:?}", request.name) };
         let from = request.attempt.map(|index| format!(" from attempt {index}")).unwrap_or_default();
-        let why =
-            removed.map(|at| format!("; retention removed its artifacts on {}", at.strftime("%F"))).unwrap_or_default();
+        let why = removed
+            .map(|(by, at)| format!("; {by} removed its artifacts on {}", at.strftime("%F")))
+            .unwrap_or_default();
         Problem::not_found(format!("{number} has no {}{named}{from}{why}", kind.word())).hint(hint).into()
     })
 }

@@ -85,6 +85,7 @@ fn fault(failure: wire::Failure) -> Fault {
         FailureKind::ProgramMissing => FaultKind::ProgramMissing,
         FailureKind::AgentFailed => FaultKind::AgentFailed,
         FailureKind::SecretMissing => FaultKind::SecretMissing,
+        FailureKind::SecretInWork => FaultKind::SecretInWork,
         FailureKind::Idle => FaultKind::Idle,
         FailureKind::BadCredentials => FaultKind::BadCredentials,
         FailureKind::NoCredit => FaultKind::NoCredit,

@@ -104,7 +104,7 @@ async fn open<'a>(api: &Api, record: &Record, usable: &'a [Sealed], name: &str) 
     let missing = |message: String| {
         let number = record.machine.number;
         let hint =
-            format!("put that right, or run `longshore secret set {name}`; then `longshore task resume {number}`");
+            format!("put that right, or run `longshore secret set {name}`; then `longshore answer {number} retry`");
         Error::from(Problem::not_found(message).hint(hint))
     };
     let sealed = usable.iter().find(|sealed| sealed.secret.name == name).ok_or_else(|| {

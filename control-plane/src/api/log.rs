@@ -67,9 +67,13 @@ async fn append(api: &Api, caller: Caller, request: AppendLogRequest) -> Result<
 async fn refuse_if_removed(api: &Api, record: &Record, attempt: Option<u32>) -> Result<()> {
     let removed = store::log::removed(&api.store.get().await?, record.id).await?;
     let index = attempt.or(record.finished_at.map(|_| record.machine.attempt_count()));
-    let Some(at) = index.and_then(|index| removed.get(&index)) else { return Ok(()) };
-    let message = format!("retention removed the log of {} on {}", record.machine.number, at.strftime("%F"));
-    Err(Problem::not_found(message).hint("`longshore config get retention.logs` says how long logs are kept").into())
+    let Some((by, at)) = index.and_then(|index| removed.get(&index)) else { return Ok(()) };
+    let message = format!("{by} removed the log of {} on {}", record.machine.number, at.strftime("%F"));
+    let hint = match by.as_str() {
+        "retention" => "`longshore config get retention.logs` says how long logs are kept".to_owned(),
+        _ => format!("`longshore task events {}` says who did that", record.machine.number),
+    };
+    Err(Problem::not_found(message).hint(hint).into())
 }
 
 async fn read(api: Api, sink: Sink<LogPart>, task: TaskId, request: ReadLogRequest) -> Result<()> {
@@ -103,8 +107,8 @@ async fn read(api: Api, sink: Sink<LogPart>, task: TaskId, request: ReadLogReque
             }
             match removed.get(&attempt.index) {
                 Some(_) if request.raw => {}
-                Some(at) => {
-                    let line = format!("longshore: retention removed this log on {}\n", at.strftime("%F"));
+                Some((by, at)) => {
+                    let line = format!("longshore: {by} removed this log on {}\n", at.strftime("%F"));
                     send_from(&sink, &heading, heading.offset, 0, line.into()).await;
                 }
                 None => at.offset = send_chunks(&api, &sink, id, raw, heading).await?,

@@ -28,13 +28,17 @@ pub async fn change(api: &Api, caller: Caller, deed: Deed, task: &str, input: In
 
 pub async fn resume(api: &Api, caller: Caller, request: wire::ResumeTaskRequest) -> Result<wire::Task> {
     let deed = caller.deed(&request.idempotency_key, &request)?;
-    let task = api.find(&caller, &request.task).await?.id;
+    let record = api.find(&caller, &request.task).await?;
+    let task = record.id;
     let limits = enqueue::limits(request.max_retries, request.max_repairs, request.max_time, request.max_idle)?;
     let from = request.from.map(evidence::work).transpose()?;
     if let Some(work) = &from
         && !store::artifact::carries(&api.store.get().await?, task, 0, work).await?
     {
         return Err(Problem::invalid("the commits' bundle, diff or LFS objects were not uploaded to the task").into());
+    }
+    if let Some(work) = &from {
+        super::handed_in::refuse_secrets(api, &record, work).await?;
     }
     let input = Input::Resume { by: caller.name.clone(), message: request.message, from };
     let limits = Some(limits).filter(|limits| *limits != Limits::default());

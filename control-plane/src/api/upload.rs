@@ -73,7 +73,8 @@ async fn keep(api: &Api, new: artifact::New) -> Result<()> {
     let db = client.transaction().await?;
     // A worker that was killed before it heard that its result was accepted offers the same diff again.
     if new.kind == ArtifactKind::Salvage
-        && artifact::is_own_diff(&db, &store::task::get(&db, new.task).await?, &new).await?
+        && (artifact::is_own_diff(&db, &store::task::get(&db, new.task).await?, &new).await?
+            || store::purge::covers_salvage(&db, new.task, new.attempt).await?)
     {
         return Ok(());
     }

@@ -17,6 +17,7 @@ pub mod object;
 pub mod outbox;
 pub mod pause;
 pub mod principal;
+pub mod purge;
 pub mod queue;
 pub mod relay;
 pub mod request;

@@ -69,7 +69,8 @@ async fn remove_artifacts(db: &impl Db, tasks: &[Uuid], successes: &[Uuid]) -> R
                      AND NOT (kind = 'salvage' AND NOT succeeded)
                      AND NOT ((unpushed OR NOT succeeded) AND (kind = 'lfs' OR strpos(machine, sha256) > 0))
                    RETURNING task_id)
-               UPDATE tasks SET artifacts_removed_at = now() WHERE id = ANY(ARRAY(SELECT DISTINCT task_id FROM removed))";
+               UPDATE tasks SET artifacts_removed_at = now(), artifacts_removed_by = NULL
+               WHERE id = ANY(ARRAY(SELECT DISTINCT task_id FROM removed))";
     db.run(sql, &[&tasks, &successes]).await.map(drop)
 }
 
@@ -79,9 +80,11 @@ async fn remove_tasks(db: &impl Db, tasks: &[Uuid], successes: &[Uuid]) -> Resul
     db.run(sql, &[&tasks, &successes]).await.map(drop)
 }
 
-/// When retention last removed any of the task's artifacts.
-pub async fn artifacts_removed(db: &impl Db, task: TaskId) -> Result<Option<Timestamp>> {
-    Ok(db.maybe("SELECT artifacts_removed_at FROM tasks WHERE id = $1", &[&task.0]).await?.and_then(|row| row.get(0)))
+/// What last removed any of the task's artifacts, and when.
+pub async fn artifacts_removed(db: &impl Db, task: TaskId) -> Result<Option<(String, Timestamp)>> {
+    let sql = "SELECT coalesce(artifacts_removed_by, 'retention'), artifacts_removed_at FROM tasks
+               WHERE id = $1 AND artifacts_removed_at IS NOT NULL";
+    Ok(db.maybe(sql, &[&task.0]).await?.map(|row| (row.get(0), row.get(1))))
 }
 
 /// One batch each of delivered outbox items, expired tokens and unused settings. Says whether there were any.

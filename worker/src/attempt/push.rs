@@ -23,6 +23,10 @@ pub async fn run(
         Branch::parse(&step.branch).map_err(|error| Fault::new(FailureKind::PushRefused, error.to_string()))?;
     let expected = optional(&step.expected_tip, Commit::parse)?;
     let remote = &start.repo.mirror.remote;
+    // A secret may be newer than the commits, and a person's commits have not been through a capture.
+    if let Some(exposure) = start.exposure(attempt).await? {
+        return Err(exposure.fault());
+    }
     let credential = attempt.credential(remote.url()).await?;
 
     // A branch never points to an object that the remote lacks.

@@ -1,6 +1,10 @@
 //! The commit that an attempt starts from: the base from the remote, and the task's own commits from the server.
 
-use std::{fs::File, sync::Arc};
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use longshore_proto::v1::{self, AgentStep, FailureKind, Work, lease::Step};
@@ -10,6 +14,7 @@ use crate::{
     disk::Scratch,
     fault::Fault,
     git::{Author, Base, Branch, Commit, Stamp, Store, lfs::ObjectId},
+    redact::{Exposure, Search},
 };
 
 const DOWNLOADS_AT_ONCE: usize = 8;
@@ -80,6 +85,17 @@ impl Start {
         self.commit == self.base.commit
     }
 
+    /// For secrets in the commits up to `head`. `sources` are other git directories with LFS objects.
+    pub fn search<'a>(&'a self, store: &'a Store, head: &'a Commit, sources: &[PathBuf]) -> Search<'a> {
+        let own = [self.store.directory(), self.repo.mirror.directory()].map(Path::to_owned);
+        Search { store, base: &self.base.commit, head, places: [sources, &own].concat() }
+    }
+
+    /// What the commits that the attempt starts with hold of the secrets that are known now.
+    pub async fn exposure(&self, attempt: &Attempt<'_>) -> anyhow::Result<Option<Exposure>> {
+        Box::pin(self.search(&self.store, &self.commit, &[]).run(&attempt.log.redactor().masks())).await
+    }
+
     /// The base that the task has until this attempt's work is accepted.
     pub fn reported_base(&self) -> v1::Base {
         self.on_the_wire(self.lost_base.as_ref().unwrap_or(&self.base.commit))
@@ -142,7 +158,9 @@ impl Start {
 
 pub fn stamp(attempt: &Attempt<'_>, step: &AgentStep) -> Stamp {
     let author = Author::new(&step.author_name, &step.author_email);
-    Stamp { task_id: attempt.lease.task_id.clone(), author, subject: step.commit_subject.clone() }
+    let mut subject = step.commit_subject.clone();
+    attempt.log.redactor().text(&mut subject);
+    Stamp { task_id: attempt.lease.task_id.clone(), author, subject }
 }
 
 /// The protocol leaves a name empty where there is none.

@@ -41,7 +41,7 @@ impl Credential {
         if !fits {
             let message = format!("the repo's URL needs {needed}, and its git secret is not that");
             return Err(Fault::new(FailureKind::SecretMissing, message)
-                .hint("replace it with `longshore secret set`, and run `longshore task resume`"));
+                .hint("replace it with `longshore secret set`, and send the task on with `longshore answer`"));
         }
         let username = username.unwrap_or_else(|| DEFAULT_USERNAME.to_owned());
         Ok(Self { server, username, secret, folder: folder.to_owned() })
@@ -69,5 +69,12 @@ impl Git {
                 Ok(Self { _key: Some(key.into_temp_path()), ..git })
             }
         }
+    }
+}
+
+#[cfg(test)]
+impl Keyring for () {
+    async fn credential(&self, _: &str) -> Result<Option<&Credential>, Fault> {
+        Ok(None)
     }
 }

@@ -67,15 +67,19 @@ impl Store {
             let causes = causes.filter(|line| !line.contains("lacks the necessary blob"));
             return Ok(Err(causes.map(|line| line.trim_start_matches("error: ")).collect::<Vec<_>>().join("; ")));
         }
-        let tree = self.git("write-tree")?.line().await?;
-        let date = format!("{} +0000", UNIX_EPOCH.elapsed()?.as_secs());
-        let original = Original { id: String::new(), tree, parents: Vec::new(), date, message: Vec::new() };
-        let head = self.commit(&original, &["-p", base.as_str()], stamp).await?;
+        let head = self.commit_index(base, stamp).await?;
         // Worktrees are given the store's packs.
         let pack =
             self.git("pack-objects")?.args(["--quiet", "--revs"]).args([self.directory().join("objects/pack/pack")]);
         pack.input(format!("{head}\n^{base}\n").into_bytes()).run().await?;
-        Commit::parse(&head).map(Ok)
+        Ok(Ok(head))
+    }
+
+    pub(super) async fn commit_index(&self, parent: &Commit, stamp: &Stamp) -> anyhow::Result<Commit> {
+        let tree = self.git("write-tree")?.line().await?;
+        let date = format!("{} +0000", UNIX_EPOCH.elapsed()?.as_secs());
+        let original = Original { id: String::new(), tree, parents: Vec::new(), date, message: Vec::new() };
+        Commit::parse(&self.commit(&original, &["-p", parent.as_str()], stamp).await?)
     }
 
     /// Parents first. What the remote already has is not the agent's, even if it merged it.

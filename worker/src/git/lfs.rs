@@ -26,7 +26,7 @@ pub(super) const FILTER: &str = "[filter \"lfs\"]\nclean = git-lfs clean -- %f\n
 /// For a checkout by the worker. It knows no remote, so it has only the objects that are on the disk.
 const OFFLINE_FILTER: &str = "filter.lfs.process=unset GIT_WORK_TREE GIT_INDEX_FILE; cd /; exec git-lfs filter-process";
 
-const MAX_POINTER_BYTES: usize = 1024;
+pub const MAX_POINTER_BYTES: usize = 1024;
 
 /// The SHA-256 of an object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -128,7 +128,7 @@ fn header(batch: &[u8]) -> Option<(usize, &Path, &[u8])> {
     Some((size.to_str().ok()?.parse().ok()?, path.to_path().ok()?, after))
 }
 
-fn pointer(contents: &[u8], path: &Path) -> Option<Pointer> {
+pub fn pointer(contents: &[u8], path: &Path) -> Option<Pointer> {
     let fields = contents.to_str().ok()?.strip_prefix("version https://git-lfs.github.com/spec/v1")?;
     let field = |key| fields.lines().find_map(|line| line.strip_prefix(key));
     let id = ObjectId::parse(field("oid sha256:")?).ok()?;

@@ -7,6 +7,7 @@ mod history;
 pub mod lfs;
 mod mirror;
 mod names;
+mod objects;
 mod remote;
 mod store;
 mod transfer;
@@ -34,6 +35,7 @@ pub use self::{
     history::Stamp,
     mirror::{Base, Mirror},
     names::{Branch, Commit},
+    objects::{Difference, Objects, Replacement},
     remote::Remote,
     store::Store,
 };

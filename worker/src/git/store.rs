@@ -66,7 +66,7 @@ impl Store {
         self.output_of(self.git("diff")?.args(["--binary", base.as_str(), head.as_str(), "--"])).await
     }
 
-    async fn output_of(&self, git: Git) -> anyhow::Result<File> {
+    pub(super) async fn output_of(&self, git: Git) -> anyhow::Result<File> {
         let directory = self.directory.clone();
         let mut file = blocking(|| tempfile::tempfile_in(directory)).await?;
         git.writing(file.try_clone()?).run().await?;

@@ -1,6 +1,8 @@
 //! Keeps an attempt's secrets out of all that it sends the server. It masks before the spool, so the worker's
 //! disk has none either.
 
+mod commits;
+
 use std::{
     io,
     sync::{Arc, PoisonError, RwLock},
@@ -9,6 +11,8 @@ use std::{
 use bytes::Bytes;
 use longshore_proto::v1::{AgentEvidence, AttemptResult, Fingerprint, attempt_result::Evidence};
 use longshore_runtime::mask::{self, Masks, redacted};
+
+pub use self::commits::{Exposure, Search};
 
 /// Its clones know the same secrets.
 #[derive(Clone, Default)]

@@ -82,8 +82,8 @@ impl Rig {
         let remote = folder.path().join("remote");
         let commit = "git add -A; git -c user.name=T -c user.email=t@example.test commit -qm c; git rev-parse HEAD";
         let commits = HISTORY.map(|step| Commit::parse(shell(&remote, &format!("{step}; {commit}")).trim()).unwrap());
-        let mirror = Mirror::new(folder.path(), remote.to_str().unwrap());
-        let (_, base) = mirror.tip(None, Instant::now()).await.unwrap();
+        let mirror = Mirror::new(folder.path(), remote.to_str().unwrap(), "");
+        let (_, base) = mirror.tip(None, Instant::now(), &()).await.unwrap();
         let store = Store::create(folder.path().join("store"), mirror.directory(), base).await.unwrap();
         Self { folder, store, commits: commits.into(), setups: Setups::new(8) }
     }
@@ -152,8 +152,8 @@ async fn a_recycled_slot_is_always_as_a_new_checkout_would_be() {
 async fn a_look_at_the_remote_serves_only_tasks_that_came_before_it() {
     let rig = Rig::new().await;
     let remote = rig.folder.path().join("remote");
-    let mirror = Mirror::new(rig.folder.path(), remote.to_str().unwrap());
-    let tip = async |since| mirror.tip(None, since).await.unwrap().1.commit.clone();
+    let mirror = Mirror::new(rig.folder.path(), remote.to_str().unwrap(), "");
+    let tip = async |since| mirror.tip(None, since, &()).await.unwrap().1.commit.clone();
     let early = Instant::now();
     assert_eq!(tip(early).await, rig.commits[6]);
 
@@ -166,9 +166,10 @@ async fn a_look_at_the_remote_serves_only_tasks_that_came_before_it() {
 #[tokio::test]
 async fn a_base_that_cannot_exist_does_not_spoil_a_new_mirror() {
     let rig = Rig::new().await;
-    let mirror = Mirror::new(&rig.folder.path().join("mirrors"), rig.folder.path().join("remote").to_str().unwrap());
-    assert!(mirror.pinned(&Commit::parse(&"a".repeat(64)).unwrap(), None, Instant::now()).await.is_err());
-    assert_eq!(mirror.tip(None, Instant::now()).await.unwrap().1.commit, rig.commits[6]);
+    let mirror =
+        Mirror::new(&rig.folder.path().join("mirrors"), rig.folder.path().join("remote").to_str().unwrap(), "");
+    assert!(mirror.pinned(&Commit::parse(&"a".repeat(64)).unwrap(), None, Instant::now(), &()).await.is_err());
+    assert_eq!(mirror.tip(None, Instant::now(), &()).await.unwrap().1.commit, rig.commits[6]);
 }
 
 #[tokio::test]

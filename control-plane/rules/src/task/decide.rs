@@ -82,6 +82,7 @@ pub fn decide(task: &Task, workflow: &Workflow, facts: Facts<'_>, input: Input) 
         // People do these at any time, so they are handled once for every state.
         (Cursor::Finished(Outcome::Cancelled), Input::Cancel { .. }) => {}
         (_, Input::Keep(kept)) => turn.set_kept(kept),
+        (_, Input::Purge(purge)) => turn.purge(purge)?,
         (_, Input::Resume { by, message, from }) => turn.resume(by, message, from)?,
         (_, Input::Supersede { by, successor, retargeted }) => turn.supersede(&by, successor, retargeted)?,
         (Cursor::Finished(outcome), _) => {

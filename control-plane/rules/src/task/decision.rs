@@ -39,6 +39,7 @@ pub enum EventKind {
     Paused,
     Resumed,
     Kept,
+    Purged,
     Superseded,
     Finished,
 }

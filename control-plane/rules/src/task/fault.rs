@@ -44,6 +44,7 @@ pub enum FaultKind {
     WorkerFault,
     PushRefused,
     SecretMissing,
+    SecretInWork,
 }
 
 impl Fault {
@@ -73,6 +74,13 @@ impl Turn<'_> {
                     self.try_again(&author, None, reason);
                 }
                 _ => self.retry(stage, &fault, reason),
+            },
+            SecretInWork => match self.last_author() {
+                Some(author) if self.task.spend(self.workflow, &[budget::REPAIRS]).is_ok() => {
+                    self.task.notes.failure = Some(fault.message);
+                    self.try_again(&author, None, reason);
+                }
+                author => self.finish(author.as_ref().unwrap_or(stage), Outcome::Rejected, reason),
             },
             // Another try would end the same way.
             BaseMissing | ProgramMissing => self.finish(stage, Outcome::Failed, reason),

@@ -46,6 +46,7 @@ pub enum Input {
     },
     /// Whether it is exempt from retention.
     Keep(bool),
+    Purge(super::Purge),
     /// Another task is made from its brief.
     Supersede {
         by: String,

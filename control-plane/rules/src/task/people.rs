@@ -22,7 +22,7 @@ impl Task {
         Ok(())
     }
 
-    fn check_finished(&self) -> Result<(), Refusal> {
+    pub(super) fn check_finished(&self) -> Result<(), Refusal> {
         self.cursor.outcome().map(drop).ok_or_else(|| {
             Refusal::wrong_state(format!("{} has not finished: its state is {}", self.number, self.state()))
                 .hint(format!("wait for it, or end it with `longshore task cancel {}`", self.number))

@@ -105,9 +105,14 @@ BEGIN
 END $$;
 CREATE TRIGGER loosen_log AFTER DELETE ON attempts FOR EACH ROW EXECUTE FUNCTION loosen_log();
 
-ALTER TABLE attempts ADD log_removed_at timestamptz;
+-- Each `removed_by` is null for retention.
+ALTER TABLE attempts
+    ADD log_removed_at timestamptz,
+    ADD log_removed_by text,
+    ADD salvage_purged boolean NOT NULL DEFAULT false;
 ALTER TABLE tasks
     ADD artifacts_removed_at timestamptz,
+    ADD artifacts_removed_by text,
     -- A bit for each rule of retention that has been applied. They count only while `finished_at` is still
     -- `retention_for`, so a task that is resumed starts afresh without the engine knowing of them.
     ADD retention_applied integer,

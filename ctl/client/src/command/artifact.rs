@@ -11,8 +11,8 @@ use bytes::Bytes;
 use clap::Subcommand;
 use indicatif::HumanBytes;
 use longshore_proto::v1::{
-    Artifact, ArtifactKind, GetArtifactRequest, ListArtifactsRequest, UploadArtifactRequest, UploadHeader,
-    artifact_service_client::ArtifactServiceClient,
+    Artifact, ArtifactKind, GetArtifactRequest, ListArtifactsRequest, PurgeArtifactsRequest, UploadArtifactRequest,
+    UploadHeader, artifact_service_client::ArtifactServiceClient, purge_artifacts_request::Only,
 };
 use longshore_runtime::{
     digest::{self, MAX_PART_BYTES},
@@ -23,7 +23,7 @@ use longshore_runtime::{
 use super::{Session, task::Which};
 use crate::{
     Result,
-    link::{ANSWER_TIMEOUT, BRIEFLY, Link, Patience},
+    link::{ANSWER_TIMEOUT, BRIEFLY, Link, Patience, idempotency_key},
     output::{
         Output, Progress, json,
         table::{Cell, table},
@@ -53,6 +53,17 @@ pub enum ArtifactCommand {
         #[arg(long, short, value_name = "FILE")]
         output: Option<PathBuf>,
     },
+    /// Delete a finished task's artifacts and logs for good, even if it is kept
+    Purge {
+        #[command(flatten)]
+        which: Which,
+        /// Only this sort [default: all but the brief]
+        #[arg(value_parser = ["log", "prompt", "report", "diff", "bundle", "file", "lfs", "salvage"], ignore_case = true)]
+        kind: Option<String>,
+        /// Only those of the attempt with this `index` in the task
+        #[arg(long, value_name = "N")]
+        attempt: Option<u32>,
+    },
 }
 
 impl ArtifactCommand {
@@ -63,6 +74,17 @@ impl ArtifactCommand {
                 let response =
                     link.call(rpc!(ArtifactServiceClient::list_artifacts, ListArtifactsRequest { task })).await?;
                 output.list(&response.artifacts, "No artifacts", list)
+            }
+            Self::Purge { which: Which { task }, kind, attempt } => {
+                let kind = kind.map(|kind| kind.to_lowercase());
+                let what = kind.as_ref().map_or("all artifacts and logs".to_owned(), |kind| format!("every {kind}"));
+                let of = attempt.map(|index| format!("attempt {index} of ")).unwrap_or_default();
+                session.confirm(&format!("delete for good {what} of {of}task {task}"))?;
+                let only =
+                    kind.map(|kind| ArtifactKind::from_word(&kind).map_or(Only::Logs(()), |it| Only::Kind(it.into())));
+                let request = PurgeArtifactsRequest { idempotency_key: idempotency_key(), task, only, attempt };
+                let purged = link.call(rpc!(ArtifactServiceClient::purge_artifacts, request)).await?;
+                output.show(&purged, |purged| text::line(&format!("ls-{}: {}", purged.task, purged.message)))
             }
             Self::Get { which: Which { task }, kind, name, attempt, output: file } => {
                 let request = GetArtifactRequest { task, kind: kind.into(), name: name.unwrap_or_default(), attempt };

@@ -52,6 +52,11 @@ impl Masks {
         &self.prints
     }
 
+    /// Without those that are commonplace.
+    pub fn distinctive(&self) -> impl Iterator<Item = Fingerprint> {
+        self.prints.iter().filter(|print| !print.commonplace).cloned()
+    }
+
     pub fn mask(&self, bytes: Vec<u8>, marker: Marker) -> Vec<u8> {
         Stream::default().pass(self, bytes, true, marker)
     }

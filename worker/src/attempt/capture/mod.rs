@@ -35,6 +35,7 @@ use crate::{
     fault::Fault,
     git::{Files, Stamp},
     link::Parcel,
+    redact::Exposure,
     worktree::{Changes, Manifest, Scan},
 };
 
@@ -83,6 +84,8 @@ struct Saved {
     work: Work,
     /// Pointers without their objects.
     not_saved: NotSaved,
+    /// What was taken out of it.
+    exposure: Option<Arc<Exposure>>,
 }
 
 impl<'a> Capture<'a> {
@@ -135,6 +138,11 @@ impl<'a> Capture<'a> {
         for note in notes.iter().cloned().chain(named).chain(more).chain(head) {
             attempt.log.note(note).await;
         }
+        match work.as_ref().and_then(|saved| saved.exposure.as_ref()) {
+            Some(exposure) if exposure.is_in_files() => return Err(exposure.fault()),
+            Some(_) => attempt.log.note("a commit or its message held a secret, so the commits become one").await,
+            None => {}
+        }
         oversized.clone().map_or(Ok(()), Err)
     }
 
@@ -172,7 +180,7 @@ impl<'a> Capture<'a> {
 
         let (mut work, oversized) = Box::pin(self.commit(&mut selection, &tracked, parcel)).await?;
         let Selection { mut not_saved, notes, .. } = selection;
-        if work.is_none() && self.start.lost_base.is_some() {
+        if work.is_none() && (self.start.lost_base.is_some() || self.start.exposure(self.attempt).await?.is_some()) {
             work = Some(self.package_start(parcel).await?);
         }
         not_saved.extend(work.iter().flat_map(|saved| saved.not_saved.clone()));

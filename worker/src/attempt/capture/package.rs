@@ -4,10 +4,14 @@ use std::{
     fs::File,
     io::Read,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use longshore_proto::v1::{ArtifactKind, Work};
-use longshore_runtime::digest::MAX_ARTIFACT_BYTES;
+use longshore_runtime::{
+    digest::MAX_ARTIFACT_BYTES,
+    mask::{Masked, Masks},
+};
 
 use super::{
     Capture, NotSaved, Saved,
@@ -31,6 +35,12 @@ impl Capture<'_> {
         parcel: &Parcel,
     ) -> Result<Saved, Fault> {
         let base = &self.start.base.commit;
+        let (known, search) = (self.attempt.log.redactor().masks(), self.start.search(store, head, sources));
+        let exposure = Box::pin(search.run(&known)).await?;
+        let head = &match &exposure {
+            Some(exposure) => Box::pin(search.remove(exposure, &self.stamp)).await?,
+            None => head.clone(),
+        };
         let (bundle, diff) = tokio::try_join!(store.bundle(base, head), store.diff(base, head))?;
         let size = |file: &File| file.metadata().map(|metadata| metadata.len());
         let (bundle_size, diff_size) = (size(&bundle)?, size(&diff)?);
@@ -39,13 +49,15 @@ impl Capture<'_> {
             return Err(too_large(message.to_owned()));
         }
         let (lfs_objects, not_saved) = self.add_lfs_objects(store, head, sources, parcel).await?;
+        // What the base has of a secret shows in the lines that the task removes, and in those around its changes.
+        let diff = Masked::new(diff, Arc::new(Masks::new(known.distinctive().collect())?));
         let (bundle_sha256, diff_sha256) =
             tokio::try_join!(parcel.add(ArtifactKind::Bundle, "", bundle), parcel.add(ArtifactKind::Diff, "", diff))?;
         let work = Work { commit: head.to_string(), bundle_sha256, diff_sha256, empty: diff_size == 0, lfs_objects };
-        Ok(Saved { identity: None, work, not_saved })
+        Ok(Saved { identity: None, work, not_saved, exposure: exposure.map(Arc::new) })
     }
 
-    /// For a task that has moved to a new base, and so has new work even without an edit.
+    /// For a task that has moved to a new base or whose commits hold a secret, and so has new work even without an edit.
     pub(super) async fn package_start(&self, parcel: &Parcel) -> Result<Saved, Fault> {
         match &self.kept.work {
             Some(saved) if saved.work.commit == self.start.commit.as_str() => Ok(saved.clone()),

@@ -1,0 +1,99 @@
+//! Reading what commits bring, object by object, and making a commit with some of its files replaced.
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Read},
+    os::unix::ffi::OsStrExt,
+    path::PathBuf,
+};
+
+use anyhow::Context;
+use bstr::ByteSlice;
+
+use super::{Commit, GITLINK, Stamp, Store};
+
+/// A path at which two commits differ.
+pub struct Difference {
+    pub path: PathBuf,
+    /// The ids of blobs. A submodule has none.
+    pub before: Option<String>,
+    pub after: Option<String>,
+    mode: String,
+}
+
+pub struct Replacement<'a> {
+    pub of: &'a Difference,
+    pub path: PathBuf,
+    pub contents: Vec<u8>,
+}
+
+/// Objects' contents, in a file.
+pub struct Objects(BufReader<File>);
+
+impl Objects {
+    /// Calls `visit` with the id, the size and the contents of each. It blocks.
+    pub fn each(mut self, mut visit: impl FnMut(&str, u64, &mut dyn Read) -> io::Result<()>) -> anyhow::Result<()> {
+        let mut header = String::new();
+        while self.0.read_line(&mut header)? > 0 {
+            let (id, size) = header.trim_end().split_once(' ').context("git printed an object in an unknown form")?;
+            let size = size.parse().with_context(|| format!("the object {id} is {size}"))?;
+            let mut contents = (&mut self.0).take(size);
+            visit(id, size, &mut contents)?;
+            let unread = contents.limit().cast_signed();
+            self.0.seek_relative(unread + 1)?;
+            header.clear();
+        }
+        Ok(())
+    }
+}
+
+impl Store {
+    /// The commits after `base` up to `head`, with their trees and files.
+    pub async fn new_objects(&self, base: &Commit, head: &Commit) -> anyhow::Result<Objects> {
+        let range = ["--objects", "--no-object-names", head.as_str(), "--not", base.as_str(), "--"];
+        self.objects(String::from_utf8(self.git("rev-list")?.args(range).run().await?)?.lines()).await
+    }
+
+    pub async fn objects<'a>(&self, ids: impl IntoIterator<Item = &'a str>) -> anyhow::Result<Objects> {
+        let list = ids.into_iter().flat_map(|id| id.bytes().chain(*b"\n")).collect();
+        let batch = self.git("cat-file")?.args(["--buffer", "--batch=%(objectname) %(objectsize)"]).input(list);
+        Ok(Objects(BufReader::new(self.output_of(batch).await?)))
+    }
+
+    pub async fn blob(&self, id: &str) -> anyhow::Result<Vec<u8>> {
+        self.git("cat-file")?.args(["blob", id]).run().await
+    }
+
+    pub async fn compare(&self, base: &Commit, head: &Commit) -> anyhow::Result<Vec<Difference>> {
+        let raw = self.git("diff-tree")?.args(["-r", "-z", base.as_str(), head.as_str()]).run().await?;
+        let parse = |[record, path]: &[&[u8]; 2]| {
+            let fields: Vec<_> = record.to_str().ok()?.trim_start_matches(':').split(' ').collect();
+            let [old_mode, mode, before, after, _] = fields[..] else { return None };
+            let blob = |mode, id: &str| (!["000000", GITLINK].contains(&mode)).then(|| id.to_owned());
+            let (before, after) = (blob(old_mode, before), blob(mode, after));
+            Some(Difference { path: path.to_path().ok()?.to_owned(), before, after, mode: mode.to_owned() })
+        };
+        let fields: Vec<_> = raw.split_str("\0").collect();
+        fields.as_chunks().0.iter().map(|pair| parse(pair).context("git printed a change in an unknown form")).collect()
+    }
+
+    /// One commit on `base` with the tree of `head`, but for the `replacements`.
+    pub async fn squash(
+        &self,
+        base: &Commit,
+        head: &Commit,
+        replacements: Vec<Replacement<'_>>,
+        stamp: &Stamp,
+    ) -> anyhow::Result<Commit> {
+        let mut entries = Vec::new();
+        for Replacement { of, path, contents } in replacements {
+            let id = self.git("hash-object")?.args(["-w", "--stdin"]).input(contents).line().await?;
+            for (mode, path) in [("0", &of.path), (&of.mode, &path)] {
+                entries.extend([format!("{mode} {id}\t").as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat());
+            }
+        }
+        self.git("read-tree")?.args([head.as_str()]).run().await?;
+        self.git("update-index")?.args(["-z", "--index-info"]).input(entries).run().await?;
+        self.commit_index(base, stamp).await
+    }
+}
