@@ -29,6 +29,7 @@ mod remotes;
 mod replicas;
 mod salvage;
 mod sandbox;
+mod secrets;
 mod setup;
 mod spool;
 mod steering;

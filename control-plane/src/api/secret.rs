@@ -84,10 +84,14 @@ async fn remove(api: &Api, caller: Caller, request: RemoveSecretRequest) -> Resu
     let db = connection.transaction().await?;
     let work = async {
         store::resource::lock(&db).await?;
-        let removed = store::secret::remove(&db, name, project).await?.ok_or_else(|| {
-            Problem::not_found(format!("there is no {title}"))
-                .hint("`longshore secret list` shows them; a project's own needs --project")
-        })?;
+        let removed = store::secret::remove(&db, name, project).await?;
+        let Some(removed) = removed else {
+            let hint = match store::secret::exists(&db, name, None).await? {
+                true => "one of that name has another scope; `longshore secret list` shows its --project",
+                false => "`longshore secret list` shows those that there are",
+            };
+            return Err(Problem::not_found(format!("there is no {title}")).hint(hint).into());
+        };
         match &uses::left_without(&db, &removed).await?[..] {
             [] => Ok(removed),
             users => Err(Problem::wrong_state(format!("the {title} is in use by {}", text::list(users)))

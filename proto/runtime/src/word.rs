@@ -1,6 +1,6 @@
 //! The protocol's enums as people read and type them, and as Postgres and telemetry hold them.
 
-use longshore_proto::v1::{ArtifactKind, FailureKind, Level, Outcome, Role, TaskState};
+use longshore_proto::v1::{ArtifactKind, FailureKind, Level, Outcome, Role, SecretPurpose, TaskState};
 
 /// `needs_input` for `TASK_STATE_NEEDS_INPUT`.
 pub trait Word: TryFrom<i32> + Copy + Send + Sync + 'static {
@@ -41,5 +41,6 @@ words!(
     Level: "LEVEL_",
     Outcome: "OUTCOME_",
     Role: "ROLE_",
+    SecretPurpose: "SECRET_PURPOSE_",
     TaskState: "TASK_STATE_"
 );

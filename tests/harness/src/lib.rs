@@ -6,6 +6,7 @@
 mod cli;
 mod collector;
 mod fleet;
+mod git_server;
 mod laptop;
 pub mod model;
 mod postgres;
@@ -21,6 +22,7 @@ mod webhook;
 pub use cli::{Cli, Output, binary};
 pub use collector::{Collector, Span};
 pub use fleet::{Fleet, FleetBuilder, Gate, WorkerBuilder};
+pub use git_server::GitServer;
 pub use laptop::Laptop;
 pub use postgres::Postgres;
 pub use process::{Process, is_root, own_address};

@@ -3,6 +3,7 @@
 mod backup;
 mod diagnosis;
 mod objects;
+mod purge;
 mod retention;
 mod sweeps;
 

@@ -96,6 +96,8 @@ impl Sitting<'_> {
             let (family, child) = (process.family(), &mut process.child);
             let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
             let ((stdin, stdout), stderr) = pipes.context("the agent's streams are not piped")?;
+            let redactor = attempt.log.redactor();
+            let (stdout, stderr) = (redactor.reader(stdout), redactor.reader(stderr));
             let (sink, mut pieces) = mpsc::channel(1);
             let relay = async {
                 while let Some(piece) = pieces.recv().await {

@@ -9,10 +9,15 @@ use std::{
 };
 
 use bytes::Bytes;
+use futures::{StreamExt, stream};
 use longshore_proto::v1::{AgentEvidence, AttemptResult, Fingerprint, attempt_result::Evidence};
 use longshore_runtime::mask::{self, Masks, redacted};
+use tokio::io::AsyncRead;
+use tokio_util::io::{ReaderStream, StreamReader};
 
 pub use self::commits::{Exposure, Search};
+
+const READ_BYTES: usize = 16 << 10;
 
 /// Its clones know the same secrets.
 #[derive(Clone, Default)]
@@ -32,17 +37,22 @@ impl Redactor {
         Ok(())
     }
 
-    /// For a value that the worker holds. `name` is what the marker calls it.
-    pub fn learn(&self, name: &str, value: &str) -> io::Result<()> {
-        self.add(mask::fingerprints(name, value, &[]))
-    }
-
     pub fn masks(&self) -> Arc<Masks> {
         self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     pub fn stream(&self) -> Stream {
         Stream { redactor: self.clone(), stream: mask::Stream::default() }
+    }
+
+    /// For output that is cut or parsed on its way, after which a secret might not be recognised.
+    pub fn reader<R: AsyncRead + Unpin>(&self, from: R) -> impl AsyncRead + Unpin + use<R> {
+        let mut masked = self.stream();
+        let pieces = ReaderStream::with_capacity(from, READ_BYTES).map(Some).chain(stream::iter([None]));
+        StreamReader::new(pieces.map(move |piece| match piece {
+            Some(piece) => piece.map(|piece| Bytes::from(masked.pass(piece.into()))),
+            None => Ok(masked.finish().into()),
+        }))
     }
 
     pub fn redact(&self, bytes: Vec<u8>) -> Vec<u8> {

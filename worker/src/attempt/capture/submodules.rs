@@ -64,7 +64,7 @@ impl Capture<'_> {
     ) {
         let mirror = &submodule.repo.mirror;
         for commit in head.into_iter().chain(staged.as_ref().filter(|staged| Some(*staged) != head)) {
-            let fetch = mirror.pinned(commit, submodule.upstream.0.as_ref(), Instant::now());
+            let fetch = mirror.pinned(commit, submodule.upstream.0.as_ref(), Instant::now(), self.attempt);
             if matches!(timeout(FETCH_TIMEOUT, fetch).await, Ok(Ok(_))) {
                 selection.gitlinks.entry(submodule.path.clone()).or_insert_with(|| commit.clone());
                 continue;
