@@ -66,7 +66,8 @@ async fn append(api: &Api, caller: Caller, request: AppendLogRequest) -> Result<
 /// Where some of what is asked for is left, a line stands in for each log that is not.
 async fn refuse_if_removed(api: &Api, record: &Record, attempt: Option<u32>) -> Result<()> {
     let removed = store::log::removed(&api.store.get().await?, record.id).await?;
-    let index = attempt.or(record.finished_at.map(|_| record.machine.attempt_count()));
+    let last = record.machine.attempt_count();
+    let index = attempt.or(record.finished_at.filter(|_| removed.len() == last as usize).map(|_| last));
     let Some((by, at)) = index.and_then(|index| removed.get(&index)) else { return Ok(()) };
     let message = format!("{by} removed the log of {} on {}", record.machine.number, at.strftime("%F"));
     let hint = match by.as_str() {

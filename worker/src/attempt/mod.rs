@@ -98,7 +98,8 @@ pub async fn run(
 ) -> AttemptResult {
     let source = lease.source.clone().unwrap_or_default();
     let (networks, credential) = (Networks::new(log.clone()), OnceCell::new());
-    let result = Attempt { worker, lease, source: &source, limit, spool, parcel, log, networks, credential }.result().await;
+    let result =
+        Attempt { worker, lease, source: &source, limit, spool, parcel, log, networks, credential }.result().await;
     // A failure's message can quote the repo's code, so only its kind reaches telemetry.
     let kind = result.failure.as_ref().map(|failure| failure.kind());
     let ending = kind.map_or("ok".to_owned(), Word::word);

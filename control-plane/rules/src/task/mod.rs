@@ -21,8 +21,8 @@ pub use decision::{AttemptEnd, AttemptStart, Decision, Effect, Event, EventKind}
 pub use fault::{Fault, FaultKind};
 pub use input::{AgentEvidence, AttemptReport, Base, CommandResult, Evidence, Input};
 pub use mail::{Mail, Message};
-pub use saved::{Checkpoint, Conversation, MAX_UNSAVED, Saved, Unsaved, Work};
 pub use purge::Purge;
+pub use saved::{Checkpoint, Conversation, MAX_UNSAVED, Saved, Unsaved, Work};
 use serde::{Deserialize, Serialize};
 pub use standing::{Standing, State, WaitingOn};
 pub use usage::Usage;
