@@ -17,7 +17,7 @@ mod store;
 
 pub use backup::{BackedUp, BackupOptions, RestoreOptions, Restored, backup, restore};
 pub use objects::{CredentialSource, ObjectStoreOptions};
-pub use options::{DEFAULT_PORT, InitOptions, MigrateOptions, RunOptions};
+pub use options::{DEFAULT_PORT, InitOptions, MigrateOptions, RunOptions, TokenOptions};
 pub use serve::run;
-pub use setup::{init, migrate};
+pub use setup::{init, migrate, token};
 pub use store::migrations::Migrated;

@@ -1,10 +1,14 @@
 //! The flags of `longshore server`.
 
-use std::{net::SocketAddr, num::NonZeroU32, path::PathBuf, time::Duration};
+use std::{net::SocketAddr, num::NonZeroU32, path::PathBuf, sync::Arc, time::Duration};
 
 use clap::Args;
+use longshore_runtime::{outside::Files, problem::Problem};
 
-use crate::ObjectStoreOptions;
+use crate::{
+    ObjectStoreOptions,
+    identity::{ServerDir, Source},
+};
 
 pub const DEFAULT_PORT: u16 = 7443;
 
@@ -22,9 +26,30 @@ pub struct InitOptions {
     /// The port at which others reach it [default: 7443]
     #[arg(long, env = "LONGSHORE_SERVER_PORT", value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     pub port: Option<u16>,
-    /// The name of the admin whom the token is for
+    #[command(flatten)]
+    pub admin: AdminOptions,
+}
+
+#[derive(Args, Clone)]
+pub struct TokenOptions {
+    /// Postgres 15 or later, as a URL or a libpq string
+    #[arg(long, env = "LONGSHORE_SERVER_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    pub database_url: String,
+    /// The folder that `server init` filled
+    #[arg(long, env = "LONGSHORE_SERVER_DIR")]
+    pub dir: PathBuf,
+    #[command(flatten)]
+    pub admin: AdminOptions,
+}
+
+#[derive(Args, Clone)]
+pub struct AdminOptions {
+    /// The name of the admin to let in
     #[arg(long, env = "LONGSHORE_SERVER_ADMIN", default_value = "admin", value_name = "NAME")]
     pub admin: String,
+    /// Make no token, but let an outside authority's certificates for that name count
+    #[arg(long, env = "LONGSHORE_SERVER_OUTSIDE_CA")]
+    pub outside_ca: bool,
 }
 
 #[derive(Args, Clone)]
@@ -58,20 +83,55 @@ pub struct RunOptions {
     #[arg(long, env = "LONGSHORE_SERVER_RATE_LIMIT", default_value = "2000", value_name = "N")]
     pub rate_limit: NonZeroU32,
     #[command(flatten)]
+    pub certificates: CertificateOptions,
+    #[command(flatten)]
     pub objects: ObjectStoreOptions,
 }
 
+#[derive(Args, Clone)]
+pub struct CertificateOptions {
+    /// How long the built-in authority's certificates last; they are renewed after a third of that
+    #[arg(long, env = "LONGSHORE_SERVER_CERTIFICATE_LIFE", default_value = "30d", value_name = "D", value_parser = life)]
+    certificate_life: Duration,
+    /// The server's certificate from an outside authority, which then replaces the built-in one
+    #[arg(long, env = "LONGSHORE_SERVER_TLS_CERT", value_name = "FILE", requires_all = ["tls_key", "client_ca"])]
+    tls_cert: Option<PathBuf>,
+    /// The key of --tls-cert
+    #[arg(long, env = "LONGSHORE_SERVER_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// The outside authorities that vouch for people and workers
+    #[arg(long, env = "LONGSHORE_SERVER_CLIENT_CA", value_name = "FILE", requires = "tls_cert")]
+    client_ca: Option<PathBuf>,
+}
+
+impl CertificateOptions {
+    pub(crate) fn source(&self, dir: &Arc<ServerDir>) -> Result<Source, Problem> {
+        match (&self.tls_cert, &self.tls_key, &self.client_ca) {
+            (Some(certificate), Some(key), Some(clients)) => Files::new(certificate, key, clients).map(Source::Outside),
+            _ => Ok(Source::BuiltIn { dir: dir.clone(), life: self.certificate_life }),
+        }
+    }
+}
+
+fn life(text: &str) -> Result<Duration, String> {
+    duration_within(Duration::from_secs(3), Duration::from_hours(87_660), text)
+}
+
 fn lease_time(text: &str) -> Result<Duration, String> {
-    duration_from(Duration::from_secs(1), text)
+    duration_within(Duration::from_secs(1), Duration::from_hours(1), text)
 }
 
 fn retry_delay(text: &str) -> Result<Duration, String> {
-    duration_from(Duration::from_millis(1), text)
+    duration_within(Duration::from_millis(1), Duration::from_hours(1), text)
 }
 
-fn duration_from(least: Duration, text: &str) -> Result<Duration, String> {
+fn duration_within(least: Duration, most: Duration, text: &str) -> Result<Duration, String> {
     match humantime::parse_duration(text).map_err(|error| error.to_string())? {
-        duration if (least..=Duration::from_secs(3600)).contains(&duration) => Ok(duration),
-        _ => Err(format!("it must be between {} and 1h", humantime::format_duration(least))),
+        duration if (least..=most).contains(&duration) => Ok(duration),
+        _ => Err(format!(
+            "it must be between {} and {}",
+            humantime::format_duration(least),
+            humantime::format_duration(most)
+        )),
     }
 }

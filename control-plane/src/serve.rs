@@ -15,7 +15,7 @@ use crate::{
     api::{self, Api, Parts, RateLimit},
     engine::Engine,
     error::{Error, Result},
-    identity::{Callers, ServerDir, listener},
+    identity::{Callers, Door, ServerDir, ServerTls, listener},
     loops::Loops,
     objects::Objects,
     secrets::Secrets,
@@ -36,7 +36,8 @@ pub async fn run(options: RunOptions, shutdown: CancellationToken) -> anyhow::Re
 
 async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
     let RunOptions { database_url, lease_time, retry_delay, .. } = options;
-    let dir = ServerDir::open(&options.dir)?;
+    let dir = Arc::new(ServerDir::open(&options.dir)?);
+    let tls = Arc::new(ServerTls::new(options.certificates.source(&dir)?)?);
     let (store, engine_store) = Store::connect_replica(&database_url, CONNECTIONS, lease_time).await?;
     migrations::apply(&store).await?;
     let secrets = Secrets::open(&store.get().await?, &options.dir).await?;
@@ -45,7 +46,7 @@ async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
     let socket = TcpListener::bind(address).await.map_err(|error| {
         Problem::failed(format!("cannot listen on {address}: {error}")).hint("choose another address with --listen")
     })?;
-    let incoming = listener::accept(socket, dir.tls_config()?);
+    let incoming = listener::accept(socket, tls.clone());
 
     let signals = Arc::new(Signals::default());
     let (engine, writer) = Engine::new(engine_store, signals.clone(), retry_delay);
@@ -67,6 +68,8 @@ async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
         engine,
         dir,
         secrets,
+        tls: tls.clone(),
+        door: Door::default(),
         signals,
         replica: format!("{address} on {}", rustix::system::uname().nodename().to_string_lossy()),
         lease_time,
@@ -89,6 +92,7 @@ async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
     tokio::select! {
         served = server => served,
         () = deadline => Ok(()),
+        never = tls.keep_fresh() => match never {},
         never = loops.run() => match never {},
         Err(panic) = &mut writer => Err(Error::internal("the engine stopped", panic)),
     }

@@ -49,7 +49,7 @@ pub enum WorkerCommand {
     #[command(flatten)]
     Client(client::worker::WorkerCommand),
     /// Take work from a server, until stopped
-    Run(daemon::Worker),
+    Run(Box<daemon::Worker>),
 }
 
 impl Cli {

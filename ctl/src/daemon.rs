@@ -7,7 +7,7 @@ use longshore_client::{
     Result,
     output::{Output, text},
 };
-use longshore_control_plane::{BackupOptions, InitOptions, MigrateOptions, RestoreOptions, RunOptions};
+use longshore_control_plane::{BackupOptions, InitOptions, MigrateOptions, RestoreOptions, RunOptions, TokenOptions};
 use longshore_runtime::{
     problem::Problem,
     shutdown::{self, CancellationToken},
@@ -27,6 +27,8 @@ pub enum ServerCommand {
         #[command(flatten)]
         process: Process,
     },
+    /// Print a token for an admin who is locked out
+    Token(TokenOptions),
     /// Bring the database's tables up to this version
     Migrate(MigrateOptions),
     /// Write a whole deployment, with its certificate authority, to one file; it may be running
@@ -50,10 +52,9 @@ impl ServerCommand {
         match self {
             Self::Init(options) => {
                 let token = longshore_control_plane::init(options).await?;
-                output.either(|| Ok(json!({"token": token})), || token.clone())?;
-                output.note("Start the server with `longshore server run`, then join with `longshore login TOKEN`");
-                Ok(())
+                show_way_in(token, "Start the server with `longshore server run`, then join", output)
             }
+            Self::Token(options) => show_way_in(longshore_control_plane::token(options).await?, "Join", output),
             Self::Run { options, process } => process.run(|stop| longshore_control_plane::run(options, stop)).await,
             Self::Backup { deployment, options } => deployment.backup(options, output).await,
             Self::Restore { deployment, options } => deployment.restore(options, output).await,
@@ -67,6 +68,15 @@ impl ServerCommand {
             }
         }
     }
+}
+
+/// There is no token under an outside authority.
+fn show_way_in(token: Option<String>, next: &str, output: &Output) -> Result<()> {
+    let human = || token.clone().unwrap_or_else(|| "The admin is registered".into());
+    output.either(|| Ok(json!({"token": token})), human)?;
+    let proof = if token.is_some() { "TOKEN" } else { "--cert FILE --key FILE --ca FILE --server URL" };
+    output.note(&format!("{next} with `longshore login {proof}`"));
+    Ok(())
 }
 
 #[derive(Args)]

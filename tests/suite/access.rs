@@ -17,7 +17,7 @@ use tonic::{
 
 const ROLES: [&str; 4] = ["viewer", "member", "admin", "worker"];
 
-/// The token is the credential, so it is the one call that needs no certificate.
+/// The request holds its own proof, a token or a signature, so the connection needs no certificate.
 const OPEN: &[&str] = &["nobody", "viewer", "member", "admin", "worker"];
 const ANYONE: &[&str] = &ROLES;
 const READERS: &[&str] = &["viewer", "member", "admin"];
@@ -27,6 +27,7 @@ const WORKERS: &[&str] = &["worker"];
 
 const TABLE: &[(&str, &[&str])] = &[
     ("AddResource", ADMINS),
+    ("AddUser", ADMINS),
     ("AnswerTask", MEMBERS),
     ("AppendLog", WORKERS),
     ("CancelTask", MEMBERS),
@@ -53,6 +54,8 @@ const TABLE: &[(&str, &[&str])] = &[
     ("ListOutbox", READERS),
     ("ListResources", READERS),
     ("ListTasks", READERS),
+    ("ListTokens", ADMINS),
+    ("ListUsers", ADMINS),
     ("ListWorkers", READERS),
     ("PauseQueue", ADMINS),
     ("PauseTask", MEMBERS),
@@ -60,18 +63,22 @@ const TABLE: &[(&str, &[&str])] = &[
     ("ReadLog", READERS),
     ("RemoveResource", ADMINS),
     ("RemoveWorker", ADMINS),
+    ("Renew", OPEN),
     ("RenewLease", WORKERS),
     ("ResumeQueue", ADMINS),
     ("ResumeTask", MEMBERS),
     ("RetargetTask", MEMBERS),
     ("RetryOutboxItem", ADMINS),
     ("RetryTask", MEMBERS),
+    ("RevokeToken", ADMINS),
+    ("RevokeUser", ADMINS),
     ("SaveCheckpoint", WORKERS),
     ("SendToTask", MEMBERS),
     ("Session", WORKERS),
     ("SetConfig", ADMINS),
     ("SetResource", ADMINS),
     ("UndrainWorker", ADMINS),
+    ("UpdateUser", ADMINS),
     ("UploadArtifact", &["member", "admin", "worker"]),
     ("WatchTask", READERS),
     ("WhoAmI", ANYONE),

@@ -23,6 +23,7 @@ mod network;
 mod newcomer;
 mod outages;
 mod outbox;
+mod people;
 mod promises;
 mod records;
 mod remotes;

@@ -29,10 +29,7 @@ use std::{
 };
 
 use longshore_proto::{PROTOCOL_VERSION, v1::Hello};
-use longshore_runtime::{
-    files::create_private_dir,
-    problem::{Kind, Problem},
-};
+use longshore_runtime::{files::create_private_dir, problem::Problem};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -56,6 +53,7 @@ pub async fn run(options: Options, shutdown: CancellationToken) -> anyhow::Resul
     git::program()?;
     // The sandbox is tried first, so that a machine which cannot work does not use up a token.
     let sandbox = Sandbox::open(&options, &folder.root, &folder.transient).await?;
+    link::join::check_key_is_hidden(&options, &sandbox).await?;
     let joined = shutdown.run_until_cancelled(link::join::credentials(&options, &folder.root)).await;
     let Some(credentials) = joined.transpose()? else { return Ok(()) };
 
@@ -70,6 +68,7 @@ pub async fn run(options: Options, shutdown: CancellationToken) -> anyhow::Resul
         ..Hello::default()
     };
     let replicas = credentials.replicas()?.spread_by(&credentials.name);
+    let keeper = replicas.keeper().clone();
     let worker = Arc::new(Worker {
         sandbox,
         uplink: Uplink::from_env(),
@@ -85,13 +84,8 @@ pub async fn run(options: Options, shutdown: CancellationToken) -> anyhow::Resul
     let (name, cut_off) = (&credentials.name, options.cut_off);
     let link = Link { worker: &worker, name, hello, leases, reports, cut_off, shutdown: &shutdown };
     tokio::select! {
-        served = link.serve(replicas) => Ok(served.map_err(|problem| match problem.kind {
-            Kind::NotAuthenticated => problem.hint(format!(
-                "to join again, remove {} and pass --join with a new token; under `up`, run `longshore down` and `up`",
-                folder.root.join("credentials.json").display()
-            )),
-            _ => problem,
-        })?),
+        served = link.serve(replicas) => Ok(served.map_err(|problem| link::join::with_way_back(problem, &credentials))?),
+        never = keeper.keep_fresh() => match never {},
         never = upkeep.run() => match never {},
     }
 }

@@ -10,13 +10,25 @@ pub struct Options {
     #[arg(long, env = "LONGSHORE_WORKER_DIR")]
     pub dir: PathBuf,
 
-    /// A worker token, or `-` to read it from stdin; used only while DIR has no certificate
+    /// A worker token, or `-` to read it from stdin; used only while DIR has no certificate that counts
     #[arg(long, env = "LONGSHORE_WORKER_JOIN", value_name = "TOKEN", hide_env_values = true)]
     pub join: Option<String>,
 
     /// A server to dial instead of those in the token (repeatable)
     #[arg(long = "server", env = "LONGSHORE_WORKER_SERVER", value_name = "URL", value_delimiter = ',')]
     pub servers: Vec<String>,
+
+    /// The worker's certificate from an outside authority, in place of --join; it is read again when it changes
+    #[arg(long, env = "LONGSHORE_WORKER_CERT", value_name = "FILE", requires_all = ["key", "ca", "servers"], conflicts_with_all = ["join", "name"])]
+    pub cert: Option<PathBuf>,
+
+    /// The key of --cert
+    #[arg(long, env = "LONGSHORE_WORKER_KEY", value_name = "FILE", requires = "cert")]
+    pub key: Option<PathBuf>,
+
+    /// The outside authorities that vouch for the server
+    #[arg(long, env = "LONGSHORE_WORKER_CA", value_name = "FILE", requires = "cert")]
+    pub ca: Option<PathBuf>,
 
     /// The name to join under [default: the token's]
     #[arg(long, env = "LONGSHORE_WORKER_NAME")]

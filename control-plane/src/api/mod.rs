@@ -1,4 +1,4 @@
-//! The gRPC services, one file a noun. Every call but enrolment goes through [`Api::call`], which authorises it.
+//! The gRPC services, one file a noun. Every call but enrolment and renewal goes through [`Api::call`], which authorises it.
 
 mod access;
 mod artifact;
@@ -25,6 +25,7 @@ mod task;
 mod task_change;
 mod task_view;
 mod upload;
+mod user;
 mod worker;
 
 use std::{ops::Deref, sync::Arc, time::Duration};
@@ -42,7 +43,7 @@ use tonic::{Response, Status};
 use crate::{
     engine::Engine,
     error::{Error, Result},
-    identity::{Callers, ServerDir},
+    identity::{Callers, Door, ServerDir, ServerTls},
     objects::Objects,
     secrets::Secrets,
     signals::Signals,
@@ -59,8 +60,10 @@ pub struct Parts {
     pub store: Store,
     pub objects: Objects,
     pub engine: Engine,
-    pub dir: ServerDir,
     pub secrets: Secrets,
+    pub dir: Arc<ServerDir>,
+    pub tls: Arc<ServerTls>,
+    pub door: Door,
     pub signals: Arc<Signals>,
     /// How people can tell this replica from the others.
     pub replica: String,

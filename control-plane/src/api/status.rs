@@ -12,7 +12,7 @@ impl StatusService for Api {
     async fn diagnose(&self, request: Request<()>) -> Answer<Diagnosis> {
         self.call(Access::Read, request, |caller, ()| async move {
             Ok(Diagnosis {
-                findings: doctor::diagnose(&self.store, &self.objects, &self.dir, self.lease_time, caller.scope())
+                findings: doctor::diagnose(&self.store, &self.objects, &self.tls, self.lease_time, caller.scope())
                     .await?,
             })
         })

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use futures::future::try_join_all;
 use longshore_proto::v1::{
     ChangeWorkerRequest, CollectGarbageRequest, DrainWorkerRequest, Garbage, GetWorkerRequest, ListWorkersResponse,
     Worker, worker_service_server::WorkerService,
@@ -13,7 +12,6 @@ use tonic::Request;
 
 use super::{Access, Answer, Api, Caller, duration};
 use crate::{
-    engine::Job,
     error::{Error, Result},
     signals::Topic,
     store::{
@@ -104,19 +102,14 @@ async fn remove(api: &Api, caller: Caller, request: ChangeWorkerRequest) -> Resu
             let hint = format!("move its work first, with `longshore worker drain {name} --wait`");
             return Err(Problem::wrong_state(message).hint(hint).into());
         }
-        store::worker::remove(&db, name).await?;
+        store::principal::revoke(&db, name).await?;
         leases = store::lease::of_worker(&db, name).await?;
         Ok(worker)
     });
     let worker = worker.await?;
     db.commit().await?;
     drop(client);
-    api.callers.forget(name).await;
-    api.roster.forget().await;
-    api.signals.send(Topic::Worker(name.clone()));
-    // If this fails, the leases run out.
-    let cause = format!("{} removed worker {name}", caller.name);
-    try_join_all(leases.into_iter().map(|lease| api.engine.offer(Job::Revoke { lease, cause: cause.clone() }))).await?;
+    api.dismiss(name, leases, format!("{} removed worker {name}", caller.name)).await?;
     Ok(worker)
 }
 

@@ -3,14 +3,15 @@
 mod fleet;
 mod postgres;
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use jiff::{SignedDuration, Timestamp};
 use longshore_proto::v1::{Finding, Level};
+use longshore_runtime::outside::Files;
 
 use crate::{
     error::{Error, Result},
-    identity::ServerDir,
+    identity::{ServerTls, Source},
     objects::Objects,
     store::{self, Store},
 };
@@ -41,13 +42,16 @@ impl Check {
 pub async fn diagnose(
     store: &Store,
     objects: &Objects,
-    dir: &ServerDir,
+    tls: &ServerTls,
     lease_time: Duration,
     projects: Option<&[String]>,
 ) -> Result<Vec<Finding>> {
     let db = store.get().await?;
     let mut findings = postgres::findings(&store::health::read(&db).await?, store::migrations::version(&db).await?);
-    findings.push(authority(dir.authority_expires()?, store::now(&db).await?));
+    findings.push(match tls.source() {
+        Source::BuiltIn { dir, .. } => authority(dir.authority_expires()?, store::now(&db).await?),
+        Source::Outside(files) => outside(files),
+    });
     findings.extend(fleet::workers(&store::worker::list(&db, lease_time, projects).await?));
     findings.extend(fleet::pauses(&store::pause::list(&db, projects).await?));
     findings.push(fleet::dead_letters(store::outbox::count(&db, projects).await?.1));
@@ -67,6 +71,17 @@ async fn object_store(objects: &Objects) -> Finding {
             "until it is back, new bytes stay in Postgres and those that have moved cannot be read",
         ),
         Err(Error(problem)) => check.failed(problem.message, problem.hint.unwrap_or_default()),
+    }
+}
+
+fn outside(files: &Files) -> Finding {
+    let check = Check("identity.certificate");
+    match files.read().map(|contents| contents.facts) {
+        Err(problem) => check.failed(problem.message, "mend the server's files; it uses the last good ones until then"),
+        // Issuers renew when about a third is left.
+        Ok(facts) if SystemTime::now() + facts.life() / 10 > facts.expires => check
+            .warning(format!("the server's certificate expires at {}", facts.expiry()), "have its authority renew it"),
+        Ok(facts) => check.ok(format!("the server's certificate is good until {}", facts.expiry())),
     }
 }
 

@@ -1,20 +1,20 @@
 //! The built-in certificate authority.
 
+use std::time::Duration;
+
+use longshore_runtime::certificate::{ID_URI, PRINCIPAL_URI};
 use rcgen::{
     BasicConstraints, Certificate, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
     KeyPair, KeyUsagePurpose, PublicKeyData, SanType,
 };
 use rustls::pki_types::{CertificateDer, pem::PemObject};
-use time::{Duration, OffsetDateTime};
-use x509_parser::{extensions::GeneralName, parse_x509_certificate};
+use time::OffsetDateTime;
+use uuid::Uuid;
+use x509_parser::{asn1_rs::BitString, parse_x509_certificate, verify::verify_signature};
 
-/// A certificate names its principal in a URI that begins like this.
-const PRINCIPAL_URI: &str = "longshore:principal/";
-
-const AUTHORITY_LIFE: Duration = Duration::days(20 * 365);
-const CERTIFICATE_LIFE: Duration = Duration::days(2 * 365);
-/// Allows for a machine whose clock is behind.
-const BACKDATING: Duration = Duration::days(1);
+const AUTHORITY_LIFE: Duration = Duration::from_hours(20 * 365 * 24);
+/// Allows for a machine whose clock is wrong.
+const SKEW: Duration = Duration::from_hours(24);
 
 pub struct Authority {
     pub certificate: CertificateDer<'static>,
@@ -24,7 +24,7 @@ pub struct Authority {
 impl Authority {
     /// A new certificate followed by its key, in PEM.
     pub fn generate() -> anyhow::Result<String> {
-        let mut params = params(&format!("Longshore CA {}", uuid::Uuid::new_v4()), AUTHORITY_LIFE);
+        let mut params = params(&format!("Longshore CA {}", Uuid::new_v4()), SKEW, AUTHORITY_LIFE);
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         let key = KeyPair::generate()?;
@@ -42,24 +42,49 @@ impl Authority {
     }
 
     /// Good for a client only, so that no principal can pose as the server.
-    pub fn certify_principal(&self, name: &str, key: &impl PublicKeyData) -> anyhow::Result<Certificate> {
-        let names = vec![SanType::URI(format!("{PRINCIPAL_URI}{name}").try_into()?)];
-        self.certify(name, names, ExtendedKeyUsagePurpose::ClientAuth, key)
+    pub fn certify_principal(
+        &self,
+        name: &str,
+        id: Uuid,
+        key: &impl PublicKeyData,
+        life: Duration,
+    ) -> anyhow::Result<Certificate> {
+        let uri = |uri: String| uri.try_into().map(SanType::URI);
+        let names = vec![uri(format!("{PRINCIPAL_URI}{name}"))?, uri(format!("{ID_URI}{id}"))?];
+        // Only replicas check it, and its holder reckons the time to renew from its start.
+        self.certify(params(name, (life / 30).min(SKEW), life), names, ExtendedKeyUsagePurpose::ClientAuth, key)
     }
 
-    pub fn certify_server(&self, hosts: Vec<String>, key: &KeyPair) -> anyhow::Result<Certificate> {
+    pub fn certify_server(&self, hosts: Vec<String>, key: &KeyPair, life: Duration) -> anyhow::Result<Certificate> {
         let names = CertificateParams::new(hosts)?.subject_alt_names;
-        self.certify("Longshore control plane", names, ExtendedKeyUsagePurpose::ServerAuth, key)
+        self.certify(
+            params("Longshore control plane", SKEW, life + SKEW),
+            names,
+            ExtendedKeyUsagePurpose::ServerAuth,
+            key,
+        )
+    }
+
+    /// Whether this authority issued `certificate`, and its key signed `message`. Its dates are not looked at.
+    pub fn proves(&self, certificate: &[u8], message: &[u8], signature: &[u8]) -> bool {
+        let (Ok((_, own)), Ok((_, theirs))) =
+            (parse_x509_certificate(&self.certificate), parse_x509_certificate(certificate))
+        else {
+            return false;
+        };
+        // Every key that Longshore makes is of the authority's own sort.
+        let signature = BitString::new(0, signature);
+        theirs.verify_signature(Some(own.public_key())).is_ok()
+            && verify_signature(theirs.public_key(), &own.signature_algorithm, &signature, message).is_ok()
     }
 
     fn certify(
         &self,
-        common_name: &str,
+        mut params: CertificateParams,
         names: Vec<SanType>,
         purpose: ExtendedKeyUsagePurpose,
         key: &impl PublicKeyData,
     ) -> anyhow::Result<Certificate> {
-        let mut params = params(common_name, CERTIFICATE_LIFE);
         params.subject_alt_names = names;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages = vec![purpose];
@@ -68,21 +93,11 @@ impl Authority {
     }
 }
 
-/// The principal that a verified certificate names.
-pub fn principal_of(certificate: &[u8]) -> Option<String> {
-    let (_, certificate) = parse_x509_certificate(certificate).ok()?;
-    let names = certificate.subject_alternative_name().ok()??;
-    names.value.general_names.iter().find_map(|name| match name {
-        GeneralName::URI(uri) => uri.strip_prefix(PRINCIPAL_URI).map(str::to_owned),
-        _ => None,
-    })
-}
-
-fn params(common_name: &str, life: Duration) -> CertificateParams {
+fn params(common_name: &str, backdating: Duration, life: Duration) -> CertificateParams {
     let mut params = CertificateParams::default();
     params.distinguished_name = DistinguishedName::new();
     params.distinguished_name.push(DnType::CommonName, common_name);
     let now = OffsetDateTime::now_utc();
-    (params.not_before, params.not_after) = (now - BACKDATING, now + life);
+    (params.not_before, params.not_after) = (now - backdating, now + life);
     params
 }

@@ -3,38 +3,68 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use longshore_proto::v1::Principal;
-use longshore_runtime::problem::{Kind, Problem};
-use rustls::pki_types::CertificateDer;
+use longshore_rules::text;
+use longshore_runtime::{
+    certificate::Facts,
+    problem::{Kind, Problem},
+};
 use tokio::{sync::RwLock, time::Instant};
 use tonic::{Request, Status};
 
-use super::authority;
+use super::connection::Peer;
 use crate::{
     error::Result,
-    store::{self, Store},
+    store::{self, Store, principal::Standing},
 };
 
 /// How long a principal is trusted before it is looked up again.
 const FRESH: Duration = Duration::from_secs(1);
 
-/// What a connection's verified certificate says.
+/// What a verified certificate says.
 #[derive(Clone)]
 pub struct Claim {
     pub name: String,
+    facts: Arc<Facts>,
+    outside_ca: bool,
 }
 
 pub struct Callers {
     store: Store,
-    known: RwLock<HashMap<String, (Principal, Instant)>>,
+    known: RwLock<HashMap<String, (Standing, Instant)>>,
 }
 
 impl Claim {
     pub fn of<T>(request: &Request<T>) -> Result<Self, Problem> {
-        let chain: Arc<Vec<CertificateDer<'_>>> = request.peer_certs().unwrap_or_default();
-        let certificate =
-            chain.first().ok_or_else(|| unauthenticated("the call came without a client certificate".into()))?;
-        let name = authority::principal_of(certificate);
-        Ok(Self { name: name.ok_or_else(|| unauthenticated("the certificate names no principal".into()))? })
+        match request.extensions().get::<Peer>() {
+            Some(Peer { facts: Some(facts), outside_ca, .. }) => Self::new(facts.clone(), *outside_ca),
+            _ => Err(unauthenticated("the call came without a client certificate".into())),
+        }
+    }
+
+    pub(super) fn new(facts: Arc<Facts>, outside_ca: bool) -> Result<Self, Problem> {
+        let name = facts.name.clone().ok_or_else(|| unauthenticated("the certificate names no principal".into()))?;
+        text::check_name("name", &name).map_err(|refusal| {
+            Problem::new(Kind::NotAuthenticated, format!("the certificate names no principal: {}", refusal.message))
+                .hint("have it issued with the URI longshore:principal/NAME")
+        })?;
+        Ok(Self { name, facts, outside_ca })
+    }
+
+    /// The principal, if the certificate is that of the name's present holder.
+    pub(super) fn check(&self, standing: &Standing) -> Result<Principal, Problem> {
+        let Self { name, facts, outside_ca } = self;
+        let refuse = |message, hint: String| Err(Problem::new(Kind::NotAuthenticated, message).hint(hint));
+        let (revoked, unknown) =
+            (format!("this certificate of {name} was revoked"), format!("this deployment does not know {name}"));
+        match (&standing.holder, outside_ca) {
+            (Some(holder), false) if facts.id == Some(holder.id.to_string()) => Ok(holder.principal.clone()),
+            (_, false) => Err(unauthenticated(if standing.revoked_at.is_some() { revoked } else { unknown })),
+            _ if standing.revoked_at.is_some_and(|at| facts.begins <= at) => {
+                refuse(revoked, "it takes `longshore user add`, and one that is valid only from after that".into())
+            }
+            (Some(holder), true) if holder.outside_ca => Ok(holder.principal.clone()),
+            (_, true) => refuse(unknown, format!("an admin registers it with `longshore user add {name} --role ROLE`")),
+        }
     }
 }
 
@@ -43,14 +73,18 @@ impl Callers {
         Self { store, known: RwLock::default() }
     }
 
-    /// Called for each call, and every two seconds for as long as one lasts.
-    pub async fn identify(&self, Claim { name }: &Claim) -> Result<Principal> {
-        if let Some((known, _)) = self.known.read().await.get(name).filter(|(_, read)| read.elapsed() < FRESH) {
-            return Ok(known.clone());
+    /// Called for each call, and every two seconds for as long as one lasts. Only the database refuses, so that a
+    /// name which has just joined again on another replica is let in at once.
+    pub async fn identify(&self, claim: &Claim) -> Result<Principal> {
+        if let Some((known, _)) = self.known.read().await.get(&claim.name).filter(|(_, read)| read.elapsed() < FRESH)
+            && let Ok(principal) = claim.check(known)
+        {
+            return Ok(principal);
         }
-        let principal = store::principal::get(&self.store.get().await?, name).await?;
-        let principal = principal.ok_or_else(|| unauthenticated(format!("this deployment does not know {name}")))?;
-        self.known.write().await.insert(name.clone(), (principal.clone(), Instant::now()));
+        let read = Instant::now();
+        let standing = store::principal::standing(&self.store.get().await?, &claim.name).await?;
+        let principal = claim.check(&standing)?;
+        self.known.write().await.insert(claim.name.clone(), (standing, read));
         Ok(principal)
     }
 
@@ -65,6 +99,7 @@ pub fn require_certificate(request: Request<()>) -> Result<Request<()>, Status> 
     Ok(request)
 }
 
-fn unauthenticated(message: String) -> Problem {
-    Problem::new(Kind::NotAuthenticated, message).hint("get a token from an admin, and run `longshore login TOKEN`")
+pub(super) fn unauthenticated(message: String) -> Problem {
+    Problem::new(Kind::NotAuthenticated, message)
+        .hint("get a token from an admin, for `longshore login TOKEN` or `longshore worker run --join TOKEN`")
 }

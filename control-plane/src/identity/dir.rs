@@ -1,15 +1,10 @@
 //! A server's folder: the authority, and the addresses that go into certificates and tokens.
 
-use std::{fs, net::Ipv6Addr, num::NonZeroU16, path::Path, sync::Arc};
+use std::{fs, net::Ipv6Addr, num::NonZeroU16, path::Path};
 
 use anyhow::Context;
-use longshore_runtime::{files, problem::Problem, tls};
-use rcgen::KeyPair;
-use rustls::{
-    RootCertStore, ServerConfig,
-    pki_types::{PrivateKeyDer, ServerName},
-    server::WebPkiClientVerifier,
-};
+use longshore_runtime::{files, problem::Problem};
+use rustls::pki_types::ServerName;
 use serde::{Deserialize, Serialize};
 
 use super::authority::Authority;
@@ -89,28 +84,9 @@ impl ServerDir {
         self.addresses.hosts.iter().map(url).collect()
     }
 
-    /// With a certificate made for this run. A client may come without one of its own, but only to enrol.
-    pub fn tls_config(&self) -> Result<ServerConfig> {
-        let build = || -> anyhow::Result<ServerConfig> {
-            let key = KeyPair::generate()?;
-            let hosts =
-                self.addresses.hosts.iter().map(|host| split(host).0).chain(LOOPBACK).map(String::from).collect();
-            let chain = vec![self.authority.certify_server(hosts, &key)?.der().clone()];
-            let mut roots = RootCertStore::empty();
-            roots.add(self.authority.certificate.clone())?;
-            let verifier = WebPkiClientVerifier::builder_with_provider(Arc::new(roots), tls::provider())
-                .allow_unauthenticated()
-                .build()?;
-            let mut config = ServerConfig::builder_with_provider(tls::provider())
-                .with_protocol_versions(&[&rustls::version::TLS13])?
-                .with_client_cert_verifier(verifier)
-                .with_single_cert(chain, PrivateKeyDer::Pkcs8(key.serialize_der().into()))?;
-            config.alpn_protocols = vec![b"h2".to_vec()];
-            // Most clients are one short process, which never resumes a session.
-            config.send_tls13_tickets = 0;
-            Ok(config)
-        };
-        build().map_err(|error| Error::internal("cannot set up TLS", error))
+    /// What the server's certificate names.
+    pub(super) fn hosts(&self) -> Vec<String> {
+        self.addresses.hosts.iter().map(|host| split(host).0).chain(LOOPBACK).map(String::from).collect()
     }
 }
 

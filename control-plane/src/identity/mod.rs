@@ -1,10 +1,18 @@
-//! Who is calling: the certificate authority, join tokens, and the TLS listener.
+//! Who is calling: the certificate authority, join tokens, users, and the TLS listener.
 
 mod authority;
 mod callers;
+mod connection;
 mod dir;
+mod door;
+pub mod enrolment;
 pub mod listener;
+pub mod renewal;
+mod tls;
 pub mod tokens;
+pub mod users;
 
 pub use callers::{Callers, Claim, require_certificate};
 pub use dir::ServerDir;
+pub use door::Door;
+pub use tls::{ServerTls, Source};

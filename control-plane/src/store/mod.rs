@@ -27,7 +27,9 @@ pub mod secret;
 pub mod settings;
 pub mod sweep;
 pub mod task;
+mod tls;
 pub mod token;
+mod url;
 pub mod worker;
 
 use std::time::Duration;
@@ -35,7 +37,7 @@ use std::time::Duration;
 use deadpool_postgres::{GenericClient, Hook, HookError, Manager, Object, Pool, Runtime};
 use jiff::Timestamp;
 use longshore_runtime::problem::{Kind, Problem};
-use tokio_postgres::{Config, NoTls, Row, types::ToSql};
+use tokio_postgres::{Config, Row, types::ToSql};
 
 use crate::error::{Error, Result};
 
@@ -53,7 +55,7 @@ const DURABLE: &str =
     "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';";
 
 #[derive(Clone)]
-pub struct Store(Pool, Config);
+pub struct Store(Pool, Config, tls::Connector);
 
 impl Store {
     /// Fails at once where Postgres cannot be reached or will not do.
@@ -71,18 +73,23 @@ impl Store {
     }
 
     async fn open(url: &str, connections: usize, settings: String) -> Result<Self> {
-        let mut config: Config = url.parse().map_err(|error| {
-            Problem::invalid(format!("the database URL is invalid: {:#}", anyhow::Error::from(error)))
+        let (mut config, parameters) = url::parse(url).map_err(|error| {
+            Problem::invalid(format!("the database URL is invalid: {error:#}"))
                 .hint("write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE")
         })?;
+        let tls = tls::Connector::new(&mut config, &parameters).map_err(|error| {
+            Problem::invalid(format!("cannot set up TLS to Postgres: {error:#}"))
+                .hint("check sslmode, sslrootcert, sslcert and sslkey in --database-url")
+        })?;
         config.application_name("longshore").keepalives_idle(TIMEOUT).tcp_user_timeout(3 * TIMEOUT);
-        let pool = Pool::builder(Manager::new(config.clone(), NoTls)).max_size(connections).runtime(Runtime::Tokio1);
+        let pool =
+            Pool::builder(Manager::new(config.clone(), tls.clone())).max_size(connections).runtime(Runtime::Tokio1);
         let pool = pool.post_create(Hook::async_fn(move |client, _| {
             let settings = format!("{settings} {DURABLE}");
             Box::pin(async move { client.batch_execute(&settings).await.map_err(HookError::Backend) })
         }));
         let pool = pool.create_timeout(Some(TIMEOUT)).wait_timeout(Some(TIMEOUT)).build();
-        let store = Self(pool.map_err(|error| Error::internal("cannot make a connection pool", error))?, config);
+        let store = Self(pool.map_err(|error| Error::internal("cannot make a connection pool", error))?, config, tls);
         let client = store.get().await.map_err(|error| {
             Problem::new(Kind::CannotConnect, error.0.message)
                 .hint("check --database-url, and that Postgres is running")

@@ -1,34 +1,89 @@
-//! People and workers, and their roles.
+//! People and workers, their roles, and the names that were revoked.
 
-use longshore_proto::v1::{Principal, Role};
+use std::time::SystemTime;
+
+use longshore_proto::v1::{Principal, Role, User};
 use longshore_runtime::word::Word;
+use tokio_postgres::Row;
+use uuid::Uuid;
 
-use super::Db;
+use super::{Db, time};
 use crate::error::Result;
 
-pub async fn role(db: &impl Db, name: &str) -> Result<Option<Role>> {
-    Ok(db
-        .maybe("SELECT role FROM principals WHERE name = $1", &[&name])
-        .await?
-        .map(|row| Role::from_word(row.get(0)).unwrap_or_default()))
+/// All that decides whether a certificate of a name counts.
+pub struct Standing {
+    pub holder: Option<Holder>,
+    pub revoked_at: Option<SystemTime>,
 }
 
-pub async fn get(db: &impl Db, name: &str) -> Result<Option<Principal>> {
-    let row = db.maybe("SELECT role, projects FROM principals WHERE name = $1", &[&name]).await?;
-    Ok(row.map(|row| Principal {
-        name: name.into(),
-        role: Role::from_word(row.get(0)).unwrap_or_default().into(),
-        projects: row.get(1),
-    }))
+pub struct Holder {
+    pub principal: Principal,
+    pub id: Uuid,
+    pub outside_ca: bool,
 }
 
-pub async fn project_exists(db: &impl Db, name: &str) -> Result<bool> {
-    let sql = "SELECT FROM resources WHERE kind = 'project' AND name = $1";
-    Ok(name == "default" || db.maybe(sql, &[&name]).await?.is_some())
+/// Makes those who change principals or tokens take turns until the transaction ends.
+pub async fn lock(db: &impl Db) -> Result<()> {
+    db.run("SELECT pg_advisory_xact_lock(hashtext('longshore principals'))", &[]).await.map(drop)
+}
+
+pub async fn standing(db: &impl Db, name: &str) -> Result<Standing> {
+    let sql = "SELECT id, role, projects, outside_ca, at FROM (SELECT $1::text AS name) asked
+               LEFT JOIN principals USING (name) LEFT JOIN revocations USING (name)";
+    let row = db.one(sql, &[&name]).await?;
+    let holder = row.get::<_, Option<Uuid>>("id").map(|id| Holder {
+        principal: Principal { name: name.into(), role: role(&row), projects: row.get("projects") },
+        id,
+        outside_ca: row.get("outside_ca"),
+    });
+    Ok(Standing { holder, revoked_at: row.get("at") })
+}
+
+/// All, or the one of that name.
+pub async fn list(db: &impl Db, name: Option<&str>) -> Result<Vec<User>> {
+    let sql = "SELECT name, role, projects, email, forge_login, chat_id, outside_ca, created_at FROM principals
+               WHERE $1::text IS NULL OR name = $1 ORDER BY role = 'worker', name";
+    let user = |row: &Row| User {
+        name: row.get("name"),
+        role: role(row),
+        projects: row.get("projects"),
+        email: row.get("email"),
+        forge_login: row.get("forge_login"),
+        chat_id: row.get("chat_id"),
+        outside_ca: row.get("outside_ca"),
+        created_at: time(row, "created_at"),
+    };
+    Ok(db.rows(sql, &[&name]).await?.iter().map(user).collect())
+}
+
+pub async fn count_admins(db: &impl Db) -> Result<i64> {
+    Ok(db.one("SELECT count(*) FROM principals WHERE role = 'admin'", &[]).await?.get(0))
 }
 
 /// False where the name is taken.
-pub async fn insert(db: &impl Db, name: &str, role: Role, projects: &[String]) -> Result<bool> {
+pub async fn insert(db: &impl Db, principal: &Principal) -> Result<bool> {
     let sql = "INSERT INTO principals (name, role, projects) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
-    Ok(db.run(sql, &[&name, &role.word(), &projects]).await? == 1)
+    Ok(db.run(sql, &[&principal.name, &principal.role().word(), &principal.projects]).await? == 1)
+}
+
+pub async fn update(db: &impl Db, user: &User) -> Result<()> {
+    let sql =
+        "UPDATE principals SET role = $2, projects = $3, email = $4, forge_login = $5, chat_id = $6, outside_ca = $7
+               WHERE name = $1";
+    let User { name, projects, email, forge_login, chat_id, outside_ca, .. } = user;
+    db.run(sql, &[name, &user.role().word(), projects, email, forge_login, chat_id, outside_ca]).await.map(drop)
+}
+
+/// With its tokens, and all that is known of it as a worker.
+pub async fn revoke(db: &impl Db, name: &str) -> Result<()> {
+    lock(db).await?;
+    let sql = "WITH gone AS (DELETE FROM principals WHERE name = $1),
+                    dead AS (UPDATE tokens SET revoked = true WHERE name = $1)
+               INSERT INTO revocations (name, at) VALUES ($1, clock_timestamp())
+               ON CONFLICT (name) DO UPDATE SET at = excluded.at";
+    db.run(sql, &[&name]).await.map(drop)
+}
+
+pub(super) fn role(row: &Row) -> i32 {
+    Role::from_word(row.get("role")).unwrap_or_default().into()
 }

@@ -1,7 +1,7 @@
 //! A connection of its own for LISTEN and NOTIFY, which the pool's connections would swallow.
 
 use futures::{Stream, StreamExt, stream};
-use tokio_postgres::{AsyncMessage, Client, NoTls};
+use tokio_postgres::{AsyncMessage, Client};
 
 use super::{Store, TIMEOUT};
 use crate::error::{Error, Result};
@@ -11,7 +11,7 @@ pub struct Relay(Client);
 impl Relay {
     /// The stream has every payload, this replica's own too. The relay works only while the stream is polled.
     pub async fn connect(store: &Store) -> Result<(Self, impl Stream<Item = Result<String>> + use<>)> {
-        let (client, mut connection) = in_time(store.1.connect(NoTls)).await?;
+        let (client, mut connection) = in_time(store.1.connect(store.2.clone())).await?;
         let payloads =
             stream::poll_fn(move |context| connection.poll_message(context)).filter_map(
                 async |message| match message {

@@ -1,6 +1,9 @@
 //! What each worker last said of itself, and whether it is draining.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::HashSet,
+    time::{Duration, SystemTime},
+};
 
 use longshore_proto::v1::{Disk, Hello, Worker};
 use tokio_postgres::types::Json;
@@ -95,9 +98,8 @@ pub async fn set_drain(db: &impl Db, name: &str, drain: Option<Drain>) -> Result
     db.run("UPDATE workers SET drain = $2 WHERE name = $1", &[&name, &drain]).await.map(drop)
 }
 
-/// With its principal, so that its certificate names nobody.
-pub async fn remove(db: &impl Db, name: &str) -> Result<()> {
-    db.run("DELETE FROM principals WHERE name = $1 AND role = 'worker'", &[&name]).await.map(drop)
+pub async fn last_seen(db: &impl Db, name: &str) -> Result<Option<SystemTime>> {
+    Ok(db.maybe("SELECT last_seen_at FROM workers WHERE name = $1", &[&name]).await?.map(|row| row.get(0)))
 }
 
 /// A worker whose replica died without a word counts as gone after `lease_time`. With `projects`, only their workers

@@ -46,10 +46,7 @@ impl Contexts {
     }
 
     pub fn load(&self, name: &str) -> Result<Credentials> {
-        Credentials::load(&self.file(name)?)?.ok_or_else(|| {
-            Problem::new(Kind::NotAuthenticated, format!("there is no context named {name:?}"))
-                .hint("`longshore context list` shows them, and `longshore login TOKEN` adds one")
-        })
+        Credentials::load(&self.file(name)?)?.ok_or_else(|| unknown(name))
     }
 
     /// Fails now if [`Contexts::save`] would, so that no token is spent on credentials that cannot be kept.
@@ -70,6 +67,16 @@ impl Contexts {
             Some(_) => Ok(()),
             None => self.make_current(name),
         }
+    }
+
+    /// No other becomes the current one, or the next command would go to a server that nobody chose.
+    pub fn remove(&self, name: &str) -> Result<()> {
+        let file = self.file(name)?;
+        if !file.exists() {
+            return Err(unknown(name));
+        }
+        Credentials::remove(&file)?;
+        if self.current()?.as_deref() == Some(name) { self.make_current("") } else { Ok(()) }
     }
 
     pub fn names(&self) -> Result<Vec<String>> {
@@ -96,6 +103,11 @@ impl Contexts {
         }
         Ok(self.folder.join(format!("{name}.json")))
     }
+}
+
+fn unknown(name: &str) -> Problem {
+    Problem::new(Kind::NotAuthenticated, format!("there is no context named {name:?}"))
+        .hint("`longshore context list` shows them, and `longshore login TOKEN` adds one")
 }
 
 const MAX_NAME_BYTES: usize = 200;

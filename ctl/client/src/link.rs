@@ -1,6 +1,6 @@
 //! Calls to the control plane, and what happens when they fail on the way.
 
-use std::time::Duration;
+use std::{convert::Infallible, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::future::join_all;
@@ -12,6 +12,7 @@ use longshore_runtime::{
     tls::Connection,
 };
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
 use tonic::{Response, Status};
 
 use crate::Result;
@@ -62,8 +63,9 @@ pub async fn try_each(credentials: &Credentials) -> Vec<Result<DeploymentStatus>
 }
 
 pub struct Link {
-    credentials: Credentials,
     replicas: Replicas,
+    /// A command may follow a task for longer than a certificate lasts.
+    _renewals: AbortOnDropHandle<Infallible>,
 }
 
 impl Link {
@@ -71,11 +73,15 @@ impl Link {
     pub async fn connect(credentials: Credentials) -> Result<Self> {
         let replicas = credentials.replicas()?;
         replicas.connection().await?;
-        Ok(Self { credentials, replicas })
+        let keeper = replicas.keeper().clone();
+        // The present certificate is still good, so the command goes on and the next one tries again.
+        let _ = keeper.refresh().await;
+        let renewals = tokio::spawn(async move { keeper.keep_fresh().await });
+        Ok(Self { replicas, _renewals: AbortOnDropHandle::new(renewals) })
     }
 
-    pub fn credentials(&self) -> &Credentials {
-        &self.credentials
+    pub fn credentials(&self) -> Credentials {
+        self.replicas.keeper().held().credentials.clone()
     }
 
     /// Sends a request until it is answered, or for [`BRIEFLY`].

@@ -13,14 +13,13 @@ use longshore_client::{
 use longshore_proto::v1::{Finding, Level, status_service_client::StatusServiceClient};
 use longshore_runtime::{
     credentials::Credentials,
+    keeper::Keeper,
     problem::{Kind, Problem},
 };
-use x509_parser::pem::parse_x509_pem;
 
 use super::finding;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const EXPIRY_NOTICE_SECONDS: i64 = 14 * 86_400;
 
 pub async fn check(session: &Session) -> Vec<Finding> {
     let loaded = session.required_context().and_then(|name| Ok((Contexts::open()?.load(&name)?, name)));
@@ -31,11 +30,12 @@ pub async fn check(session: &Session) -> Vec<Finding> {
             return vec![finding("context", level, Err(problem))];
         }
     };
+    // First, since it renews a certificate that is due.
+    let answers = link::try_each(&credentials).await;
     let mut findings = vec![
         finding("context", Level::Ok, Ok(format!("commands go to {name}, as {}", credentials.name))),
-        certificate(&credentials, &name, SystemTime::now()),
+        certificate(&name),
     ];
-    let answers = link::try_each(&credentials).await;
     // One replica that answers is enough to work with.
     let answering = credentials.servers.iter().zip(&answers).filter(|(_, answer)| answer.is_ok());
     let servers: Vec<_> = answering.map(|(server, _)| server.clone()).collect();
@@ -76,20 +76,23 @@ async fn diagnose(credentials: Credentials) -> Vec<Finding> {
     }
 }
 
-fn certificate(credentials: &Credentials, context: &str, now: SystemTime) -> Finding {
+fn certificate(context: &str) -> Finding {
+    let held = Contexts::open().and_then(|contexts| Ok(Keeper::new(contexts.load(context)?)?.held()));
+    let held = match held {
+        Ok(held) => held,
+        Err(problem) => return finding("context.certificate", Level::Failed, Err(problem)),
+    };
     let renew = match context {
         LOCAL => "run `longshore down`, and then `longshore up --detach`",
+        _ if held.credentials.files.is_some() => "have its authority issue a new one into the same file",
         _ => "get a new token from an admin, and run `longshore login TOKEN`",
     };
     let bad = |level, message: String| finding("context.certificate", level, Err(Problem::failed(message).hint(renew)));
-    let pem = parse_x509_pem(credentials.certificate.as_bytes()).ok();
-    let Some(end) = pem.and_then(|(_, pem)| Some(pem.parse_x509().ok()?.validity().not_after.timestamp())) else {
-        return bad(Level::Failed, "the certificate cannot be read".to_owned());
-    };
-    let until = text::time(Some(prost_types::Timestamp { seconds: end, nanos: 0 }));
-    match end - prost_types::Timestamp::from(now).seconds {
-        ..0 => bad(Level::Failed, format!("the certificate expired at {until}")),
-        0..EXPIRY_NOTICE_SECONDS => bad(Level::Warning, format!("the certificate expires at {until}")),
-        _ => finding("context.certificate", Level::Ok, Ok(format!("the certificate is good until {until}"))),
+    let Some(facts) = &held.facts else { return bad(Level::Failed, "the certificate cannot be read".to_owned()) };
+    let until = text::time(Some(facts.expires.into()));
+    match facts.expires.duration_since(SystemTime::now()) {
+        Err(_) => bad(Level::Failed, format!("the certificate expired at {until}")),
+        Ok(left) if left < facts.life() / 10 => bad(Level::Warning, format!("the certificate expires at {until}")),
+        Ok(_) => finding("context.certificate", Level::Ok, Ok(format!("the certificate is good until {until}"))),
     }
 }

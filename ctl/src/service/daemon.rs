@@ -18,7 +18,7 @@ use crate::up;
 
 /// What every daemon reads. A final `*` stands for any ending.
 const VARIABLES: [&str; 5] = ["HOME", "PATH", "LONGSHORE_LOG", "OTEL_*", "SSL_CERT_*"];
-const SERVER_VARIABLES: [&str; 1] = ["AWS_*"];
+const SERVER_VARIABLES: [&str; 2] = ["AWS_*", "PGSSL*"];
 const WORKER_VARIABLES: [&str; 2] = ["GIT_SSH_COMMAND", "XDG_CONFIG_HOME"];
 /// The supervisor hands the flags' variables on to its children.
 const UP_VARIABLES: [&str; 5] =

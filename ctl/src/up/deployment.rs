@@ -4,7 +4,7 @@ use std::{ffi::OsString, net::SocketAddr, path::PathBuf, time::Duration};
 
 use longshore_client::{
     Result,
-    command::{identity, worker},
+    command::{token, worker},
     contexts::{Contexts, LOCAL},
     link::Link,
     output::Output,
@@ -27,6 +27,7 @@ use super::{
 };
 
 const DATABASE_URL: &str = "LONGSHORE_SERVER_DATABASE_URL";
+const CERTIFICATE_LIFE: &str = "LONGSHORE_SERVER_CERTIFICATE_LIFE";
 const SERVER_NAME: &str = "the control plane";
 const WORKER_NAME: &str = "local";
 
@@ -68,7 +69,7 @@ impl<'a> Deployment<'a> {
             }
         };
         let slots = if options.slots == Some(0) { 0 } else { self.start_worker(&options, &link).await?.slots };
-        Contexts::open()?.save(LOCAL, link.credentials())?;
+        Contexts::open()?.save(LOCAL, &link.credentials())?;
         self.folder.remember(&Memory { options, port: Some(listen.port()) })?;
         Ok(Running {
             pid: std::process::id().cast_signed(),
@@ -90,6 +91,10 @@ impl<'a> Deployment<'a> {
         let token = self.init_server(database, listen).await?;
         let mut flags = vec![flag("listen", listen.to_string())];
         flags.extend(time_flag("lease-time", options.lease_time));
+        if listen.ip().is_loopback() && std::env::var_os(CERTIFICATE_LIFE).is_none() {
+            // Its keys lie beside the authority's, and a short life would only lock out whoever leaves it idle.
+            flags.push(flag("certificate-life", "2y"));
+        }
         let server = self.start_daemon(SERVER_NAME, SERVER, flags, (DATABASE_URL, database.to_owned()))?;
         let enrolment = Enrolment::new(&token, &[address::url(listen)], Joiner::Person)?;
         Link::connect(server.ready(async || enrolment.send().await).await?).await
@@ -117,7 +122,7 @@ impl<'a> Deployment<'a> {
             remove_if_there(&self.folder.data(WORKER).join("credentials.json"))?;
         }
         let request = CreateTokenRequest { name: WORKER_NAME.into(), role: Role::Worker.into(), ..Default::default() };
-        let token = identity::create_token(link, request).await?.token;
+        let token = token::create(link, request).await?.token;
 
         let mut flags = vec![flag("name", WORKER_NAME)];
         flags.extend(link.credentials().servers.iter().map(|server| flag("server", server)));

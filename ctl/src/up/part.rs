@@ -12,7 +12,7 @@ use longshore_client::{
     Result,
     output::{self, Output, text},
 };
-use longshore_runtime::problem::Problem;
+use longshore_runtime::problem::{Kind, Problem};
 use rustix::process::{Pid, Signal};
 use tokio::{
     process::{Child, Command},
@@ -74,13 +74,19 @@ impl Part {
         })
     }
 
-    /// Starts the process again each time that it ends, ever less eagerly while it keeps ending. Never returns.
+    /// Starts the process again each time that it ends, ever less eagerly while it keeps ending. Returns only
+    /// for one that the deployment turns away.
     pub async fn keep_running(&mut self, output: &Output) {
         let mut pause = FIRST_PAUSE;
         loop {
             let since = Instant::now();
             let cause = self.log.cause_when(self.name, &mut self.child).await;
             let now = text::time(Some(SystemTime::now().into()));
+            if cause.kind == Kind::NotAuthenticated {
+                // An admin has removed it, and no restart undoes that.
+                output.warn(&format!("{now}: {cause}"), Some("it stays stopped until `longshore down` and `up`"));
+                return;
+            }
             output.warn(&format!("{now}: {cause}"), Some("it is being started again"));
             pause = if since.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { (pause * 2).min(LONGEST_PAUSE) };
             sleep(pause).await;

@@ -1,10 +1,14 @@
-//! Trading a join token for a certificate. The private key never leaves this machine.
+//! Trading a join token for a certificate, and that for the next. The private key never leaves this machine.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use longshore_proto::v1::{EnrollRequest, JoinToken, identity_service_client::IdentityServiceClient};
-use rcgen::{CertificateParams, KeyPair};
+use futures::future::BoxFuture;
+use longshore_proto::v1::{
+    EnrollRequest, EnrollResponse, JoinToken, RenewRequest, identity_service_client::IdentityServiceClient,
+};
+use rcgen::{CertificateParams, KeyPair, SigningKey};
+use tonic::Response;
 
-use crate::{credentials::Credentials, problem::Problem, replicas::Replicas, token};
+use crate::{credentials::Credentials, problem::Problem, tls::Connection, token};
 
 /// Who is joining.
 pub enum Joiner {
@@ -38,38 +42,73 @@ impl Enrolment {
 
     /// May be called again after a failure: the token is used once for this key.
     pub async fn send(&self) -> Result<Credentials, Problem> {
-        let request = CertificateParams::default().serialize_request(&self.key).and_then(|request| request.pem());
         let (worker, name) = match &self.joiner {
             Joiner::Person => (false, None),
             Joiner::Worker(name) => (true, name.clone()),
         };
-        let request = EnrollRequest {
-            secret: self.token.secret.clone(),
-            certificate_request: request.map_err(key_problem)?,
-            worker,
-            name,
-        };
-        let authority = self.authority();
-        let replicas = Replicas::new(&self.token.servers, &authority, None)?;
-        let request = &request;
+        let certificate_request = certificate_request(&self.key)?;
+        let request = &EnrollRequest { secret: self.token.secret.clone(), certificate_request, worker, name };
+        let deployment =
+            Credentials { servers: self.token.servers.clone(), authority: self.authority(), ..Credentials::default() };
         let enroll =
             |connection| async move { Ok(IdentityServiceClient::new(connection).enroll(request.clone()).await?) };
-        // Without a certificate, only a call shows that a replica is not ready.
-        let mut others = 1..self.token.servers.len();
-        let response = loop {
-            match replicas.call(enroll).await {
-                Err(problem) if problem.kind.is_transient() && others.next().is_some() => {}
-                answer => break answer?.into_inner(),
-            }
-        };
-        Ok(Credentials {
-            name: response.principal.unwrap_or_default().name,
-            servers: self.token.servers.clone(),
-            authority,
-            certificate: response.certificate,
-            key: self.key.serialize_pem(),
-        })
+        obtain(deployment, &self.key, enroll).await
     }
+
+    /// A worker that joins again asks for the name that it had, unless it has chosen another.
+    #[must_use]
+    pub fn or_named(mut self, name: &str) -> Self {
+        if let Joiner::Worker(chosen @ None) = &mut self.joiner {
+            *chosen = Some(name.to_owned());
+        }
+        self
+    }
+}
+
+/// The same credentials with a new key. Boxed, since connecting may renew and renewing connects.
+pub(crate) fn renew(old: Credentials) -> BoxFuture<'static, Result<Credentials, Problem>> {
+    Box::pin(async move {
+        let key = KeyPair::generate().map_err(key_problem)?;
+        let certificate_request = certificate_request(&key)?;
+        let signature = KeyPair::from_pem(&old.key).and_then(|old| old.sign(&renewal_message(&certificate_request)));
+        let request = RenewRequest {
+            certificate: old.certificate.clone(),
+            certificate_request,
+            signature: signature.map_err(key_problem)?.into(),
+        };
+        let renew = move |connection| {
+            let request = request.clone();
+            async move { Ok(IdentityServiceClient::new(connection).renew(request).await?) }
+        };
+        obtain(Credentials { certificate: String::new(), key: String::new(), ..old }, &key, renew).await
+    })
+}
+
+/// What the old key signs.
+pub fn renewal_message(certificate_request: &str) -> Vec<u8> {
+    format!("longshore renewal\n{certificate_request}").into_bytes()
+}
+
+/// Calls without a certificate, and adds the one that it gets to `deployment`.
+async fn obtain<F: Future<Output = Result<Response<EnrollResponse>, Problem>>>(
+    deployment: Credentials,
+    key: &KeyPair,
+    call: impl Fn(Connection) -> F,
+) -> Result<Credentials, Problem> {
+    let replicas = deployment.replicas()?;
+    // Without a certificate, only a call shows that a replica is not ready.
+    let mut others = 1..deployment.servers.len();
+    let EnrollResponse { principal, certificate } = loop {
+        match replicas.call(&call).await {
+            Err(problem) if problem.kind.is_transient() && others.next().is_some() => {}
+            answer => break answer?.into_inner(),
+        }
+    };
+    Ok(Credentials { name: principal.unwrap_or_default().name, certificate, key: key.serialize_pem(), ..deployment })
+}
+
+fn certificate_request(key: &KeyPair) -> Result<String, Problem> {
+    CertificateParams::default().serialize_request(key).and_then(|request| request.pem()).map_err(key_problem)
 }
 
 fn key_problem(error: rcgen::Error) -> Problem {

@@ -1,10 +1,13 @@
 //! What every Longshore process shares: TLS, errors, telemetry and shutdown.
 
+pub mod certificate;
 pub mod credentials;
 pub mod digest;
 pub mod enrolment;
 pub mod files;
+pub mod keeper;
 pub mod mask;
+pub mod outside;
 pub mod problem;
 pub mod replicas;
 pub mod shutdown;

@@ -7,6 +7,10 @@ use tonic_types::{ErrorDetails, StatusExt};
 
 const DOMAIN: &str = "longshore";
 
+/// In the words of rustls.
+const OURS_REFUSED: &str = "received fatal alert";
+const THEIRS_REFUSED: &str = "invalid peer certificate";
+
 /// The longest message or hint. Both travel in HTTP/2 trailers, which peers cap at about 16 KiB.
 const MAX_TEXT_BYTES: usize = 1024;
 
@@ -104,14 +108,26 @@ impl Problem {
         self
     }
 
+    /// Whether either side turned the other's certificate away before any call.
+    pub fn is_of_the_handshake(&self) -> bool {
+        [OURS_REFUSED, THEIRS_REFUSED].iter().any(|words| self.message.contains(words))
+    }
+
     /// A failure below gRPC: the network, or either side's refusal of a certificate.
     pub fn from_transport(error: &(dyn Error + 'static)) -> Self {
         let cause = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string();
         // h2 keeps only the text of a TLS error.
-        if cause.contains("received fatal alert") {
+        if cause.contains("received fatal alert: CertificateExpired") {
+            // It passes, since the next dial renews a certificate that has run out meanwhile.
+            Self::new(Kind::NotReady, "by the server's clock this certificate has expired, or is not valid yet")
+                .hint("compare the two machines' clocks")
+        } else if cause.contains("invalid peer certificate: certificate expired") {
+            Self::new(Kind::NotReady, format!("the server's certificate has expired ({cause})"))
+                .hint("check this machine's clock, and under an outside authority the server's --tls-cert")
+        } else if cause.contains(OURS_REFUSED) {
             Self::new(Kind::NotAuthenticated, format!("the server refused this certificate ({cause})"))
-                .hint("it is expired or from another deployment; join again with a new token")
-        } else if cause.contains("invalid peer certificate") {
+                .hint("it is from another deployment or authority, or not meant for a client; log in or join again")
+        } else if cause.contains(THEIRS_REFUSED) {
             Self::new(Kind::NotAuthenticated, format!("the server's certificate is not the expected one ({cause})"))
                 .hint(
                     "use an address given to `server init --host`; if the deployment is new, join it with a new token",

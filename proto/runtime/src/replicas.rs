@@ -10,13 +10,11 @@ use std::{
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::time::{sleep, timeout};
-use tonic::{
-    service::interceptor::InterceptedService,
-    transport::{Endpoint, Identity},
-};
+use tonic::{service::interceptor::InterceptedService, transport::Endpoint};
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
 
 use crate::{
+    keeper::{Held, Keeper},
     problem::{Kind, Problem},
     telemetry::Propagate,
     tls::{self, Connection},
@@ -28,6 +26,7 @@ const STAGGER: Duration = Duration::from_millis(250);
 const DIAL_TIMEOUT: Duration = Duration::from_secs(8);
 
 pub struct Replicas {
+    keeper: Arc<Keeper>,
     addresses: Arc<[Address]>,
     /// Where the next dial begins.
     first: Arc<AtomicUsize>,
@@ -44,18 +43,25 @@ struct Open {
     index: usize,
     connection: Connection,
     ready: bool,
+    /// What it was opened with.
+    held: Arc<Held>,
 }
 
 impl Replicas {
-    /// Trusts `authority` (in PEM) alone.
-    pub(crate) fn new(servers: &[String], authority: &str, identity: Option<Identity>) -> Result<Self, Problem> {
+    pub(crate) fn new(keeper: Arc<Keeper>) -> Result<Self, Problem> {
+        let servers = &keeper.held().credentials.servers;
         if servers.is_empty() {
             return Err(Problem::invalid("no server address is known"));
         }
-        let address =
-            |text: &String| Ok(Address { text: text.clone(), endpoint: tls::endpoint(text, authority, &identity)? });
+        let address = |text: &String| Ok(Address { text: text.clone(), endpoint: tls::endpoint(text)? });
         let addresses = servers.iter().map(address).collect::<Result<_, Problem>>()?;
-        Ok(Self { addresses, first: Arc::default(), open: Mutex::default(), dialling: tokio::sync::Mutex::default() })
+        Ok(Self {
+            keeper,
+            addresses,
+            first: Arc::default(),
+            open: Mutex::default(),
+            dialling: tokio::sync::Mutex::default(),
+        })
     }
 
     /// Begins at an address that `name` picks, and not at the first, so that a fleet spreads over the replicas.
@@ -69,8 +75,13 @@ impl Replicas {
     /// A connection of its own, which prefers the replica that this one has last reached.
     #[must_use]
     pub fn sibling(&self) -> Self {
-        let (addresses, first) = (self.addresses.clone(), self.first.clone());
-        Self { addresses, first, open: Mutex::default(), dialling: tokio::sync::Mutex::default() }
+        let (keeper, addresses, first) = (self.keeper.clone(), self.addresses.clone(), self.first.clone());
+        Self { keeper, addresses, first, open: Mutex::default(), dialling: tokio::sync::Mutex::default() }
+    }
+
+    /// Whoever keeps a connection for long runs its [`Keeper::keep_fresh`].
+    pub fn keeper(&self) -> &Arc<Keeper> {
+        &self.keeper
     }
 
     /// The open connection, or a new one.
@@ -105,17 +116,19 @@ impl Replicas {
 
     async fn reach(&self) -> Result<Arc<Open>, Problem> {
         let _turn = self.dialling.lock().await;
-        if let Some(open) = self.open().clone() {
+        let held = self.keeper.usable().await?;
+        // Calls that are under way on an older certificate's connection go on until that expires.
+        if let Some(open) = self.open().clone().filter(|open| Arc::ptr_eq(&open.held, &held)) {
             return Ok(open);
         }
-        let open = Arc::new(self.race().await?);
+        let open = Arc::new(self.race(&held).await?);
         self.first.store(open.index, Ordering::Relaxed);
         Ok(self.open().insert(open).clone())
     }
 
     /// Ends with the first replica that is ready, or once each address has had a try. A replica that is
     /// not ready is then better than none, since its answer to a call names the cause.
-    async fn race(&self) -> Result<Open, Problem> {
+    async fn race(&self, held: &Arc<Held>) -> Result<Open, Problem> {
         let (count, first) = (self.addresses.len(), self.first.load(Ordering::Relaxed));
         let mut untried = (0..count).map(|step| (first + step) % count);
         let mut outcomes: Vec<_> = (0..count).map(|_| None).collect();
@@ -123,7 +136,7 @@ impl Replicas {
             if let Some(pause) = pause {
                 sleep(pause).await;
             }
-            (index, self.dial(index).await)
+            (index, self.dial(index, held).await)
         };
         let mut dials = FuturesUnordered::new();
         while outcomes.iter().any(Option::is_none) {
@@ -149,13 +162,14 @@ impl Replicas {
         Err(together(problems))
     }
 
-    async fn dial(&self, index: usize) -> Result<Open, Problem> {
+    async fn dial(&self, index: usize, held: &Arc<Held>) -> Result<Open, Problem> {
         let Address { text, endpoint } = &self.addresses[index];
         let dial = async {
+            let endpoint = tls::secure(endpoint, &held.credentials)?;
             let channel = endpoint.connect().await.map_err(|error| Problem::from_transport(&error))?;
             let connection = InterceptedService::new(channel, Propagate);
             let ready = self.addresses.len() == 1 || is_ready(connection.clone()).await?;
-            Ok(Open { index, connection, ready })
+            Ok(Open { index, connection, ready, held: held.clone() })
         };
         let late = |_| Err(Problem::from_transport(&std::io::Error::other("it does not answer")));
         let outcome = timeout(DIAL_TIMEOUT, dial).await.unwrap_or_else(late);

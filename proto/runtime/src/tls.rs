@@ -8,7 +8,11 @@ use tonic::{
     transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity},
 };
 
-use crate::{problem::Problem, telemetry::Propagate};
+use crate::{
+    credentials::Credentials,
+    problem::{Kind, Problem},
+    telemetry::Propagate,
+};
 
 /// What generated clients are built on. Clones share one TCP connection, which redials by itself.
 pub type Connection = InterceptedService<Channel, Propagate>;
@@ -29,12 +33,8 @@ pub fn install_provider() {
     let _ = Arc::unwrap_or_clone(provider()).install_default();
 }
 
-/// Trusts `authority` (in PEM) alone.
-pub(crate) fn endpoint(server: &str, authority: &str, identity: &Option<Identity>) -> Result<Endpoint, Problem> {
-    let mut tls = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(authority)).timeout(CONNECT_TIMEOUT);
-    if let Some(identity) = identity {
-        tls = tls.identity(identity.clone());
-    }
+/// An address, as yet without TLS.
+pub(crate) fn endpoint(server: &str) -> Result<Endpoint, Problem> {
     let invalid =
         || Problem::invalid(format!("{server:?} is not a server address")).hint("write it as https://HOST:PORT");
     let url = match server.split_once("://") {
@@ -43,19 +43,25 @@ pub(crate) fn endpoint(server: &str, authority: &str, identity: &Option<Identity
         Some(_) => return Err(invalid()),
     };
     let endpoint = Endpoint::from_shared(url).map_err(|_| invalid())?;
-    let host = endpoint.uri().host().ok_or_else(invalid)?.trim_matches(['[', ']']).to_owned();
-    endpoint
+    endpoint.uri().host().ok_or_else(invalid)?;
+    Ok(endpoint
         .connect_timeout(CONNECT_TIMEOUT)
         .http2_keep_alive_interval(KEEPALIVE_INTERVAL)
         .keep_alive_timeout(KEEPALIVE_TIMEOUT)
-        .keep_alive_while_idle(true)
-        .tls_config(tls.domain_name(host))
-        .map_err(|error| {
-            let error = anyhow::Error::from(error);
-            Problem::new(
-                crate::problem::Kind::NotAuthenticated,
-                format!("the certificate or key is unusable: {error:#}"),
-            )
+        .keep_alive_while_idle(true))
+}
+
+/// Trusts the credentials' authority alone, and shows their certificate if they have one.
+pub(crate) fn secure(endpoint: &Endpoint, credentials: &Credentials) -> Result<Endpoint, Problem> {
+    let Credentials { authority, certificate, key, .. } = credentials;
+    let host = endpoint.uri().host().unwrap_or_default().trim_matches(['[', ']']);
+    let mut tls = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(authority)).timeout(CONNECT_TIMEOUT);
+    if !certificate.is_empty() {
+        tls = tls.identity(Identity::from_pem(certificate, key));
+    }
+    endpoint.clone().tls_config(tls.domain_name(host)).map_err(|error| {
+        let error = anyhow::Error::from(error);
+        Problem::new(Kind::NotAuthenticated, format!("the certificate or key is unusable: {error:#}"))
             .hint("join again with a new token")
-        })
+    })
 }

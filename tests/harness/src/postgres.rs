@@ -3,6 +3,7 @@
 use std::{
     env,
     fs::{self, File, Permissions},
+    net::SocketAddr,
     os::unix::{
         fs::{PermissionsExt, chown},
         process::CommandExt,
@@ -52,6 +53,7 @@ pub struct Postgres {
     process: Process,
     dir: TempDir,
     durable: bool,
+    port: u16,
 }
 
 impl Postgres {
@@ -59,13 +61,14 @@ impl Postgres {
     pub async fn start(durable: bool) -> Self {
         let dir = scratch();
         run(Command::new("cp").arg("-a").arg(&*TEMPLATE).arg(dir.path().join("data")));
-        let mut postgres = Self { process: spawn(dir.path(), durable), dir, durable };
+        fs::write(dir.path().join("data/postgresql.auto.conf"), "listen_addresses=''\n").unwrap();
+        let mut postgres = Self { process: spawn(dir.path(), durable), dir, durable, port: 5432 };
         postgres.ready().await;
         postgres
     }
 
     pub fn url(&self) -> String {
-        format!("host={} user=postgres dbname=postgres", self.dir.path().display())
+        format!("host={} user=postgres dbname=postgres port={}", self.dir.path().display(), self.port)
     }
 
     pub async fn client(&self) -> Client {
@@ -80,6 +83,22 @@ impl Postgres {
     pub async fn restart(&mut self) {
         self.process = spawn(self.dir.path(), self.durable);
         self.ready().await;
+    }
+
+    /// Starts it again on TCP as well, with these files in its folder and these settings.
+    pub async fn listen(&mut self, address: SocketAddr, files: &[(&str, &str)], settings: &[&str]) {
+        self.crash();
+        let place = format!("listen_addresses='{}'\nport={}\n{}\n", address.ip(), address.port(), settings.join("\n"));
+        for (name, text) in files.iter().chain(&[("postgresql.auto.conf", &*place)]) {
+            let path = self.dir.path().join("data").join(name);
+            fs::write(&path, text).unwrap();
+            fs::set_permissions(&path, Permissions::from_mode(0o600)).unwrap();
+            if is_root() {
+                chown(&path, Some(NOBODY), Some(NOBODY)).unwrap();
+            }
+        }
+        self.port = address.port();
+        self.restart().await;
     }
 
     async fn ready(&mut self) {
@@ -106,7 +125,7 @@ impl Drop for Postgres {
 
 fn spawn(dir: &Path, durable: bool) -> Process {
     let mut command = program("postgres", dir);
-    command.arg("-D").arg(dir.join("data")).arg("-k").arg(dir).args(["-h", ""]);
+    command.arg("-D").arg(dir.join("data")).arg("-k").arg(dir);
     if !durable {
         command.args(["-c", "fsync=off", "-c", "shared_buffers=32MB"]);
     }

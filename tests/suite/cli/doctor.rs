@@ -105,7 +105,7 @@ async fn a_certificate_is_reported_before_and_after_it_expires() {
         [(now + 20 * day, "ok", "good"), (now + day, "warning", "expires"), (now - day, "failed", "expired")]
     {
         let (key, mut params) = (rcgen::KeyPair::generate().unwrap(), rcgen::CertificateParams::default());
-        params.not_after = end;
+        (params.not_before, params.not_after) = (end - 30 * day, end);
         let (certificate, servers) = (params.self_signed(&key).unwrap().pem(), vec![own_address().to_string()]);
         let context = Credentials {
             name: "mo".into(),
@@ -113,6 +113,7 @@ async fn a_certificate_is_reported_before_and_after_it_expires() {
             authority: certificate.clone(),
             certificate,
             key: key.serialize_pem(),
+            ..Credentials::default()
         };
         context.save(&laptop.dir().join("home/longshore/contexts/work.json")).unwrap();
         Report::of(&laptop.cli, &["--context", "work"]).await.has("context.certificate", level, words);

@@ -1,20 +1,30 @@
-//! The worker's certificate: the stored one, or a new one for a join token.
+//! The worker's certificate: an outside authority's, the stored one, or a new one for a join token.
 
-use std::path::Path;
+use std::{path::Path, process::Stdio, time::Duration};
 
 use backon::Retryable;
+use longshore_proto::v1::identity_service_client::IdentityServiceClient;
 use longshore_runtime::{
     credentials::Credentials,
     enrolment::{Enrolment, Joiner},
+    outside::Files,
     problem::{Kind, Problem},
 };
 use tracing::{info, warn};
 
 use super::backoff;
-use crate::Options;
+use crate::{
+    Options,
+    sandbox::{Launch, SHELL, Sandbox},
+};
+
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Waits for as long as the server is out of reach.
 pub async fn credentials(options: &Options, dir: &Path) -> Result<Credentials, Problem> {
+    if let (Some(certificate), Some(key), Some(authority)) = (&options.cert, &options.key, &options.ca) {
+        return Credentials::from_files(Files::new(certificate, key, authority)?, options.servers.clone());
+    }
     let path = dir.join("credentials.json");
     let enrolment = match options.join.as_deref() {
         Some(argument) => {
@@ -29,30 +39,76 @@ pub async fn credentials(options: &Options, dir: &Path) -> Result<Credentials, P
             stored.name
         ))
         .hint(format!("use another --dir, or remove {} to join the new deployment", path.display()))),
-        (Some(mut stored), _) => {
-            if options.name.as_ref().is_some_and(|name| *name != stored.name) {
-                warn!("--name counts only when joining; this worker stays {:?}", stored.name);
-            }
+        (Some(mut stored), enrolment) => {
             if !options.servers.is_empty() {
                 stored.servers.clone_from(&options.servers);
             }
-            Ok(stored)
+            if let Some(enrolment) = enrolment
+                && let Some(refusal) = refusal_of(&stored).await
+            {
+                // Under its old name, which no token from before a revocation admits.
+                let again = join(enrolment.or_named(&stored.name), &path).await;
+                return again.map_err(|problem| Problem {
+                    message: format!("{refusal}, and {problem}"),
+                    hint: Some(format!("give --join a token from `token create --role worker --name {}`", stored.name)),
+                    ..refusal
+                });
+            }
+            if options.name.as_ref().is_some_and(|name| *name != stored.name) {
+                warn!("--name counts only when joining; this worker stays {:?}", stored.name);
+            }
+            // Asking may have renewed it.
+            Ok(Credentials { servers: stored.servers.clone(), ..Credentials::load(&path)?.unwrap_or(stored) })
         }
-        (None, Some(enrolment)) => {
-            let joined = (|| enrolment.send())
-                .retry(backoff())
-                .when(|problem| problem.kind.is_transient())
-                .notify(|problem, _| warn!("cannot join yet: {problem}"))
-                .await?;
-            joined.save(&path)?;
-            info!("joined as {}", joined.name);
-            Ok(joined)
-        }
+        (None, Some(enrolment)) => join(enrolment, &path).await,
         (None, None) => {
             Err(Problem::new(Kind::NotAuthenticated, format!("{} holds no worker certificate", dir.display()))
                 .hint("pass --join with a token from `longshore token create --role worker --name NAME`"))
         }
     }
+}
+
+/// For the problem that ends a worker.
+pub fn with_way_back(problem: Problem, credentials: &Credentials) -> Problem {
+    let (Kind::NotAuthenticated, Some(path)) = (problem.kind, &credentials.path) else { return problem };
+    let first = if problem.is_of_the_handshake() { format!("remove {} and ", path.display()) } else { String::new() };
+    problem.hint(format!(
+        "to join again, {first}pass --join with a new token for {}; under `up`, run `longshore down` and `up`",
+        credentials.name
+    ))
+}
+
+/// An agent that could read the key could act as its worker. The sandbox itself is asked, whatever it shows.
+pub async fn check_key_is_hidden(options: &Options, sandbox: &Sandbox) -> anyhow::Result<()> {
+    let Some(key) = options.key.as_ref().filter(|key| sandbox.confines() && key.exists()) else { return Ok(()) };
+    let script = r#"! [ -s "$0" ] && ! [ -s "$1" ]"#;
+    let args = vec!["-c".into(), script.into(), std::path::absolute(key)?.into(), key.canonicalize()?.into()];
+    let launch = Launch { program: SHELL.into(), args, directory: "/".into(), ..Launch::default() };
+    let process = sandbox.spawn(launch, [Stdio::null(), Stdio::null(), Stdio::null()]).await?;
+    if process.supervise(async {}, tokio::time::sleep(6 * PROBE_TIMEOUT)).await?.0.success() {
+        return Ok(());
+    }
+    Err(Problem::invalid(format!("agents could read the key {}", key.display()))
+        .hint("keep it in /etc/longshore, /run or the worker's --dir, and under no --mount")
+        .into())
+}
+
+async fn join(enrolment: Enrolment, path: &Path) -> Result<Credentials, Problem> {
+    let joined = (|| enrolment.send())
+        .retry(backoff())
+        .when(|problem| problem.kind.is_transient())
+        .notify(|problem, _| warn!("cannot join yet: {problem}"))
+        .await?;
+    joined.save(path)?;
+    info!("joined as {}", joined.name);
+    Ok(Credentials { path: Some(path.into()), ..joined })
+}
+
+/// Why the deployment no longer takes a certificate of its own, if it answers and says so.
+async fn refusal_of(stored: &Credentials) -> Option<Problem> {
+    let ask = async { Ok::<_, Problem>(IdentityServiceClient::new(stored.connect().await?).who_am_i(()).await?) };
+    let refusal = tokio::time::timeout(PROBE_TIMEOUT, ask).await.ok()?.err()?;
+    Some(refusal).filter(|refusal| refusal.kind == Kind::NotAuthenticated && !refusal.is_of_the_handshake())
 }
 
 async fn token(argument: &str) -> Result<String, Problem> {

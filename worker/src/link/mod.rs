@@ -75,10 +75,12 @@ impl Link<'_> {
     }
 
     async fn stay_connected(&mut self, replicas: Replicas) -> Result<(), Problem> {
+        let keeper = replicas.keeper().clone();
         let mut dialler = Dialler::new(self.worker, replicas);
         let mut lost_at = Instant::now();
         loop {
             let hello = || Hello { held: self.leases.held(), disk: Some(self.reports.disk()), ..self.hello.clone() };
+            let certificate = keeper.held();
             let mut session = tokio::select! {
                 biased;
                 () = self.nothing_to_wait_for() => return Ok(()),
@@ -86,7 +88,15 @@ impl Link<'_> {
                 never = self.stop_agents_when_cut_off(lost_at) => match never {},
             };
             info!("connected as {}", self.name);
-            let Err(problem) = session.run(&mut self.leases, &mut self.reports, self.shutdown).await else {
+            let ended = tokio::select! {
+                ended = session.run(&mut self.leases, &mut self.reports, self.shutdown) => ended,
+                () = keeper.replaced(&certificate) => {
+                    session.hand_over(&mut self.leases, &self.reports).await;
+                    lost_at = Instant::now();
+                    continue;
+                }
+            };
+            let Err(problem) = ended else {
                 session.close().await;
                 return Ok(());
             };

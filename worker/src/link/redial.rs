@@ -67,7 +67,10 @@ impl<'a> Dialler<'a> {
 
     /// Gives the problem back if no other dial can get past it.
     pub fn failed(&mut self, problem: Problem) -> Result<(), Problem> {
-        if !problem.kind.is_transient() && problem.kind != Kind::Failed {
+        if !problem.kind.is_transient()
+            && problem.kind != Kind::Failed
+            && !self.replicas.keeper().may_be_mended(&problem)
+        {
             return Err(problem);
         }
         if self.reported.is_some_and(|(kind, at)| kind == problem.kind && at.elapsed() < WARN_AGAIN_AFTER) {

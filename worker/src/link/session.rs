@@ -105,6 +105,17 @@ impl Session {
         let _ = timeout(CLOSE_TIMEOUT, async { while let Ok(Some(_)) = incoming.message().await {} }).await;
     }
 
+    /// Ends it for one with a new certificate. What the server has already sent is taken, so no lease is lost.
+    pub async fn hand_over(mut self, leases: &mut Leases, reports: &Reports) {
+        (self.outgoing, _) = mpsc::channel(1);
+        let drain = async {
+            while let Ok(Some(message)) = self.incoming.message().await {
+                self.receive(message, leases, reports);
+            }
+        };
+        let _ = timeout(CLOSE_TIMEOUT, drain).await;
+    }
+
     fn receive(&mut self, message: ServerMessage, leases: &mut Leases, reports: &Reports) {
         self.served |= matches!(message.body, Some(Incoming::Lease(_) | Incoming::HeartbeatAck(_)));
         match message.body {

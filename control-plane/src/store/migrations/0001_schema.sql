@@ -2,8 +2,20 @@ CREATE TABLE principals (
     name text PRIMARY KEY,
     role text NOT NULL CHECK (role IN ('viewer', 'member', 'admin', 'worker')),
     -- Empty for every project.
-    projects text[] NOT NULL DEFAULT '{}',
+    projects text[] NOT NULL DEFAULT '{}' CHECK (role <> 'admin' OR projects = '{}'),
+    -- In each certificate of the built-in authority, so that none passes to a later holder of the name.
+    id uuid NOT NULL DEFAULT gen_random_uuid(),
+    outside_ca boolean NOT NULL DEFAULT false,
+    email text,
+    forge_login text,
+    chat_id text,
     created_at timestamptz NOT NULL DEFAULT now()
+);
+
+-- When each name was last revoked. No older token admits it, and no older outside certificate proves it.
+CREATE TABLE revocations (
+    name text PRIMARY KEY,
+    at timestamptz NOT NULL
 );
 
 CREATE TABLE tokens (
@@ -14,6 +26,9 @@ CREATE TABLE tokens (
     projects text[] NOT NULL,
     uses integer NOT NULL,
     used integer NOT NULL DEFAULT 0 CHECK (used <= uses),
+    revoked boolean NOT NULL DEFAULT false,
+    created_by text NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     expires_at timestamptz NOT NULL
 );
 

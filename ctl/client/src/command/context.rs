@@ -86,6 +86,8 @@ async fn set_servers(session: &Session, contexts: &Contexts, name: &str, servers
     for fault in faults {
         session.output.warn(&fault.message, fault.hint.as_deref());
     }
+    // Trying them may have renewed the certificate.
+    let credentials = Credentials { servers: credentials.servers, ..contexts.load(name)? };
     contexts.save(name, &credentials)?;
     let human = || text::line(&format!("The context {name} goes to {}", credentials.servers.join(", ")));
     session.output.either(|| Ok(json!({"name": name, "user": credentials.name, "servers": credentials.servers})), human)

@@ -14,6 +14,8 @@ mod secret;
 mod session;
 mod status;
 mod task;
+pub mod token;
+mod user;
 pub mod worker;
 
 use clap::Subcommand;
@@ -61,6 +63,8 @@ pub enum Command {
     Outbox(outbox::OutboxCommand),
     /// Join a server with a token
     Login(identity::Login),
+    /// Forget the current context and its key
+    Logout,
     /// Show who the server takes you for
     Whoami,
     /// The servers that you have logged in to
@@ -68,7 +72,10 @@ pub enum Command {
     Context(context::ContextCommand),
     /// Tokens, with which people and workers join
     #[command(subcommand)]
-    Token(identity::TokenCommand),
+    Token(token::TokenCommand),
+    /// The people and workers who have joined, with their roles and projects
+    #[command(subcommand)]
+    User(user::UserCommand),
     /// Who changed what, which secrets were used, and what was refused
     Audit(audit::Audit),
 }
@@ -91,6 +98,8 @@ impl Command {
             Self::Secret(command) => command.run(session).await?,
             Self::Outbox(command) => return command.run(session).await,
             Self::Login(command) => command.run(session).await?,
+            Self::Logout => identity::logout(session)?,
+            Self::User(command) => command.run(session).await?,
             Self::Whoami => identity::whoami(session).await?,
             Self::Context(command) => command.run(session).await?,
             Self::Token(command) => command.run(session).await?,
