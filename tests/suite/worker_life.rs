@@ -127,3 +127,23 @@ async fn of_two_processes_with_one_certificate_the_older_exits() {
     assert_eq!(fleet.workers[0].wait().await.code(), Some(6));
     fleet.delivered(&fleet.enqueue("touch edit").await).await;
 }
+
+#[tokio::test]
+async fn a_sandbox_that_outlived_its_worker_ends_when_the_next_one_starts() {
+    let mut fleet = Fleet::start().workers(0).await;
+    let sandbox = async |worker: &str| {
+        let (tree, log) = (fleet.worker_dir(worker).join("transient/tree"), fleet.dir().join(format!("{worker}.out")));
+        fs::create_dir_all(&tree).unwrap();
+        let mut bwrap = std::process::Command::new("bwrap");
+        bwrap.args(["--unshare-user", "--unshare-pid", "--die-with-parent", "--ro-bind", "/", "/", "--bind"]).arg(tree);
+        let process = Process::spawn(bwrap.args(["/mnt", "sh", "-c", "echo inside; sleep 600"]), &log);
+        said(&process, "inside").await;
+        process
+    };
+    let (mut own, mut others) = (sandbox("w1").await, sandbox("w2").await);
+
+    fleet.worker("w1").join().await;
+
+    own.wait().await;
+    others.assert_running();
+}

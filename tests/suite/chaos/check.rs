@@ -134,16 +134,16 @@ fn lines_by_attempt(remote: &Remote, commit: &str) -> BTreeMap<u32, Vec<String>>
     steps
 }
 
-/// Those that have `mark` as an argument, and that outlast a generous wait.
+/// Those that have `mark` in an argument, and that outlast a generous wait.
 pub async fn processes_left(mark: &str) -> Vec<String> {
     let left = || {
         let marked = fs::read_dir("/proc").unwrap().flatten().filter(|process| {
             let arguments = fs::read(process.path().join("cmdline")).unwrap_or_default();
-            arguments.split(|byte| *byte == 0).any(|argument| argument == mark.as_bytes())
+            String::from_utf8_lossy(&arguments).contains(mark)
         });
         marked.map(|process| format!("process {} is left", process.file_name().display())).collect::<Vec<_>>()
     };
-    let gone = eventually("agents to end", async || left().is_empty().then_some(()));
+    let gone = eventually("processes to end", async || left().is_empty().then_some(()));
     let _ = timeout(Duration::from_secs(60), gone).await;
     left()
 }

@@ -32,7 +32,7 @@ fn setting(name: &str, default: u64) -> u64 {
 
 /// Returns what marks its agents' processes.
 async fn prepare(fleet: &Fleet) -> String {
-    let mark = format!("86400.{}{}", std::process::id(), fleet.address.port());
+    let mark = format!("86400.{:07}{}", std::process::id(), fleet.address.port());
     fleet.remote.git(&["config", "core.logAllRefUpdates", "always"]);
     fleet.cli.ok(&["agent", "add", "counter", "--kind", "command", "--command", AGENT]).await;
     fleet.set_repo(&["--agent", "counter", &format!("--env=MARK={mark}")]).await;
@@ -92,6 +92,10 @@ async fn no_work_is_lost_or_doubled_whatever_is_killed_frozen_or_cut() {
     violations.extend(check::processes_left(&mark).await);
     for worker in &mut fleet.workers {
         assert!(worker.terminate().await.success());
+    }
+    // Sandboxes and git name their worker's folder, or the remote.
+    for folder in ["w", "app"] {
+        violations.extend(check::processes_left(fleet.dir().join(folder).to_str().unwrap()).await);
     }
     (0..2).for_each(|index| fleet.replica(index).assert_running());
     println!("chaos: seed={seed} seconds={} {faults} {}", began.elapsed().as_secs(), record.tally());

@@ -4,6 +4,7 @@ mod bwrap;
 mod environment;
 mod etc;
 mod family;
+mod orphans;
 mod process;
 mod toolchains;
 
@@ -76,6 +77,8 @@ impl Sandbox {
     pub async fn open(options: &Options, dir: &Path, transient: &Path) -> Result<Self, Problem> {
         let confines = options.sandbox == SandboxKind::Bwrap;
         let (mounts, dir, transient) = (options.mounts.clone(), dir.to_owned(), transient.to_owned());
+        let earlier = transient.clone();
+        blocking(move || orphans::end(&earlier)).await;
         let bwrap = blocking(move || confines.then(|| Bwrap::new(&mounts, dir, &transient)).transpose()).await?;
         let inherited = environment::inherited(confines);
 

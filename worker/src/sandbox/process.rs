@@ -2,7 +2,7 @@
 
 use std::{io, pin::pin, process::ExitStatus, time::Duration};
 
-use rustix::process::Pid;
+use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{
     process::{Child, Command},
     time::{sleep, timeout},
@@ -98,8 +98,11 @@ impl Drop for Process {
     fn drop(&mut self) {
         // Once bubblewrap is reaped its id may be another's, and its namespace is gone anyway.
         if !self.ended && (self.child.id().is_some() || matches!(self.family, Family::Group { .. })) {
+            // Bubblewrap is held still, or it could make its child after the look for one, and leave it waiting for ever.
+            let leader = self.child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+            leader.map(|leader| kill_process_group(leader, Signal::STOP));
             self.family.kill();
-            let _ = self.child.start_kill();
+            leader.map(|leader| kill_process_group(leader, Signal::KILL));
         }
     }
 }
