@@ -28,6 +28,7 @@ mod promises;
 mod records;
 mod remotes;
 mod replicas;
+mod resources;
 mod salvage;
 mod sandbox;
 mod secrets;

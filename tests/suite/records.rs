@@ -19,7 +19,7 @@ async fn resources_have_revisions_and_no_reference_is_left_dangling() {
 
     cli.refused(&["repo", "add", "app", "--url", "/elsewhere"], 6, "already a repo named app").await;
     cli.refused(&["repo", "set", "app", "--agent", "ghost"], 3, "no agent named \"ghost\"").await;
-    cli.refused(&["--yes", "agent", "remove", "script"], 6, "the default of app").await;
+    cli.refused(&["--yes", "agent", "remove", "script"], 6, "in use by repo app").await;
     cli.refused(&["--yes", "agent", "remove", "claude"], 6, "built in").await;
     cli.refused(&["prompt", "set", "author", "--text", "{{ breif }}"], 2, "unknown variable").await;
     cli.refused(&["enqueue", "--brief", "x", "--workflow", "reviewed"], 3, "no workflow named").await;

@@ -66,7 +66,7 @@ pub fn commands(settings: &Settings, which: Commands) -> Vec<Command> {
     };
     let research = settings.research.iter();
     match which {
-        Commands::Checks => {
+        Commands::Checks | Commands::Trial => {
             settings.repo.checks.iter().map(|(name, it)| command(name, &it.command, it.timeout)).collect()
         }
         Commands::Measure => research.map(|research| command("measure", &research.measure, None)).collect(),

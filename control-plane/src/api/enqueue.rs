@@ -138,7 +138,7 @@ async fn admit(api: &Api, caller: &Caller, request: enqueue::Request) -> Result<
     let db = api.store.get().await?;
     let catalogue = store::resource::catalogue(&db, repo, agent, caller.scope()).await?;
     if let Some(repo) = repo.filter(|_| catalogue.iter().all(|(kind, ..)| *kind != Kind::Repo)) {
-        return Err(resource::missing(&db, Kind::Repo, repo).await?.into());
+        return Err(resource::missing(&db, caller, Kind::Repo, repo).await?);
     }
     drop(db);
     let admitted = enqueue::admit(request, &catalogue)?;

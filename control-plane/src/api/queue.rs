@@ -54,10 +54,13 @@ async fn change(api: &Api, deed: Deed, scope: Option<wire::Scope>, pause: Option
     let mut client = api.store.get().await?;
     let db = client.transaction().await?;
     let pauses = request::once(&db, deed.on(target), async {
-        if let Scope::Repo(repo) = scope
-            && !store::resource::ever_existed(&db, Kind::Repo, repo).await?
-        {
-            return Err(Kind::Repo.unknown(repo).into());
+        match scope {
+            Scope::Repo(repo) => store::resource::check_ever_existed(&db, Kind::Repo, repo).await?,
+            Scope::Project(project) if pause.is_some() => {
+                store::resource::check_exists(&db, Kind::Project, project).await?;
+            }
+            Scope::Project(project) => store::resource::check_ever_existed(&db, Kind::Project, project).await?,
+            Scope::Queue | Scope::Outbox => {}
         }
         match pause {
             Some((now, by)) => pause::set(&db, scope, now, by).await?,

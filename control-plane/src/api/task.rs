@@ -148,11 +148,11 @@ async fn list(api: &Api, caller: Caller, request: wire::ListTasksRequest) -> Res
         limit: page_size(request.limit)?.into(),
     };
     let records = store::task::list(&api.store.get().await?, &filter).await?;
-    // The tasks of a repo outlive it, so a name is wrong only when it finds neither.
-    if let Some(repo) = filter.repo.filter(|_| records.is_empty())
-        && !store::resource::ever_existed(&api.store.get().await?, Kind::Repo, repo).await?
-    {
-        return Err(Kind::Repo.unknown(repo).into());
+    // Tasks outlive their repo and their project, so a name is wrong only when it finds neither.
+    for (kind, name) in [(Kind::Repo, &request.repo), (Kind::Project, &request.project)] {
+        if let Some(name) = name.as_ref().filter(|_| records.is_empty()) {
+            store::resource::check_ever_existed(&api.store.get().await?, kind, name).await?;
+        }
     }
     Ok(wire::ListTasksResponse { tasks: api.task_views(&records, Duration::ZERO).await? })
 }

@@ -18,6 +18,14 @@ pub struct Stored {
     pub archived: bool,
 }
 
+pub struct Revision {
+    pub number: i64,
+    /// `None` for a removal.
+    pub document: Option<Value>,
+    pub updated_by: String,
+    pub updated_at: Option<prost_types::Timestamp>,
+}
+
 /// All of a kind, or the one of that name.
 pub async fn list(db: &impl Db, kind: Kind, name: Option<&str>) -> Result<Vec<Stored>> {
     let sql = "SELECT name, revision, document, updated_by, updated_at, false AS archived FROM resources
@@ -35,9 +43,12 @@ pub async fn archived(db: &impl Db, name: Option<&str>) -> Result<Vec<Stored>> {
     Ok(db.rows(sql, &[&name]).await?.iter().map(stored).collect())
 }
 
-pub async fn ever_existed(db: &impl Db, kind: Kind, name: &str) -> Result<bool> {
+pub async fn check_ever_existed(db: &impl Db, kind: Kind, name: &str) -> Result<()> {
     let sql = "SELECT FROM resource_revisions WHERE kind = $1 AND name = $2 LIMIT 1";
-    Ok(kind.builtin(name).is_some() || db.maybe(sql, &[&kind.as_str(), &name]).await?.is_some())
+    if kind.builtin(name).is_some() || db.maybe(sql, &[&kind.as_str(), &name]).await?.is_some() {
+        return Ok(());
+    }
+    Err(kind.unknown(name).into())
 }
 
 /// Makes writers of resources take turns until the transaction ends, so that a reference stays good once checked.
@@ -45,15 +56,30 @@ pub async fn lock(db: &impl Db) -> Result<()> {
     db.run("SELECT pg_advisory_xact_lock(hashtext('longshore resources'))", &[]).await.map(drop)
 }
 
-/// Adds a revision. Without a document it is a removal.
-pub async fn write(db: &impl Db, kind: Kind, name: &str, document: Option<&Value>, by: &str) -> Result<()> {
+/// Adds a revision, which is numbered `first` if there has been none. Without a document it is a removal.
+pub async fn write(
+    db: &impl Db,
+    kind: Kind,
+    name: &str,
+    document: Option<&Value>,
+    by: &str,
+    first: i64,
+) -> Result<Revision> {
     let kind = kind.as_str();
     db.run("UPDATE resource_revisions SET current = false WHERE kind = $1 AND name = $2 AND current", &[&kind, &name])
         .await?;
     let sql = "INSERT INTO resource_revisions (kind, name, revision, document, updated_by, current)
-               SELECT $1, $2, coalesce(max(revision), 0) + 1, $3::json, $4, $3::json IS NOT NULL
-               FROM resource_revisions WHERE kind = $1 AND name = $2";
-    db.run(sql, &[&kind, &name, &document, &by]).await.map(drop)
+               SELECT $1, $2, coalesce(max(revision) + 1, $5), $3::json, $4, $3::json IS NOT NULL
+               FROM resource_revisions WHERE kind = $1 AND name = $2
+               RETURNING revision, document, updated_by, updated_at";
+    Ok(revision(&db.one(sql, &[&kind, &name, &document, &by, &first]).await?))
+}
+
+/// The newest first.
+pub async fn revisions(db: &impl Db, kind: Kind, name: &str, limit: u32) -> Result<Vec<Revision>> {
+    let sql = "SELECT revision, document, updated_by, updated_at FROM resource_revisions
+               WHERE kind = $1 AND name = $2 ORDER BY revision DESC LIMIT $3";
+    Ok(db.rows(sql, &[&kind.as_str(), &name, &i64::from(limit)]).await?.iter().map(revision).collect())
 }
 
 /// What enqueueing may need: the named repo or else any two of `projects`, its project, the named agent or else the
@@ -112,5 +138,14 @@ fn stored(row: &Row) -> Stored {
         updated_by: row.get("updated_by"),
         updated_at: time(row, "updated_at"),
         archived: row.get("archived"),
+    }
+}
+
+fn revision(row: &Row) -> Revision {
+    Revision {
+        number: row.get("revision"),
+        document: row.get("document"),
+        updated_by: row.get("updated_by"),
+        updated_at: time(row, "updated_at"),
     }
 }

@@ -10,7 +10,7 @@ use longshore_runtime::problem::Problem;
 
 use crate::Result;
 
-const MAX_BYTES: u64 = 1 << 20;
+pub const MAX_BYTES: u64 = 1 << 20;
 
 /// Reads `what` from a file, or from stdin for `-`. It stops reading one byte past 1 MiB.
 pub fn read(what: &str, path: &Path) -> Result<String> {
@@ -25,7 +25,7 @@ pub fn read(what: &str, path: &Path) -> Result<String> {
     })?;
     if bytes.len() as u64 > MAX_BYTES {
         return Err(Problem::invalid(format!("the {what} in {source} is over the limit of 1 MiB"))
-            .hint("shorten it; long material can go in the repo, where the agent can read it"));
+            .hint("shorten or split it; long material can go in the repo, where the agent can read it"));
     }
     let text = String::from_utf8(bytes).map_err(|error| {
         let line = 1 + error.as_bytes()[..error.utf8_error().valid_up_to()].iter().filter(|&&b| b == b'\n').count();

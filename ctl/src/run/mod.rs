@@ -14,7 +14,7 @@ use longshore_client::{
     brief::Brief,
     checkout::{self, Checkout},
     command::{
-        Exit, Session,
+        Exit, Session, config,
         enqueue::{self, Order},
         follow::follow,
         resource::{self, Registered},
@@ -72,7 +72,8 @@ impl Run {
                 None => {}
             }
             if let Some(local) = &local {
-                let agent = match settings.agent.as_ref().or(repo.agent.as_ref()) {
+                let configured = config::chosen_agent(&link, &repo.name).await?;
+                let agent = match settings.agent.as_ref().or(configured.as_ref()) {
                     Some(agent) => agent,
                     None => settings.agent.insert(agent::choose()?),
                 };

@@ -1,6 +1,6 @@
 //! The protocol's enums as people read and type them, and as Postgres and telemetry hold them.
 
-use longshore_proto::v1::{ArtifactKind, FailureKind, Level, Outcome, Role, SecretPurpose, TaskState};
+use longshore_proto::v1::{ArtifactKind, ChangeKind, FailureKind, Level, Outcome, Role, SecretPurpose, TaskState};
 
 /// `needs_input` for `TASK_STATE_NEEDS_INPUT`.
 pub trait Word: TryFrom<i32> + Copy + Send + Sync + 'static {
@@ -37,6 +37,7 @@ macro_rules! words {
 
 words!(
     ArtifactKind: "ARTIFACT_KIND_",
+    ChangeKind: "CHANGE_KIND_",
     FailureKind: "FAILURE_KIND_",
     Level: "LEVEL_",
     Outcome: "OUTCOME_",

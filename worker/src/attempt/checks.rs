@@ -22,13 +22,13 @@ pub async fn run(
 ) -> Result<(), Fault> {
     let mut results = Vec::new();
     let mut workspace = Workspace::take(attempt, start, Author::longshore()).await?;
+    // Also without commands, which is how a repo's set-up is tested.
+    workspace.prepare().await?;
     for command in &step.commands {
         // What one check builds stays for the next, unless it also changed what is committed.
         let changed = if results.is_empty() { None } else { workspace.first_change().await? };
         if let Some(path) = &changed {
             attempt.log.note(format!("a check changed {path:?}, so the next one gets a clean checkout")).await;
-        }
-        if results.is_empty() || changed.is_some() {
             workspace.prepare().await?;
         }
         results.push(check(attempt, &mut workspace, command).await?);

@@ -28,7 +28,10 @@ pub(super) fn judge(
     });
     let runs = runs.collect::<Result<Vec<_>, _>>()?;
     Ok(match which {
-        Commands::Checks => {
+        Commands::Trial if runs.is_empty() => {
+            Judgement::new(Verdict::Passed, "the checkout was prepared; no checks are set up, so none ran")
+        }
+        Commands::Checks | Commands::Trial => {
             let stamps = runs.iter().map(|run| (Judge::Check(run.command.name.clone()), run.passed())).collect();
             Judgement { stamps, ..all_must_pass(&runs) }
         }

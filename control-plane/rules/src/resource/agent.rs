@@ -95,6 +95,10 @@ impl Document for Agent {
                 .hint("for a key use --auth api-key, and for a token --auth oauth-token"))
             .at(["key_secret"]);
         }
+        if self.kind == AgentKind::Command && self.auth.is_some_and(|auth| auth != Auth::ApiKey) {
+            return Err(Refusal::invalid("a command agent can sign in only with an API key").hint("leave --auth out"))
+                .at(["auth"]);
+        }
         match (self.kind, &self.command) {
             (AgentKind::Command, Some(command)) => check::command("the agent", command),
             (AgentKind::Command, None) => {

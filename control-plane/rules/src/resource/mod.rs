@@ -1,14 +1,21 @@
 //! Named documents that people configure. Each kind is one struct, and unknown fields are errors.
 
+mod admit;
 mod agent;
 mod check;
+pub mod file;
+pub mod patch;
 mod project;
 mod prompt;
 mod repo;
 pub mod schema;
+#[cfg(test)]
+mod tests;
+mod yaml;
 
 use std::{fmt, str::FromStr};
 
+pub(crate) use admit::read;
 pub use agent::{Agent, AgentKind, Auth, Header};
 pub use project::{Layer, Project};
 pub use prompt::{Prompt, PromptInput};
@@ -16,7 +23,6 @@ pub use repo::{Check, Repo, Service};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use serde_path_to_error::Segment;
 
 use crate::{
     config::{self, Deployment},
@@ -26,6 +32,9 @@ use crate::{
 
 /// It exists without being added, and holds the repos that name no other.
 pub const DEFAULT_PROJECT: &str = "default";
+
+/// What those who are not admins see in place of a webhook's path.
+pub const HIDDEN_PATH: &str = "/…";
 
 pub const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 
@@ -80,6 +89,13 @@ pub struct Valid {
     pub references: Vec<Reference>,
 }
 
+impl Valid {
+    /// Unlike `==` on JSON, it heeds the order of checks and services.
+    pub fn equals(&self, stored: &Value) -> bool {
+        serde_json::to_vec(&self.document).ok() == serde_json::to_vec(stored).ok()
+    }
+}
+
 impl Reference {
     pub(crate) fn resource<const N: usize>(kind: Kind, name: &str, field: [&str; N]) -> Self {
         Self { to: Referent::Resource(kind), name: name.into(), field: field.map(Into::into).into() }
@@ -108,15 +124,15 @@ impl Kind {
         if document.to_string().len() > MAX_DOCUMENT_BYTES {
             return Err(Refusal::invalid(format!("the {self} is larger than 1 MiB")));
         }
-        if holds_nul(document) {
+        if admit::holds_nul(document) {
             return Err(Refusal::invalid(format!("the {self} holds a NUL character")));
         }
         match self {
-            Self::Project => admit::<Project>(document),
-            Self::Repo => admit::<Repo>(document),
-            Self::Agent => admit::<Agent>(document),
-            Self::Prompt => admit::<Prompt>(document),
-            Self::Config if name == config::DEPLOYMENT => admit::<Deployment>(document),
+            Self::Project => admit::document::<Project>(document),
+            Self::Repo => admit::document::<Repo>(document),
+            Self::Agent => admit::document::<Agent>(document),
+            Self::Prompt => admit::document::<Prompt>(document),
+            Self::Config if name == config::DEPLOYMENT => admit::document::<Deployment>(document),
             Self::Config => {
                 Err(Refusal::invalid(format!("the only config is named {}", config::DEPLOYMENT))).at(["name"])
             }
@@ -158,102 +174,5 @@ impl FromStr for Kind {
             Refusal::invalid(format!("{text:?} is not a kind of resource"))
                 .hint(format!("the kinds are {}", text::list(Self::ALL.map(Self::as_str))))
         })
-    }
-}
-
-fn admit<D: Document>(document: &Value) -> Result<Valid, Refusal> {
-    check_fields::<D>(document)?;
-    D::check_flattened(document)?;
-    let parsed = D::from_json(document)?;
-    parsed.validate()?;
-    Ok(Valid { document: json!(parsed), references: parsed.references() })
-}
-
-fn check_fields<D: Document>(document: &Value) -> Result<(), Refusal> {
-    let (kind, schema) = (D::KIND, schemars::schema_for!(D));
-    let known: Vec<_> =
-        schema.get("properties").and_then(Value::as_object).into_iter().flat_map(|it| it.keys()).collect();
-    let mut fields = document.as_object().into_iter().flat_map(|fields| fields.keys());
-    let Some(unknown) = fields.find(|field| !known.contains(field)) else { return Ok(()) };
-    let spelt = unknown.to_lowercase().replace('-', "_");
-    let near = known.iter().map(|name| (strsim::damerau_levenshtein(name, &text::line(&spelt, 120)), name)).min();
-    let hint = match near {
-        Some((0..=2, name)) => format!("did you mean `{name}`?"),
-        _ => format!("the fields are {}", text::list(known)),
-    };
-    Err(Refusal::invalid(format!("the {kind} has the unknown field `{}`", text::line(unknown, 120))).hint(hint))
-        .at([unknown])
-}
-
-pub(crate) fn read<T: DeserializeOwned>(kind: Kind, document: &Value) -> Result<T, Refusal> {
-    serde_path_to_error::deserialize(document).map_err(|error| {
-        let name = |segment: &Segment| match segment {
-            Segment::Seq { index } => index.to_string(),
-            other => other.to_string(),
-        };
-        let field: Vec<_> = error.path().iter().map(name).collect();
-        let place = if field.is_empty() { String::new() } else { format!(" at {}", error.path()) };
-        let cause = text::line(&error.inner().to_string(), 500);
-        Refusal { field, ..Refusal::invalid(format!("the {kind} is invalid{place}: {cause}")) }
-    })
-}
-
-fn holds_nul(value: &Value) -> bool {
-    match value {
-        Value::String(text) => text.contains('\0'),
-        Value::Array(items) => items.iter().any(holds_nul),
-        Value::Object(fields) => fields.iter().any(|(key, value)| key.contains('\0') || holds_nul(value)),
-        _ => false,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_builtin_is_admitted() {
-        for kind in Kind::ALL {
-            for (name, document) in kind.builtins() {
-                assert_eq!(kind.admit(name, &document).unwrap().document, document);
-            }
-        }
-    }
-
-    #[test]
-    fn a_bad_document_is_refused_with_its_cause() {
-        let cases = [
-            (Kind::Repo, json!({"url": "u", "chekcs": {}}), "unknown field `chekcs`"),
-            (Kind::Repo, json!({"url": "u", "checks": {"t": {"command": 3}}}), "checks.t.command"),
-            (Kind::Repo, json!({"url": "u", "checks": {"t": {"command": " "}}}), "check t is empty"),
-            (Kind::Repo, json!({"url": "--upload-pack=x"}), "not a git URL"),
-            (Kind::Repo, json!({"url": "ext::sh -c x"}), "not a git URL"),
-            (Kind::Repo, json!({"url": "https://me:secret@host/r"}), "holds credentials"),
-            (Kind::Repo, json!({"url": format!("https://ghp_{}@host/r", "x".repeat(36))}), "holds credentials"),
-            (Kind::Repo, json!({"url": "u", "base_branch": "a..b"}), "not a valid branch"),
-            (Kind::Repo, json!({"url": "u", "setup": "x", "cache_keys": ["../x"]}), "not a path inside"),
-            (Kind::Repo, json!({"url": "u", "env": {"A=B": "c"}}), "not a valid variable"),
-            (Kind::Repo, json!({"url": "u", "setup": "a\0"}), "NUL"),
-            (Kind::Repo, json!({"url": "u", "allow_hosts": ["https://a.example"]}), "not a host"),
-            (Kind::Repo, json!({"url": "u", "max_memory": "512"}), "at least 16 MiB"),
-            (Kind::Repo, json!({"url": "u", "max_processes": 0}), "at max_processes"),
-            (Kind::Repo, json!({"url": "u", "max_retries": "two"}), "at max_retries"),
-            (Kind::Repo, json!({"url": "u", "services": {"db": {"ready": "x"}}}), "missing field `command`"),
-            (Kind::Project, json!({"env": []}), "at env"),
-            (Kind::Project, json!({"retention": {}}), "unknown field `retention`"),
-            (Kind::Agent, json!({"type": "codex", "headers": {"X-A": "b\r\nc: d"}}), "line break"),
-            (Kind::Agent, json!({"type": "codex", "headers": {"X-A": {"secrte": "b"}}}), "{secret: NAME}"),
-            (Kind::Agent, json!({"type": "codex", "auth": "login", "key_secret": "k"}), "takes no key_secret"),
-            (Kind::Agent, json!({"type": "command"}), "needs a command"),
-            (Kind::Agent, json!({"type": "claude", "command": "x"}), "takes no command"),
-            (Kind::Agent, json!({"type": "codex", "base_url": "localhost"}), "not an http"),
-            (Kind::Prompt, json!({"text": "{{ breif }}"}), "\"breif\""),
-            (Kind::Prompt, json!({"text": "{% if %}"}), "syntax error"),
-            (Kind::Prompt, json!({"text": "Be careful."}), "leaves out the brief"),
-        ];
-        for (kind, document, cause) in cases {
-            let refusal = kind.admit("x", &document).unwrap_err();
-            assert!(refusal.message.contains(cause), "{document}: {refusal}");
-        }
     }
 }

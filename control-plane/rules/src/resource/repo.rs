@@ -119,6 +119,11 @@ impl Document for Repo {
         self.git_username.iter().try_for_each(|it| text::check_value("user name", it, 200)).at(["git_username"])?;
         self.setup.iter().try_for_each(|it| check::command("the set-up", it)).at(["setup"])?;
         self.webhook.iter().try_for_each(|it| check::http_url("webhook", it)).at(["webhook"])?;
+        if self.webhook.as_ref().is_some_and(|url| url.ends_with(super::HIDDEN_PATH)) {
+            return Err(Refusal::invalid("the webhook's path is hidden, as it is in an export that no admin made")
+                .hint("give its whole URL"))
+            .at(["webhook"]);
+        }
         self.max_memory.iter().try_for_each(|it| check::memory(it).map(drop)).at(["max_memory"])?;
         for (index, key) in self.cache_keys.iter().enumerate() {
             check::cache_key(key).at(["cache_keys", &index.to_string()])?;

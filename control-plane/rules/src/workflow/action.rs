@@ -44,6 +44,8 @@ pub enum ReportKind {
 #[serde(rename_all = "snake_case")]
 pub enum Commands {
     Checks,
+    /// The checks, but a worker prepares the checkout even if there are none.
+    Trial,
     Measure,
     Confirm,
 }
@@ -121,7 +123,9 @@ impl Action {
                 ReportKind::Review => &[Approved, Rejected, Irreparable],
                 ReportKind::Plan => &[Planned, Done, Blocked],
             },
-            Self::Command(Commands::Checks | Commands::Confirm) | Self::Wait(WaitFor::Children) => &[Passed, Failed],
+            Self::Command(Commands::Checks | Commands::Trial | Commands::Confirm) | Self::Wait(WaitFor::Children) => {
+                &[Passed, Failed]
+            }
             Self::Command(Commands::Measure) => &[Improved, NotImproved, TargetReached],
             Self::Git(Git::Sync) => &[Synced, Conflict],
             Self::Git(Git::Push) => &[Pushed, Proposed, Empty],

@@ -8,7 +8,7 @@ use crate::{refusal::Refusal, text};
 pub const DEFAULT: &str = "quick";
 
 /// Those whose every step the workers and the control plane carry out.
-const OFFERED: [&str; 1] = ["quick"];
+const OFFERED: [&str; 2] = ["quick", "repo-test"];
 
 static ALL: LazyLock<Vec<Workflow>> = LazyLock::new(|| {
     let documents = [
@@ -22,6 +22,7 @@ static ALL: LazyLock<Vec<Workflow>> = LazyLock::new(|| {
         include_str!("builtin/pr-review.yaml"),
         include_str!("builtin/report.yaml"),
         include_str!("builtin/interactive.yaml"),
+        include_str!("builtin/repo-test.yaml"),
     ];
     documents.into_iter().map(|yaml| Workflow::parse(yaml).expect("the tests parse every built-in workflow")).collect()
 });

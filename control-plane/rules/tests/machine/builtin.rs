@@ -17,10 +17,16 @@ fn plan(stages: &[(&str, &str)]) -> Value {
 }
 
 #[test]
-fn there_are_ten_and_only_quick_is_offered() {
+fn only_those_that_workers_can_carry_out_are_offered() {
     let names: Vec<_> = builtin::all().iter().map(|workflow| workflow.name.as_str()).collect();
-    assert_eq!(names.join(" "), "quick reviewed goal planned team research umbrella pr-review report interactive");
-    assert_eq!(names.into_iter().filter(|name| builtin::offered(name).is_ok()).collect::<Vec<_>>(), ["quick"]);
+    assert_eq!(
+        names.join(" "),
+        "quick reviewed goal planned team research umbrella pr-review report interactive repo-test"
+    );
+    assert_eq!(
+        names.into_iter().filter(|name| builtin::offered(name).is_ok()).collect::<Vec<_>>(),
+        ["quick", "repo-test"]
+    );
 }
 
 #[test]

@@ -1,11 +1,15 @@
 //! `config`.
 
-use clap::Subcommand;
-use longshore_proto::v1::{GetConfigRequest, SetConfigRequest, Setting, config_service_client::ConfigServiceClient};
+use clap::{Args, Subcommand};
+use longshore_proto::v1::{
+    ConfigLayer, GetConfigRequest, SetConfigRequest, Setting, config_layer::Of,
+    config_service_client::ConfigServiceClient,
+};
 
-use super::Session;
+use super::{Session, resource::History};
 use crate::{
-    Result, link,
+    Result,
+    link::{self, Link},
     output::{
         table::{Cell, table},
         text,
@@ -19,6 +23,8 @@ pub enum ConfigCommand {
     Get {
         /// The one to show [default: all]
         key: Option<String>,
+        #[command(flatten)]
+        layer: Layer,
     },
     /// Change a setting; tasks keep the defaults that they were enqueued with
     Set {
@@ -27,33 +33,67 @@ pub enum ConfigCommand {
         /// The new value
         #[arg(allow_negative_numbers = true)]
         value: String,
+        #[command(flatten)]
+        layer: Layer,
     },
-    /// Go back to a setting's built-in value
+    /// Go back to the value of the project, the deployment or the built-in one
     Unset {
         /// As `config get` shows it
         key: String,
+        #[command(flatten)]
+        layer: Layer,
     },
+    /// Show who changed the deployment's settings, when and how
+    History(History),
+}
+
+#[derive(Args)]
+pub struct Layer {
+    /// For this project [default: the deployment]
+    #[arg(long, value_name = "NAME", conflicts_with = "repo")]
+    project: Option<String>,
+    /// For this repo
+    #[arg(long, value_name = "NAME")]
+    repo: Option<String>,
 }
 
 impl ConfigCommand {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let (link, output) = (session.connect().await?, &session.output);
-        let (key, value) = match self {
-            Self::Get { key } => {
-                let request = GetConfigRequest { key: key.clone() };
-                let settings = link.call(rpc!(ConfigServiceClient::get_config, request)).await?.settings;
+        let output = &session.output;
+        let (key, value, layer) = match self {
+            Self::Get { key, layer } => {
+                let settings = get(&session.connect().await?, key.clone(), layer).await?;
                 return match &settings[..] {
                     [setting] if key.is_some() => output.show(setting, |_| list(&settings)),
                     all => output.list(all, "No settings", list),
                 };
             }
-            Self::Set { key, value } => (key, Some(value)),
-            Self::Unset { key } => (key, None),
+            Self::History(history) => return history.run(session, "config", "deployment").await,
+            Self::Set { key, value, layer } => (key, Some(value), layer),
+            Self::Unset { key, layer } => (key, None, layer),
         };
-        let request = SetConfigRequest { idempotency_key: link::idempotency_key(), key, value };
-        let setting = link.call(rpc!(ConfigServiceClient::set_config, request)).await?;
+        let request =
+            SetConfigRequest { idempotency_key: link::idempotency_key(), key, value, layer: Some(layer.into()) };
+        let setting = session.connect().await?.call(rpc!(ConfigServiceClient::set_config, request)).await?;
         output.show(&setting, |it| text::line(&format!("{} is {} ({})", it.key, it.value, source(it))))
     }
+}
+
+impl From<Layer> for ConfigLayer {
+    fn from(layer: Layer) -> Self {
+        Self { of: layer.repo.map(Of::Repo).or(layer.project.map(Of::Project)) }
+    }
+}
+
+/// The agent that a repo, its project or the deployment has chosen.
+pub async fn chosen_agent(link: &Link, repo: &str) -> Result<Option<String>> {
+    let setting = get(link, Some("agent".into()), Layer { project: None, repo: Some(repo.into()) }).await?.pop();
+    Ok(setting.filter(|setting| setting.source != "built_in").map(|setting| setting.value))
+}
+
+async fn get(link: &Link, key: Option<String>, layer: Layer) -> Result<Vec<Setting>> {
+    let request = GetConfigRequest { key, layer: Some(layer.into()) };
+    Ok(link.call(rpc!(ConfigServiceClient::get_config, request)).await?.settings)
 }
 
 fn list(settings: &[Setting]) -> String {
@@ -62,5 +102,5 @@ fn list(settings: &[Setting]) -> String {
 }
 
 fn source(setting: &Setting) -> String {
-    setting.source.replace('_', " ")
+    format!("{} {}", setting.source.replace('_', " "), setting.source_name()).trim_end().to_owned()
 }

@@ -2,7 +2,7 @@
 
 mod artifact;
 mod audit;
-mod config;
+pub mod config;
 mod context;
 pub mod enqueue;
 pub mod follow;
@@ -40,7 +40,7 @@ pub enum Command {
     /// Hold work back, and let it go on
     #[command(subcommand)]
     Queue(queue::QueueCommand),
-    /// The deployment's settings: defaults for tasks, and retention
+    /// Settings of the deployment, a project or a repo: defaults for tasks, and retention
     #[command(subcommand)]
     Config(config::ConfigCommand),
     /// Projects: groups of repos, to which people, workers and secrets can be confined
@@ -48,7 +48,7 @@ pub enum Command {
     Project(resource::Verb<resource::Project>),
     /// Repos: where the code is, how it is set up and how it is checked
     #[command(subcommand)]
-    Repo(Box<resource::Verb<resource::Repo>>),
+    Repo(resource::RepoCommand),
     /// Agents: the programs that do the work
     #[command(subcommand)]
     Agent(resource::Verb<resource::Agent>),
@@ -58,6 +58,10 @@ pub enum Command {
     /// Secrets: tokens and keys that repos and agents name, and that nobody can read back
     #[command(subcommand)]
     Secret(secret::SecretCommand),
+    /// Add and change resources from YAML files, all or nothing
+    Apply(resource::Apply),
+    /// Print resources as `apply` reads them
+    Export(resource::Export),
     /// Notifications that are not delivered yet
     #[command(subcommand)]
     Outbox(outbox::OutboxCommand),
@@ -92,7 +96,9 @@ impl Command {
             Self::Audit(command) => command.run(session).await?,
             Self::Config(command) => command.run(session).await?,
             Self::Project(command) => command.run(session).await?,
-            Self::Repo(command) => command.run(session).await?,
+            Self::Repo(command) => return command.run(session).await,
+            Self::Apply(command) => command.run(session).await?,
+            Self::Export(command) => command.run(session).await?,
             Self::Agent(command) => command.run(session).await?,
             Self::Prompt(command) => command.run(session).await?,
             Self::Secret(command) => command.run(session).await?,

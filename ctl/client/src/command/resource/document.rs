@@ -51,7 +51,10 @@ impl Document {
 
     pub fn has(&self, field: &str) -> bool {
         let (top, entry) = split(field);
-        !entry.map_or(self.get(&top), |entry| &self.get(&top)[entry]).is_null()
+        match (self.get(&top), entry) {
+            (Value::Array(hosts), Some(host)) if top == "allow_hosts" => hosts.iter().any(|listed| listed == host),
+            (value, entry) => !entry.map_or(value, |entry| &value[entry]).is_null(),
+        }
     }
 
     /// Marks a field for removal.

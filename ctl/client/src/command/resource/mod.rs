@@ -2,13 +2,17 @@
 
 mod agent;
 mod document;
+mod edit;
+mod file;
 mod project;
 mod prompt;
 mod repo;
+mod trial;
 
 pub use agent::Agent;
 use clap::{Args, Subcommand};
 pub use document::Document;
+pub use file::{Apply, Export, History};
 use longshore_proto::v1::{
     GetResourceRequest, Json, ListResourcesRequest, RemoveResourceRequest, Resource, WriteResourceRequest,
     resource_service_client::ResourceServiceClient,
@@ -16,7 +20,7 @@ use longshore_proto::v1::{
 use longshore_runtime::problem::Problem;
 pub use project::Project;
 pub use prompt::Prompt;
-pub use repo::{Registered, Repo, repo_named, repos};
+pub use repo::{Registered, Repo, RepoCommand, repo_named, repos};
 
 use super::Session;
 use crate::{
@@ -80,6 +84,18 @@ pub enum Verb<K: Kind> {
         #[arg(long, value_name = "FIELD")]
         unset: Vec<String>,
     },
+    /// Change one as YAML, in $VISUAL or $EDITOR
+    Edit {
+        /// Its name
+        name: String,
+    },
+    /// Show who changed one, when and how
+    History {
+        /// Its name
+        name: String,
+        #[command(flatten)]
+        history: History,
+    },
     #[command(about = if K::IS_ARCHIVED {
         "Archive one: it takes no new tasks, those that it has go on, and `add` brings it back"
     } else {
@@ -104,6 +120,11 @@ impl<K: Kind> Verb<K> {
                 });
             }
             Self::Get { name } => return output.show(&get::<K>(&session.connect().await?, &name).await?, details),
+            Self::Edit { name } => {
+                let link = session.connect().await?;
+                return edit::edit(session, &link, get::<K>(&link, &name).await?).await;
+            }
+            Self::History { name, history } => return history.run(session, K::NAME, &name).await,
             Self::Add { name, flags } => {
                 let document = flags.document()?;
                 if let Some((_, flag)) = K::REQUIRED.filter(|(field, _)| !document.has(field)) {

@@ -21,8 +21,8 @@ pub struct Layer {
     /// A variable for set-up, services, agents and checks, which viewers can read; may be repeated
     #[arg(long, value_name = "NAME=VALUE")]
     env: Vec<Pair>,
-    /// What agents and checks may reach: HOST, *.DOMAIN or an address, perhaps with :PORT; may be repeated, and
-    /// replaces the list
+    /// What agents and checks may reach: HOST, *.DOMAIN or an address, perhaps with :PORT; may be repeated, and adds to
+    /// the list
     #[arg(long, value_name = "HOST")]
     allow_host: Vec<String>,
     /// A label that a worker must have; may be repeated
@@ -62,7 +62,7 @@ impl Layer {
     pub fn document(self) -> Result<Document> {
         let mut document = Document::default();
         document.put_each("env", None, self.env);
-        document.put(&["allow_hosts"], Some(self.allow_host).filter(|hosts| !hosts.is_empty()));
+        self.allow_host.iter().for_each(|host| document.put(&["allow_hosts", host], Some(true)));
         document.put_each("worker_labels", None, self.worker_label);
         let from_file = self.instructions_file.map(|file| input::read("instructions", &file)).transpose()?;
         document.put(&["instructions"], from_file.or(self.instructions));

@@ -2,12 +2,25 @@
 
 use std::{collections::HashSet, num::NonZeroU32};
 
-use clap::Args;
+use clap::{Args, Subcommand};
 use longshore_proto::v1::Resource;
 use longshore_runtime::problem::Problem;
 
-use super::{Document, Kind, project::Layer};
-use crate::{Result, checkout, link::Link, values::Pair};
+use super::{Document, Kind, Verb, project::Layer, trial::Trial};
+use crate::{
+    Result, checkout,
+    command::{Exit, Session},
+    link::Link,
+    values::Pair,
+};
+
+#[derive(Subcommand)]
+pub enum RepoCommand {
+    #[command(flatten)]
+    Shared(Box<Verb<Repo>>),
+    /// Clone it, set it up, start its services and run its checks on a worker, with no agent
+    Test(Trial),
+}
 
 #[derive(Args)]
 pub struct Repo {
@@ -70,6 +83,15 @@ pub struct Repo {
     webhook: Option<String>,
     #[command(flatten)]
     layer: Layer,
+}
+
+impl RepoCommand {
+    pub async fn run(self, session: &Session) -> Result<Exit> {
+        match self {
+            Self::Shared(verb) => verb.run(session).await.map(|()| Exit::SUCCESS),
+            Self::Test(trial) => trial.run(session).await,
+        }
+    }
 }
 
 impl Kind for Repo {
@@ -145,7 +167,6 @@ pub struct Registered {
     pub name: String,
     pub url: String,
     pub base_branch: Option<String>,
-    pub agent: Option<String>,
     pub has_checks: bool,
     pub has_setup: bool,
     pub allows_unsandboxed: bool,
@@ -158,7 +179,6 @@ impl From<Resource> for Registered {
             name: resource.name,
             url: Repo::gist(&document),
             base_branch: document.text("base_branch").map(str::to_owned),
-            agent: document.text("agent").map(str::to_owned),
             has_checks: document.get("checks").as_object().is_some_and(|checks| !checks.is_empty()),
             has_setup: document.text("setup").is_some(),
             allows_unsandboxed: document.get("allow_unsandboxed") == true,

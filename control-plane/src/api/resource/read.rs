@@ -1,0 +1,122 @@
+//! Resources as a caller may see them.
+
+use longshore_proto::v1::{
+    ExportResourcesRequest, ExportResourcesResponse, Json, ListResourcesRequest, ListResourcesResponse, Resource, Role,
+};
+use longshore_rules::{
+    refusal::Refusal,
+    resource::{DEFAULT_PROJECT, HIDDEN_PATH, Kind, file},
+};
+use longshore_runtime::problem::Problem;
+use serde_json::Value;
+use tokio_postgres::IsolationLevel;
+
+use crate::{
+    api::{Api, Caller, storable},
+    error::{Error, Result},
+    store::{
+        Db,
+        resource::{self, Stored},
+    },
+};
+
+pub async fn list(api: &Api, caller: Caller, request: ListResourcesRequest) -> Result<ListResourcesResponse> {
+    let (kind, db) = (request.kind.parse()?, api.store.get().await?);
+    let mut all = with_builtins(&db, kind, None).await?;
+    if request.archived && kind == Kind::Repo {
+        all.extend(resource::archived(&db, None).await?);
+    }
+    let seen = all.into_iter().filter_map(|stored| seen_by(&caller, kind, stored).ok());
+    Ok(ListResourcesResponse { resources: seen.map(|stored| wire(kind, stored)).collect() })
+}
+
+pub async fn export(api: &Api, caller: Caller, request: ExportResourcesRequest) -> Result<ExportResourcesResponse> {
+    let only = request.kind.as_deref().map(str::parse::<Kind>).transpose()?;
+    let mut client = api.store.get().await?;
+    // One snapshot, so that no reference in it dangles.
+    let db = client.build_transaction().isolation_level(IsolationLevel::RepeatableRead).start().await?;
+    let mut documents = Vec::new();
+    for kind in Kind::ALL.into_iter().filter(|kind| only.is_none_or(|only| only == *kind)) {
+        let all = match &request.name {
+            Some(name) if only.is_some() => vec![existing(&db, &caller, kind, name).await?],
+            Some(_) => return Err(Problem::invalid("a name needs a kind").into()),
+            None => {
+                let stored = with_builtins(&db, kind, None).await?.into_iter().filter(|it| it.revision > 0);
+                stored.filter_map(|stored| seen_by(&caller, kind, stored).ok()).collect()
+            }
+        };
+        for Stored { name, revision, document, .. } in all {
+            documents.push(file::render(kind, &name, (!request.without_revisions).then_some(revision), &document)?);
+        }
+    }
+    Ok(ExportResourcesResponse { yaml: documents.join("---\n") })
+}
+
+pub async fn existing(db: &impl Db, caller: &Caller, kind: Kind, name: &str) -> Result<Stored> {
+    match current(db, kind, name).await? {
+        Some(stored) => seen_by(caller, kind, stored),
+        None => Err(missing(db, caller, kind, name).await?),
+    }
+}
+
+pub async fn current(db: &impl Db, kind: Kind, name: &str) -> Result<Option<Stored>> {
+    Ok(with_builtins(db, kind, Some(name)).await?.pop())
+}
+
+/// Why there is no such resource.
+pub async fn missing(db: &impl Db, caller: &Caller, kind: Kind, name: &str) -> Result<Error> {
+    let archived = if kind == Kind::Repo { resource::archived(db, Some(name)).await?.pop() } else { None };
+    let refusal = archived.and_then(|stored| seen_by(caller, kind, stored).ok()).map_or_else(
+        || kind.unknown(name),
+        |Stored { document, .. }| {
+            let url = document["url"].as_str().unwrap_or_default();
+            Refusal::unknown(format!("the repo {name} is archived"))
+                .hint(format!("`longshore repo add {name} --url {url}` brings it back with its settings"))
+        },
+    );
+    Ok(refusal.into())
+}
+
+/// The project that confines a resource. Other kinds are shared.
+pub fn project_of<'a>(kind: Kind, name: &'a str, document: &'a Value) -> Option<&'a str> {
+    match kind {
+        Kind::Project => Some(name),
+        Kind::Repo => Some(document["project"].as_str().unwrap_or(DEFAULT_PROJECT)),
+        Kind::Agent | Kind::Prompt | Kind::Config => None,
+    }
+}
+
+/// Refuses one that is outside the caller's projects.
+pub fn for_reader(caller: &Caller, kind: Kind, name: &str, mut document: Value) -> Result<Value> {
+    if let Some(project) = project_of(kind, name, &document) {
+        caller.check_project(project, &format!("{kind} {name}"))?;
+    }
+    // A webhook's URL is often all that it takes to post to it, so only those who may set it see its path.
+    if let Some(webhook) = document.get_mut("webhook").filter(|_| caller.role() != Role::Admin) {
+        let url = webhook.as_str().and_then(|url| reqwest::Url::parse(url).ok());
+        *webhook = url.map(|url| url.origin().ascii_serialization() + HIDDEN_PATH).into();
+    }
+    Ok(document)
+}
+
+fn seen_by(caller: &Caller, kind: Kind, stored: Stored) -> Result<Stored> {
+    Ok(Stored { document: for_reader(caller, kind, &stored.name, stored.document)?, ..stored })
+}
+
+/// By name.
+async fn with_builtins(db: &impl Db, kind: Kind, only: Option<&str>) -> Result<Vec<Stored>> {
+    let mut all = resource::list(db, kind, only.map(|name| storable("the name", name)).transpose()?).await?;
+    for (name, document) in kind.builtins() {
+        if only.is_none_or(|only| only == name) && all.iter().all(|stored| stored.name != name) {
+            let name = name.into();
+            all.push(Stored { name, revision: 0, document, updated_by: None, updated_at: None, archived: false });
+        }
+    }
+    all.sort_by(|one, other| one.name.cmp(&other.name));
+    Ok(all)
+}
+
+pub fn wire(kind: Kind, Stored { name, revision, document, updated_by, updated_at, archived }: Stored) -> Resource {
+    let document = Some(Json { text: document.to_string() });
+    Resource { kind: kind.to_string(), name, revision, document, updated_by, updated_at, archived }
+}

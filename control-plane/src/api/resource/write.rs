@@ -1,0 +1,127 @@
+//! Adding, changing and removing one resource.
+
+use longshore_proto::v1::{Resource, WriteResourceRequest};
+use longshore_rules::{
+    refusal::Refusal,
+    resource::{Kind, Referent, Valid, patch},
+    text,
+};
+use longshore_runtime::problem::Problem;
+use serde_json::Value;
+
+use super::read::{current, existing, missing, project_of, wire};
+use crate::{
+    api::{Api, Caller},
+    error::Result,
+    store::{
+        Db, request,
+        resource::{self, Stored},
+        secret,
+    },
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verb {
+    Add,
+    Set,
+    Remove,
+}
+
+pub async fn write(api: &Api, caller: Caller, verb: Verb, request: WriteResourceRequest) -> Result<Resource> {
+    let (kind, name): (Kind, _) = (request.kind.parse()?, &request.name);
+    let mut deed = caller.deed(&request.idempotency_key, &request)?.on(format!("{kind} {name}"));
+    let given = request.document.as_ref().map(|json| serde_json::from_str(&json.text)).transpose();
+    let given: Value =
+        given.map_err(|error| Problem::invalid(format!("the {kind} is not JSON: {error}")))?.unwrap_or_default();
+    if let Some(fields) = given.as_object().filter(|fields| !fields.is_empty()) {
+        deed = deed.detail(text::list(fields.keys()));
+    }
+    let mut client = api.store.get().await?;
+    let db = client.transaction().await?;
+    let written = request::once(&db, deed, async {
+        resource::lock(&db).await?;
+        let stored = match verb {
+            Verb::Remove => remove(&db, &caller, kind, name).await?,
+            Verb::Add | Verb::Set => put(&db, &caller, kind, name, verb, given).await?,
+        };
+        Ok(wire(kind, stored))
+    });
+    let written = written.await?;
+    db.commit().await?;
+    drop(client);
+    api.reconsider().await;
+    Ok(written)
+}
+
+async fn put(db: &impl Db, caller: &Caller, kind: Kind, name: &str, verb: Verb, given: Value) -> Result<Stored> {
+    let (mut document, before) = match (verb, current(db, kind, name).await?) {
+        // A built-in that nobody has changed gives way to one that is added.
+        (Verb::Add, Some(stored)) if stored.revision > 0 => {
+            let hint = format!("change it with `longshore {kind} set {name}`");
+            return Err(Problem::wrong_state(format!("there is already a {kind} named {name}")).hint(hint).into());
+        }
+        (Verb::Add, _) if kind == Kind::Repo => {
+            let archived = resource::archived(db, Some(name)).await?.pop().map(|stored| stored.document);
+            (archived.filter(|document| document["url"] == given["url"]).unwrap_or_default(), None)
+        }
+        (Verb::Add, _) => (Value::Null, None),
+        (_, Some(stored)) => (stored.document.clone(), Some(stored)),
+        (_, None) => return Err(missing(db, caller, kind, name).await?),
+    };
+    patch::apply(&mut document, given);
+    let valid = kind.admit(name, &document)?;
+    if let Some(unchanged) = before.filter(|before| valid.equals(&before.document)) {
+        return Ok(unchanged);
+    }
+    if let Some(refusal) = dangling(db, kind, name, &valid).await? {
+        return Err(refusal.into());
+    }
+    resource::write(db, kind, name, Some(&valid.document), &caller.name, 1).await?;
+    existing(db, caller, kind, name).await
+}
+
+/// The first thing that a document names and that does not exist.
+pub async fn dangling(db: &impl Db, kind: Kind, name: &str, valid: &Valid) -> Result<Option<Refusal>> {
+    let project = project_of(kind, name, &valid.document);
+    for reference in &valid.references {
+        let name = &reference.name;
+        let refusal = match reference.to {
+            Referent::Resource(kind) if current(db, kind, name).await?.is_none() => kind.unknown(name),
+            Referent::Secret if !secret::exists(db, name, project).await? => {
+                let scope = project.map(|project| format!(" that project {project} can use")).unwrap_or_default();
+                Refusal::unknown(format!("there is no secret named {:?}{scope}", text::line(name, 120)))
+                    .hint("`longshore secret list` shows what there is, and `longshore secret set NAME` makes one")
+            }
+            _ => continue,
+        };
+        return Ok(Some(Refusal { field: reference.field.clone(), ..refusal }));
+    }
+    Ok(None)
+}
+
+/// Removing a changed built-in brings the original back.
+async fn remove(db: &impl Db, caller: &Caller, kind: Kind, name: &str) -> Result<Stored> {
+    let stored = existing(db, caller, kind, name).await?;
+    if stored.revision == 0 {
+        return Err(Problem::wrong_state(format!("the {kind} {name} is built in, and cannot be removed")).into());
+    }
+    if kind.builtin(name).is_none() {
+        check_unused(db, kind, name).await?;
+    }
+    resource::write(db, kind, name, None, &caller.name, 1).await?;
+    Ok(Stored { archived: kind == Kind::Repo, ..stored })
+}
+
+async fn check_unused(db: &impl Db, kind: Kind, name: &str) -> Result<()> {
+    let mut users = resource::referring_to(db, kind, name).await?;
+    if kind == Kind::Project {
+        let secrets = secret::list(db).await?.into_iter().filter(|secret| secret.project.as_deref() == Some(name));
+        users.extend(secrets.map(|secret| format!("secret {}", secret.name)));
+    }
+    if users.is_empty() {
+        return Ok(());
+    }
+    Err(Problem::wrong_state(format!("the {kind} {name} is in use by {}", text::list(users)))
+        .hint(format!("first remove each, or give it another {kind}, as with `longshore repo set NAME --{kind} OTHER`"))
+        .into())
+}
