@@ -85,6 +85,19 @@ async fn the_workers_key_does_not_follow_an_agents_base_url() {
 }
 
 #[tokio::test]
+#[ignore = "needs the real agent programs: scripts/test --all"]
+async fn a_key_of_the_workers_that_an_agent_comes_by_is_masked() {
+    let lab = Lab::start(&KEYS).await;
+    for (agent, (_, key)) in AGENTS.into_iter().zip(KEYS) {
+        let replies = [Reply::shell(format!("touch work; echo {key}")), Reply::say(format!("It is {key}"))];
+        let (number, _) = lab.enqueue(agent, replies).await;
+        assert_eq!(lab.fleet.finished(&number, "delivered").await["summary"], "It is [redacted:model-key]");
+        let logs = lab.fleet.logs(&number).await + &lab.fleet.cli.ok(&["task", "logs", &number, "--raw"]).await;
+        assert!(logs.contains("│ [redacted:model-key]") && !logs.contains(key), "{logs}");
+    }
+}
+
+#[tokio::test]
 async fn a_command_agent_calls_a_companys_gateway_with_a_token_that_ends_with_its_attempt() {
     for fleet in fleets_with_and_without_a_sandbox().await {
         let site = Site::start().await;

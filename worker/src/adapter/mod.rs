@@ -15,7 +15,6 @@ mod instructions;
 mod journal;
 mod lines;
 mod program;
-mod secrets;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -32,7 +31,7 @@ use tokio::{
 use uuid::Uuid;
 
 use self::host::Host;
-pub use self::{access::Doorway, handle::Handle, inbox::Message, lines::LINE_LIMIT, secrets::Secrets};
+pub use self::{access::Doorway, handle::Handle, inbox::Message, lines::LINE_LIMIT};
 use crate::gateway::Route;
 
 /// A new kind of agent is a module that defines one of these, and an entry here.
@@ -189,14 +188,6 @@ impl Dialogue {
     /// It stays readable after the end.
     pub fn standing(&self) -> watch::Receiver<Standing> {
         self.standing.subscribe()
-    }
-
-    /// What must stay out of all that is kept of the program.
-    pub fn secrets(&self) -> Secrets {
-        match &self.exchange {
-            Exchange::Plain(_) => Secrets::default(),
-            Exchange::JsonLines(exchange) => exchange.secrets.clone(),
-        }
     }
 
     /// Passes on all messages, from the first, as soon as the program listens, if it ever does.

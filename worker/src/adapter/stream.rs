@@ -12,7 +12,7 @@ use tokio::{
 use uuid::Uuid;
 
 use super::{
-    Conclusion, Dialogue, Message, Output, Secrets, Standing,
+    Conclusion, Dialogue, Message, Output, Standing,
     event::Event,
     failure,
     inbox::Inbox,
@@ -61,12 +61,11 @@ impl Talk {
     }
 }
 
-/// `notices` open the readable log. The `secrets` are kept out of both logs and out of the conclusion.
+/// `notices` open the readable log.
 pub fn dialogue(
     agent: &'static str,
     mut protocol: impl Protocol + 'static,
     notices: Vec<String>,
-    secrets: Vec<String>,
 ) -> Dialogue {
     let mut talk =
         Talk { journal: Journal::new(agent), unsent: BytesMut::new(), inbox: Inbox::default(), answered: false };
@@ -75,7 +74,6 @@ pub fn dialogue(
     Dialogue::new(super::Exchange::JsonLines(Box::new(Exchange {
         protocol: Box::new(protocol),
         talk,
-        secrets: Secrets::new(secrets),
         messages: watch::Sender::default().subscribe(),
         outputs: 0,
         stderr: Tail::default(),
@@ -86,7 +84,6 @@ pub fn dialogue(
 pub struct Exchange {
     protocol: Box<dyn Protocol>,
     talk: Talk,
-    pub(super) secrets: Secrets,
     pub(super) messages: watch::Receiver<Vec<Message>>,
     outputs: u64,
     stderr: Tail,
@@ -149,7 +146,7 @@ impl Exchange {
     }
 
     fn on_stdout(&mut self, line: Line) -> Vec<u8> {
-        let bytes = self.secrets.redact(line.bytes);
+        let bytes = line.bytes;
         let mut progress = !bytes.is_empty();
         if line.part == Part::Whole {
             let text = String::from_utf8_lossy(&bytes);
@@ -168,7 +165,7 @@ impl Exchange {
 
     /// The raw log stays valid JSON lines, so stderr goes to the readable one.
     fn on_stderr(&mut self, line: Line) -> Vec<u8> {
-        let bytes = self.secrets.redact(line.bytes);
+        let bytes = line.bytes;
         self.outputs += u64::from(!bytes.is_empty());
         self.stderr.push(&bytes);
         let text = String::from_utf8_lossy(&bytes);

@@ -3,7 +3,7 @@
 use std::{fs, future::pending, process::Stdio, time::Duration};
 
 use anyhow::Context;
-use longshore_proto::v1::{AgentStep, FailureKind, LeaseSecrets};
+use longshore_proto::v1::{AgentStep, FailureKind, LeaseSecrets, SecretPurpose};
 use tokio::sync::{mpsc, watch};
 use tracing::instrument;
 use uuid::Uuid;
@@ -141,6 +141,8 @@ impl Sitting<'_> {
             adapter::prepare(&step, &places, &doorway).map_err(Fault)
         });
         let Invocation { program, args, env, read_only, writable, grace, route, mut dialogue } = invocation.await?;
+        // A login may just have been renewed.
+        attempt.learn_own_keys().await?;
         dialogue.listen(messages.subscribe());
         progress.follow(&dialogue, scratch.host.clone());
 
@@ -156,10 +158,10 @@ impl Sitting<'_> {
 
     async fn doorway(&self) -> Result<Doorway, Fault> {
         let attempt = self.attempt;
-        if self.step.model_secrets {
-            return Err(Fault::new(FailureKind::SecretMissing, "this worker cannot read the agent's secrets"));
-        }
-        let secrets = LeaseSecrets::default();
+        let secrets = match self.step.model_secrets {
+            true => Box::pin(attempt.secrets(SecretPurpose::Model)).await?,
+            false => LeaseSecrets::default(),
+        };
         Ok(Doorway {
             url: attempt.gateway().await?.url(),
             token: format!("longshore-{}", Uuid::new_v4().simple()),

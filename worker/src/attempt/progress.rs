@@ -48,7 +48,7 @@ impl<'a> Progress<'a> {
     }
 
     pub(super) fn follow(&self, dialogue: &Dialogue, scratch: PathBuf) {
-        let source = Source { scratch, kind: self.kind.to_owned(), secrets: dialogue.secrets() };
+        let source = Source { scratch, kind: self.kind.to_owned(), redactor: self.attempt.log.redactor().clone() };
         self.program.send_replace(Some(Program { standing: dialogue.standing(), source: source.into() }));
     }
 

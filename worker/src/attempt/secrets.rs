@@ -1,13 +1,18 @@
 //! What an attempt asks the server about secrets: the values that its lease names, and how to recognise the rest.
 
 use longshore_proto::v1::{FailureKind, LeaseSecrets, SecretPurpose};
-use longshore_runtime::problem::Kind;
+use longshore_runtime::{mask::fingerprints, problem::Kind};
 
 use super::Attempt;
 use crate::{
+    adapter,
+    disk::blocking,
     fault::Fault,
     git::{Credential, Keyring, url::Server},
 };
+
+/// A placeholder such as `not-needed` is no key, and hiding it would mangle ordinary words.
+const SHORTEST_OWN_KEY: usize = 12;
 
 impl Attempt<'_> {
     /// It waits out an outage, so it belongs within the limit.
@@ -33,7 +38,13 @@ impl Attempt<'_> {
                 self.log.note(format!("a secret is not redacted, since {why}")).await;
             }
         }
-        Ok(())
+        self.learn_own_keys().await
+    }
+
+    /// The worker's model keys and logins, which a program can read without a sandbox.
+    pub(super) async fn learn_own_keys(&self) -> Result<(), Fault> {
+        let keys = blocking(adapter::own_keys).await.into_iter().filter(|key| key.len() >= SHORTEST_OWN_KEY);
+        Ok(self.log.redactor().add(keys.flat_map(|key| fingerprints("model-key", &key, &[])).collect())?)
     }
 }
 

@@ -125,7 +125,7 @@ fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) ->
     let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
 
     let protocol = protocol::Claude::new(step.prompt.clone(), credentials.login, resumed.is_some());
-    let dialogue = stream::dialogue(NAME, protocol, notices, login::own_keys(host));
+    let dialogue = stream::dialogue(NAME, protocol, notices);
     Ok(Invocation { program, args, env, read_only, writable, grace: Some(GRACE), route: Some(route), dialogue })
 }
 

@@ -107,7 +107,7 @@ fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) ->
         writable: Vec::new(),
         grace: None,
         route: Some(route),
-        dialogue: stream::dialogue(NAME, protocol, notices, login::own_keys(host)),
+        dialogue: stream::dialogue(NAME, protocol, notices),
     })
 }
 

@@ -96,17 +96,6 @@ async fn a_prompt_is_only_text() {
 
 #[tokio::test]
 #[ignore = "needs the real agent programs: scripts/test --all"]
-async fn a_printed_key_stays_out_of_both_logs() {
-    for kind in KINDS {
-        let run = Trial::new(kind, [Reply::shell("env"), Reply::say(format!("It is {KEY}"))]).await.run().await;
-        assert_eq!(run.conclusion.final_message, "It is [redacted]");
-        let raw = String::from_utf8_lossy(&run.raw);
-        assert!(raw.contains("PATH=") && !raw.contains(KEY) && !run.log.contains(KEY), "{kind}");
-    }
-}
-
-#[tokio::test]
-#[ignore = "needs the real agent programs: scripts/test --all"]
 async fn a_stopped_attempt_keeps_its_usage() {
     for kind in KINDS {
         let trial = Trial::new(kind, [Reply::shell("true"), Reply::Refuse(Refusal::RateLimit)]).await;

@@ -9,7 +9,8 @@ use std::{
 use uuid::Uuid;
 
 use crate::{
-    adapter::{Handle, LINE_LIMIT, Secrets},
+    adapter::{Handle, LINE_LIMIT},
+    redact::Redactor,
     attempt::walk::walk,
     disk::open_regular_in,
 };
@@ -24,7 +25,7 @@ const MAX_ENTRIES: usize = 20_000;
 pub struct Source {
     pub scratch: PathBuf,
     pub kind: String,
-    pub secrets: Secrets,
+    pub redactor: Redactor,
 }
 
 /// The copy after an update.
@@ -72,7 +73,7 @@ impl Source {
             if (&mut lines).take(LINE_LIMIT as u64).read_until(b'\n', &mut line)? == 0 {
                 break;
             }
-            let line = self.secrets.redact(line);
+            let line = self.redactor.redact(line);
             if unchanged.is_none() {
                 theirs.clear();
                 (&mut known).take(line.len() as u64).read_to_end(&mut theirs)?;

@@ -12,7 +12,7 @@ use super::{
     copy::{MAX_BYTES, Source, Update},
     parts::{Part, plan},
 };
-use crate::adapter::{LINE_LIMIT, Secrets};
+use crate::{adapter::LINE_LIMIT, redact::Redactor};
 
 const KEY: &str = "dummy-key-of-the-worker";
 
@@ -29,7 +29,9 @@ impl Desk {
         let scratch = root.path().join("scratch");
         let file = scratch.join(format!("claude/projects/tree/{id}.jsonl"));
         fs::create_dir_all(file.parent().unwrap()).unwrap();
-        let source = Source { scratch, kind: "claude".into(), secrets: Secrets::new(vec![KEY.into()]) };
+        let redactor = Redactor::default();
+        redactor.add(longshore_runtime::mask::fingerprints("key", KEY, &[])).unwrap();
+        let source = Source { scratch, kind: "claude".into(), redactor };
         Self { root, source, id, file }
     }
 
@@ -68,7 +70,7 @@ fn a_line_of_any_length_is_whole_or_absent() {
 fn the_key_stays_out_and_is_no_rewrite() {
     let desk = Desk::new();
     desk.copy_of(&format!("KEY={KEY}\n"));
-    assert_eq!(desk.copy_of(&format!("KEY={KEY}\nmore\n")), ("KEY=[redacted]\nmore\n".into(), 15));
+    assert_eq!(desk.copy_of(&format!("KEY={KEY}\nmore\n")), ("KEY=[redacted:key]\nmore\n".into(), 19));
 }
 
 #[test]
