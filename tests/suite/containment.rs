@@ -10,7 +10,7 @@ use std::{
 
 use longshore_harness::{Fleet, Site, model::login};
 
-use crate::gateway::set_secret;
+use crate::secrets;
 
 /// What an agent finds of all that is planted, on a worker with these flags.
 async fn findings(flags: &[&str]) -> Vec<String> {
@@ -23,12 +23,12 @@ async fn findings(flags: &[&str]) -> Vec<String> {
     fs::write(home.join(".git-credentials"), "https://git:planted-git-file@git.test\n").unwrap();
     let worker = fleet.worker("w1").args(flags).env("PATH", "/usr/bin:/bin");
     worker.env("ANTHROPIC_API_KEY", "planted-model-variable").env("GITHUB_TOKEN", "planted-git-variable").join().await;
-    set_secret(&fleet, "key", "planted-model-secret").await;
+    secrets::set(&fleet, &["key"], "planted-model-secret").await;
     fleet.cli.ok(&["agent", "set", "script", "--base-url", &model.url(), "--key-secret", "key"]).await;
     fleet.set_repo(&["--allow-unsandboxed"]).await;
 
     let gate = fleet.gate("end");
-    let leave = "for file in work ~/notes; do printf 'planted-%s' other-task > $file; done";
+    let leave = "for file in work ~/notes; do printf 'planted-%s\\n' other-task > $file; done";
     let other = fleet.enqueue(&format!("{leave}; echo in $(readlink /proc/self/ns/net); {}", gate.wait())).await;
     fleet.logged(&other, "in net:[").await;
     let others_network =

@@ -4,33 +4,25 @@ use longshore_harness::{
     Fleet, Site,
     model::{Model, Reply, login},
 };
+use tokio::{
+    io::copy_bidirectional,
+    net::{TcpListener, TcpStream},
+};
+use tokio_rustls::{TlsAcceptor, rustls::ServerConfig};
 
 use crate::{
     delivery::attempts,
     lab::{AGENTS, KEYS, Lab, does},
     sandbox::fleets_with_and_without_a_sandbox,
+    secrets,
 };
 
 const KEY: &str = "dummy-key-of-the-secret";
 const CALL: &str = r#"curl -sSN -H "authorization: Bearer $OPENAI_API_KEY" -H content-type:application/json"#;
 
-pub async fn set_secret(fleet: &Fleet, name: &str, value: &str) {
-    let file = fleet.dir().join("admin-home/secret");
-    std::fs::write(&file, value).unwrap();
-    fleet.cli.ok(&["secret", "set", name, "--from-file", file.to_str().unwrap()]).await;
-    std::fs::remove_file(file).unwrap();
-}
-
-/// Prints the files and variables that hold a `dummy-` value or a JWT of a dummy login. It encodes them, since
-/// the worker would mask the values.
-const SEARCH: &str = r#"{ env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; find "$HOME" /longshore/scratch /tmp -type f -exec cat {} +; } 2>/dev/null | grep -aoE 'dumm[y][-_][a-z]+|eyJhbGciOiJub25lIn[0]|longshor[e]-[0-9a-f]{32}' | sort -u | rev > seen.txt"#;
-
-/// All that the agent could find is its token.
-async fn assert_saw_no_key(lab: &Lab, number: &str) {
-    let seen = lab.fleet.remote.read(&lab.fleet.delivered(number).await, "seen.txt");
-    let seen: Vec<String> = seen.lines().map(|line| line.chars().rev().collect()).collect();
-    assert!(seen.len() <= 1 && seen.iter().all(|found| found.starts_with("longshore-")), "{seen:?}");
-}
+/// Lists each `dummy-` value and each JWT of a dummy login that the agent can read, backwards, since the worker
+/// would not push a key.
+const SEARCH: &str = r#"{ env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; find "$HOME" /longshore/scratch /tmp -type f -exec cat {} +; } 2>/dev/null | grep -aoE 'dumm[y][-_][a-z]+|eyJhbGciOiJub25lIn[0]' | sort -u | rev > seen.txt"#;
 
 #[tokio::test]
 #[ignore = "needs the real agent programs: scripts/test --all"]
@@ -38,7 +30,8 @@ async fn the_real_agents_finish_with_each_kind_of_credential_and_their_shell_see
     let lab = Lab::start(&[KEYS[0], KEYS[1], ("CLAUDE_CODE_OAUTH_TOKEN", "dummy-oauth-token")]).await;
     let home = lab.worker_home();
     let [claudes, codexs] = [login::claude(&home.join(".claude")), login::codex(&home.join(".codex"))];
-    set_secret(&lab.fleet, "key", KEY).await;
+    secrets::set(&lab.fleet, &["key"], KEY).await;
+    lab.fleet.set_repo(&["--env", "DECOY=dummy-decoy"]).await;
     let company = ["--base-url", lab.model.url(), "--key-secret", "key"];
     let cases: [(_, &[_], &str); 9] = [
         ("claude", &[], KEYS[0].1),
@@ -55,7 +48,8 @@ async fn the_real_agents_finish_with_each_kind_of_credential_and_their_shell_see
         let agent = format!("agent-{index}");
         lab.fleet.cli.ok(&[&["agent", "add", &agent, "--kind", kind], flags].concat()).await;
         let (number, brief) = lab.enqueue(&agent, does(SEARCH)).await;
-        assert_saw_no_key(&lab, &number).await;
+        let seen = lab.fleet.remote.read(&lab.fleet.delivered(&number).await, "seen.txt");
+        assert_eq!(seen.chars().rev().collect::<String>(), "dummy-decoy", "{kind} {flags:?}");
         assert_eq!(lab.requests(&brief).iter().map(|sent| &sent.credential).collect::<Vec<_>>(), [credential; 2]);
         let log = lab.fleet.logs(&number).await;
         assert!(!log.contains("longshore: refused") && !log.contains("the gateway"), "{kind} {flags:?}: {log}");
@@ -101,8 +95,8 @@ async fn a_key_of_the_workers_that_an_agent_comes_by_is_masked() {
 async fn a_command_agent_calls_a_companys_gateway_with_a_token_that_ends_with_its_attempt() {
     for fleet in fleets_with_and_without_a_sandbox().await {
         let site = Site::start().await;
-        set_secret(&fleet, "key", KEY).await;
-        set_secret(&fleet, "tenant", "dummy-tenant-secret").await;
+        secrets::set(&fleet, &["key"], KEY).await;
+        secrets::set(&fleet, &["tenant"], "dummy-tenant-secret").await;
         let headers = ["--header", "X-Team=core", "--header-secret", "X-Tenant=tenant"];
         let agent = ["agent", "set", "script", "--base-url", &format!("{}/ai", site.url()), "--key-secret", "key"];
         fleet.cli.ok(&[&agent[..], &headers].concat()).await;
@@ -125,6 +119,40 @@ async fn a_command_agent_calls_a_companys_gateway_with_a_token_that_ends_with_it
 }
 
 #[tokio::test]
+async fn the_key_goes_over_tls_only_to_a_server_that_the_worker_trusts() {
+    let (mut fleet, site) = (Fleet::start().workers(0).await, Site::start().await);
+    let [trusted, stranger] = [(); 2].map(|()| rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap());
+    let roots = fleet.dir().join("gates/roots.pem");
+    std::fs::write(&roots, trusted.cert.pem()).unwrap();
+    fleet.worker("w1").env("SSL_CERT_FILE", roots).join().await;
+    secrets::set(&fleet, &["key"], KEY).await;
+
+    for (identity, expected, visits) in [(stranger, "invalid peer certificate", 0), (trusted, Site::GREETING, 1)] {
+        let (chain, key) = (vec![identity.cert.der().clone()], identity.signing_key.serialize_der().try_into());
+        let config = ServerConfig::builder_with_provider(longshore_runtime::tls::provider())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(chain, key.unwrap())
+            .unwrap();
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("https://{}", listener.local_addr().unwrap());
+        let serve_once = async {
+            let mut outside = TlsAcceptor::from(std::sync::Arc::new(config)).accept(listener.accept().await?.0).await?;
+            copy_bidirectional(&mut outside, &mut TcpStream::connect(site.address).await?).await
+        };
+        fleet.cli.ok(&["agent", "set", "script", "--base-url", &url, "--key-secret", "key"]).await;
+        let task = fleet.enqueue(&format!("{CALL} $OPENAI_BASE_URL/models > answer")).await;
+        let branch = tokio::select! {
+            branch = fleet.delivered(&task) => branch,
+            _ = serve_once => fleet.delivered(&task).await,
+        };
+        let answer = fleet.remote.read(&branch, "answer");
+        assert!(answer.contains(expected) && site.visits().len() == visits, "{answer}");
+    }
+}
+
+#[tokio::test]
 async fn a_missing_secret_stops_the_attempt_before_any_call() {
     let (mut fleet, site) = (Fleet::start().workers(0).await, Site::start().await);
     fleet.worker("w1").env(KEYS[0].0, KEYS[0].1).env(KEYS[1].0, KEYS[1].1).join().await;
@@ -138,7 +166,7 @@ async fn a_missing_secret_stops_the_attempt_before_any_call() {
 async fn the_start_of_a_reply_that_never_ends_reaches_the_agent() {
     let (fleet, model) = (Fleet::start().await, Model::start().await);
     model.script("", [Reply::Stall]);
-    set_secret(&fleet, "key", KEY).await;
+    secrets::set(&fleet, &["key"], KEY).await;
     fleet.cli.ok(&["agent", "set", "script", "--base-url", model.url(), "--key-secret", "key"]).await;
     let call = format!(r#"{CALL} -H session-id:one -d '{{"model": "any"}}' $OPENAI_BASE_URL/responses"#);
     let task = fleet.enqueue(&call).await;

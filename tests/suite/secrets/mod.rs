@@ -16,7 +16,7 @@ const CORE: &str = "Dummy0Value";
 /// Shell that has [`TOKEN`] in `$A$B`, without the brief holding it.
 const HALVES: &str = r#"A=npm_Dummy0; B='Value"1For\2Tests3'"#;
 
-async fn set(fleet: &Fleet, args: &[&str], value: &str) -> String {
+pub async fn set(fleet: &Fleet, args: &[&str], value: &str) -> String {
     let output = fleet.cli.run_with_input(&[&["secret", "set"], args].concat(), value.as_bytes()).await;
     assert_eq!(output.code, 0, "{output:?}");
     output.stderr

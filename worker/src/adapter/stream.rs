@@ -62,11 +62,7 @@ impl Talk {
 }
 
 /// `notices` open the readable log.
-pub fn dialogue(
-    agent: &'static str,
-    mut protocol: impl Protocol + 'static,
-    notices: Vec<String>,
-) -> Dialogue {
+pub fn dialogue(agent: &'static str, mut protocol: impl Protocol + 'static, notices: Vec<String>) -> Dialogue {
     let mut talk =
         Talk { journal: Journal::new(agent), unsent: BytesMut::new(), inbox: Inbox::default(), answered: false };
     notices.into_iter().for_each(|notice| talk.emit(Event::Notice(notice)));
