@@ -4,6 +4,7 @@
 mod access;
 mod agent_output;
 mod agents;
+mod caps;
 mod chaos;
 mod checkpoints;
 mod cli;
@@ -32,7 +33,9 @@ mod resources;
 mod salvage;
 mod sandbox;
 mod secrets;
+mod services;
 mod setup;
+mod setup_secrets;
 mod spool;
 mod steering;
 mod storage;

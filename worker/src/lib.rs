@@ -38,7 +38,7 @@ use crate::{
     gateway::Uplink,
     link::{Bulk, Leases, Link, Spool},
     metrics::Metrics,
-    sandbox::Sandbox,
+    sandbox::{Caps, Sandbox},
     upkeep::Upkeep,
 };
 pub use crate::{
@@ -54,6 +54,7 @@ pub async fn run(options: Options, shutdown: CancellationToken) -> anyhow::Resul
     // The sandbox is tried first, so that a machine which cannot work does not use up a token.
     let sandbox = Sandbox::open(&options, &folder.root, &folder.transient).await?;
     link::join::check_key_is_hidden(&options, &sandbox).await?;
+    let caps = Caps::open(&options, &folder.root, sandbox.confines());
     let joined = shutdown.run_until_cancelled(link::join::credentials(&options, &folder.root)).await;
     let Some(credentials) = joined.transpose()? else { return Ok(()) };
 
@@ -64,6 +65,7 @@ pub async fn run(options: Options, shutdown: CancellationToken) -> anyhow::Resul
         agents: adapter::installed(),
         labels: options.labels.iter().cloned().collect(),
         sandboxed: sandbox.confines(),
+        docker: sandbox.has_docker(),
         started: UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64,
         ..Hello::default()
     };
@@ -71,6 +73,7 @@ pub async fn run(options: Options, shutdown: CancellationToken) -> anyhow::Resul
     let keeper = replicas.keeper().clone();
     let worker = Arc::new(Worker {
         sandbox,
+        caps: Arc::new(caps),
         uplink: Uplink::from_env(),
         bulk: Bulk::new(replicas.sibling()),
         repos: Repos::new(folder.mirrors.clone(), folder.transient.clone(), hello.slots as usize),

@@ -50,6 +50,22 @@ pub struct Options {
     #[arg(long, env = "LONGSHORE_WORKER_SANDBOX", value_enum, default_value_t)]
     pub sandbox: SandboxKind,
 
+    /// A Docker socket to show to repos with `--docker`; whoever has it is as good as root here
+    #[arg(long, env = "LONGSHORE_WORKER_DOCKER_SOCKET", value_name = "PATH")]
+    pub docker_socket: Option<PathBuf>,
+
+    /// The most memory for one attempt, unless its repo sets its own [default: 90% of the machine's]
+    #[arg(long, env = "LONGSHORE_WORKER_MAX_MEMORY", value_name = "SIZE", value_parser = memory)]
+    pub max_memory: Option<ByteSize>,
+
+    /// The most processes and threads for one attempt, unless its repo sets its own
+    #[arg(long, env = "LONGSHORE_WORKER_MAX_PROCESSES", value_name = "N", default_value = "8192")]
+    pub max_processes: NonZeroU32,
+
+    /// Cap attempts by rlimits and counting, even where the worker may make cgroups
+    #[arg(long, env = "LONGSHORE_WORKER_NO_CGROUPS")]
+    pub no_cgroups: bool,
+
     /// How often a running agent's edits and conversation are saved
     #[arg(long, env = "LONGSHORE_WORKER_CHECKPOINT_INTERVAL", value_name = "DURATION", default_value = "15s", value_parser = duration)]
     pub checkpoint_interval: Duration,
@@ -104,4 +120,8 @@ fn duration(text: &str) -> Result<Duration, String> {
 fn size(text: &str) -> Result<ByteSize, &'static str> {
     let has_unit = |size: &ByteSize| size.as_u64() == 0 || text.contains(char::is_alphabetic);
     text.trim().parse().ok().filter(has_unit).ok_or("write a size with its unit, such as 500MB or 20GiB")
+}
+
+fn memory(text: &str) -> Result<ByteSize, &'static str> {
+    Some(size(text)?).filter(|size| *size >= ByteSize::mib(16)).ok_or("no program starts in less than 16MiB")
 }

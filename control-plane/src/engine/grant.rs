@@ -38,6 +38,7 @@ pub fn message(record: &Record, lease: &Lease, step: Step) -> wire::Lease {
             docker: repo.docker,
             git_secret: repo.git_secret.is_some(),
             setup_secrets: repo.setup_secrets.keys().cloned().collect(),
+            setup_scope: format!("{:?}", (repo.project(), &repo.setup_secrets)),
             setup_secrets_on_changes: repo.setup_secrets_on_changes,
         }),
         step: Some(wire_step(step, record)),

@@ -38,6 +38,9 @@ KillMode=mixed
 TimeoutStopSec={STOP_SECONDS}
 # An agent that runs out of memory does not take the service with it.
 OOMPolicy=continue
+# A worker caps each attempt in a cgroup of its own.
+Delegate=memory pids
+TasksMax=infinity
 
 [Install]
 WantedBy={target}

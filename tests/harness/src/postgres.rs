@@ -67,6 +67,11 @@ impl Postgres {
         postgres
     }
 
+    /// The folder of `initdb`, `psql` and the rest.
+    pub fn programs() -> &'static Path {
+        &PROGRAMS
+    }
+
     pub fn url(&self) -> String {
         format!("host={} user=postgres dbname=postgres port={}", self.dir.path().display(), self.port)
     }

@@ -9,6 +9,7 @@ use super::{
     converse::converse,
     outputs::Outputs,
     progress::Progress,
+    services::Services,
     start::{Start, stamp},
     workspace::Workspace,
 };
@@ -31,13 +32,16 @@ pub async fn run(
         prepared => prepared?,
     }
 
+    let mut services = Services::beside(attempt, &workspace).await?;
+    services.optional = !start.is_at_base();
+
     let outputs = Outputs::new(attempt, start);
     let progress = Progress::new(attempt, start, step);
     let mut capture = step.writes.then(|| Capture::new(attempt, start, &workspace, stamp));
     let checkpoints = Checkpoints { attempt, start, progress: &progress, capture: capture.as_mut() };
     // These futures are large, and each layer around them would hold copies on the thread's stack.
     let agent = Box::pin(converse(attempt, &mut workspace, step, &outputs, &progress));
-    let Conclusion { final_message, failure } = Box::pin(checkpoints.during(agent)).await?;
+    let Conclusion { final_message, failure } = Box::pin(services.during(Box::pin(checkpoints.during(agent)))).await?;
 
     let mut found = AgentEvidence { final_message, ..progress.evidence(attempt.parcel).await };
     found.report = outputs.report().await;

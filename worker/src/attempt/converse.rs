@@ -89,6 +89,7 @@ impl Sitting<'_> {
             attempt.limit.within(self.prepare(workspace, step, scratch)).await?;
         let (folders, standing) =
             ([workspace.tree.host.clone(), self.outputs.folder.host.clone()], dialogue.standing());
+        let guard = workspace.guard.clone();
         let run = async {
             let stdio = [Stdio::piped(), Stdio::piped(), Stdio::piped()];
             let mut process = attempt.worker.sandbox.spawn(launch, stdio).await?;
@@ -117,7 +118,7 @@ impl Sitting<'_> {
                     fault = idle => fault,
                 }
             };
-            Ok::<_, Fault>(process.supervise(output, stop).await?)
+            Ok::<_, Fault>(guard.supervise(process, output, stop).await?)
         };
         let (status, stopped) = workspace.slot().lend(run).await?;
         drop(pass);

@@ -8,6 +8,7 @@ mod checks;
 mod contents;
 mod conversation;
 mod converse;
+mod guard;
 mod limit;
 mod messages;
 mod network;
@@ -16,6 +17,7 @@ mod progress;
 mod push;
 mod repos;
 mod secrets;
+mod services;
 mod shell;
 mod start;
 mod walk;
@@ -42,12 +44,13 @@ use crate::{
     git::Credential,
     link::{Bulk, Log, Parcel, Spool},
     metrics::Metrics,
-    sandbox::Sandbox,
+    sandbox::{Caps, Sandbox},
 };
 
 /// What all attempts share.
 pub struct Worker {
     pub sandbox: Sandbox,
+    pub caps: Arc<Caps>,
     pub uplink: Arc<Uplink>,
     pub bulk: Bulk,
     pub repos: Repos,

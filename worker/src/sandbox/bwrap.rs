@@ -31,6 +31,8 @@ const CREDENTIALS: [&str; 9] = [
     "pip.conf",
 ];
 
+const LOADS_CODE: [&str; 4] = ["BASH", "GCONV_PATH", "LD_", "SHELLOPTS"];
+
 const NAMESPACES: [&str; 9] = [
     "--unshare-user",
     "--unshare-pid",
@@ -55,6 +57,8 @@ pub struct Bwrap {
     /// The git directories of checkouts that are on the PATH.
     histories: Vec<PathBuf>,
     worker_dir: PathBuf,
+    /// A read-only mount does not keep programs from connecting to it, so it is hidden in each.
+    docker: Option<PathBuf>,
     etc: Scratch,
 }
 
@@ -65,7 +69,12 @@ pub fn unusable(cause: &str) -> Problem {
 }
 
 impl Bwrap {
-    pub fn new(mounts: &[PathBuf], worker_dir: PathBuf, transient: &Path) -> Result<Self, Problem> {
+    pub fn new(
+        mounts: &[PathBuf],
+        worker_dir: PathBuf,
+        docker: Option<PathBuf>,
+        transient: &Path,
+    ) -> Result<Self, Problem> {
         let program = which::which("bwrap").ok().and_then(|found| std::path::absolute(found).ok());
         let program = program.ok_or_else(|| unusable("bubblewrap (bwrap) is not on the worker's PATH"))?;
 
@@ -95,7 +104,7 @@ impl Bwrap {
         for live in etc::LIVE.into_iter().filter(|live| Path::new(live).exists()) {
             system.extend(["--ro-bind-try", live, live].map(OsString::from));
         }
-        Ok(Self { program, system, shown, histories, worker_dir, etc: copy })
+        Ok(Self { program, system, shown, histories, worker_dir, docker, etc: copy })
     }
 
     pub fn command(&self, launch: Launch) -> Command {
@@ -129,9 +138,9 @@ impl Bwrap {
         }
 
         // Anyone on the machine can read a command line, so values travel in bubblewrap's own environment,
-        // but for those that would make bubblewrap itself load code.
+        // but for those that would make bubblewrap itself, or the shell that starts it, load code.
         for (name, value) in launch.env {
-            if name.as_encoded_bytes().starts_with(b"LD_") {
+            if LOADS_CODE.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes())) {
                 command.args([OsStr::new("--setenv"), &name, &value]);
             } else {
                 command.env(name, value);
@@ -148,7 +157,12 @@ impl Bwrap {
                 command.arg("--ro-bind").arg(self.etc.path().join(etc::BLANK)).arg(shown.join(name));
             }
         }
-        if let Some(within) = shown.canonicalize().ok().and_then(|real| self.worker_dir.strip_prefix(real).ok()) {
+        let Ok(real) = shown.canonicalize() else { return };
+        if let Some(within) = self.docker.iter().filter(|it| it.exists()).find_map(|it| it.strip_prefix(&real).ok()) {
+            let socket: PathBuf = shown.join(within).components().collect();
+            command.arg("--ro-bind").arg(self.etc.path().join(etc::BLANK)).arg(socket);
+        }
+        if let Ok(within) = self.worker_dir.strip_prefix(real) {
             command.arg("--tmpfs").arg(shown.join(within));
         }
     }

@@ -2,7 +2,9 @@
 
 use std::{collections::HashMap, fs, time::Duration};
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, getpid, kill_process, kill_process_group};
+
+use super::cap::figure;
 
 /// Without a sandbox, this variable marks the processes of one program, also those that left its group.
 pub const MARK: &str = "LONGSHORE_PROCESS_MARK";
@@ -52,20 +54,7 @@ impl Family {
 
     /// What its processes have used so far. One that has ended counts with the parent that waited for it.
     pub fn cpu_time(&self) -> Duration {
-        let (mut members, mut children) = (Vec::new(), HashMap::<_, Vec<_>>::new());
-        for process in processes() {
-            let in_group = matches!(self, Self::Group { leader, .. } if process.group == leader.as_raw_pid());
-            match in_group || self.includes(&process) {
-                true => members.push(process),
-                false => children.entry(process.parent).or_default().push(process),
-            }
-        }
-        let mut ticks = 0;
-        while let Some(member) = members.pop() {
-            ticks += member.used;
-            members.extend(children.remove(&member.id.as_raw_pid()).unwrap_or_default());
-        }
-        TICK.mul_f64(ticks as f64)
+        TICK.mul_f64(Census::of(&[self]).0.iter().map(|member| member.used).sum::<u64>() as f64)
     }
 
     fn includes(&self, process: &Status) -> bool {
@@ -78,6 +67,49 @@ impl Family {
             }
         }
     }
+}
+
+/// The processes of some families, at one moment.
+pub(super) struct Census(Vec<Status>);
+
+impl Census {
+    pub fn of(families: &[&Family]) -> Self {
+        let (mut pending, mut children) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+        for process in processes() {
+            let in_group = |family: &Family| matches!(family, Family::Group { leader, .. } if process.group == leader.as_raw_pid());
+            match families.iter().any(|family| in_group(family) || family.includes(&process)) {
+                true => pending.push(process),
+                false => children.entry(process.parent).or_default().push(process),
+            }
+        }
+        let mut members = Vec::new();
+        while let Some(member) = pending.pop() {
+            pending.extend(children.remove(&member.id.as_raw_pid()).unwrap_or_default());
+            members.push(member);
+        }
+        Self(members)
+    }
+
+    pub fn threads(&self) -> u64 {
+        self.0.iter().map(|member| member.threads).sum()
+    }
+
+    /// As in a cgroup, a shared page counts once, and the cache of a file not at all. That takes long to find out,
+    /// so it is asked only when the resident sizes are too much.
+    pub fn uses_more_than(&self, bytes: u64) -> bool {
+        let total = |file: &str, size: fn(&str) -> Option<u64>| {
+            let table = |member: &Status| fs::read(format!("/proc/{}/{file}", member.id.as_raw_pid())).ok();
+            self.0.iter().filter_map(|member| size(&String::from_utf8_lossy(&table(member)?))).sum::<u64>() << 10
+        };
+        let share = |table: &str| Some(figure(table, "Pss:")?.saturating_sub(figure(table, "Pss_File:").unwrap_or(0)));
+        total("status", |table| figure(table, "VmRSS:")) > bytes && total("smaps_rollup", share) > bytes
+    }
+}
+
+/// Whether a process is the worker, or one that it started.
+pub(super) fn descends_from_worker(id: i32) -> bool {
+    let mut lineage = std::iter::successors(Pid::from_raw(id), |id| Pid::from_raw(Status::of(*id)?.parent));
+    lineage.any(|id| id == getpid())
 }
 
 fn processes() -> impl Iterator<Item = Status> {
@@ -93,6 +125,7 @@ struct Status {
     started: u64,
     /// Ticks of the CPU, its own and those of the children that it has waited for.
     used: u64,
+    threads: u64,
 }
 
 impl Status {
@@ -106,6 +139,7 @@ impl Status {
             parent: fields.get(1)?.parse().ok()?,
             group: fields.get(2)?.parse().ok()?,
             started: fields.get(19)?.parse().ok()?,
+            threads: fields.get(17)?.parse().ok()?,
             used: fields.get(11..15)?.iter().map(|ticks| ticks.parse::<u64>().ok()).sum::<Option<_>>()?,
         })
     }

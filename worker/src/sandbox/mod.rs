@@ -1,6 +1,8 @@
 //! Where set-up, agents and checks run: bubblewrap, or with `--sandbox none` just a cleared environment.
 
 mod bwrap;
+mod cap;
+mod docker;
 mod environment;
 mod etc;
 mod family;
@@ -34,6 +36,7 @@ use tracing::warn;
 use self::bwrap::Bwrap;
 pub use self::environment::variables;
 pub use self::{
+    cap::{Cap, Caps},
     family::Family,
     network::{Network, run_helper},
     process::Process,
@@ -48,7 +51,7 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
 pub const SHELL: &str = "/bin/sh";
 
 /// A program to run, and what it sees beyond the system's files. Folders are named as seen from inside.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Launch {
     pub program: PathBuf,
     pub args: Vec<OsString>,
@@ -61,6 +64,8 @@ pub struct Launch {
     pub writable: Vec<Place>,
     /// Unset: an empty one of its own.
     pub network: Option<Network>,
+    /// Unset only for the worker's own programs, which save the work of an attempt that has hit it.
+    pub cap: Option<Cap>,
 }
 
 impl Launch {
@@ -72,6 +77,7 @@ impl Launch {
 pub struct Sandbox {
     /// Bubblewrap's program, unless there is no sandbox.
     bwrap: Option<PathBuf>,
+    docker: Option<PathBuf>,
     spawner: mpsc::Sender<Request>,
 }
 
@@ -88,7 +94,10 @@ impl Sandbox {
         let (mounts, dir, transient) = (options.mounts.clone(), dir.to_owned(), transient.to_owned());
         let earlier = transient.clone();
         blocking(move || orphans::end(&earlier)).await;
-        let bwrap = blocking(move || confines.then(|| Bwrap::new(&mounts, dir, &transient)).transpose()).await?;
+        let docker = options.docker_socket.as_deref().map(docker::socket).transpose()?;
+        let hidden = docker.clone();
+        let bwrap =
+            blocking(move || confines.then(|| Bwrap::new(&mounts, dir, hidden, &transient)).transpose()).await?;
         let program = bwrap.as_ref().map(|bwrap| bwrap.program.clone());
         let inherited = environment::inherited(confines);
 
@@ -106,7 +115,7 @@ impl Sandbox {
         let started = thread::Builder::new().name("spawner".to_owned()).spawn(spawn_all);
         started.map_err(|error| Problem::failed(format!("cannot start a thread: {error}")))?;
 
-        let sandbox = Self { bwrap: program, spawner };
+        let sandbox = Self { bwrap: program, docker, spawner };
         if confines {
             let probed = timeout(PROBE_TIMEOUT, sandbox.probe()).await.context("it hangs").flatten();
             probed.map_err(|error| bwrap::unusable(&format!("bubblewrap cannot run here: {error:#}")))?;
@@ -159,6 +168,7 @@ impl Sandbox {
 }
 
 fn spawn(bwrap: Option<&Bwrap>, launch: Launch, [stdin, stdout, stderr]: [Stdio; 3]) -> io::Result<Process> {
+    let cap = launch.cap.clone();
     let mut command = match bwrap {
         Some(bwrap) => bwrap.command(launch),
         None => {
@@ -167,6 +177,9 @@ fn spawn(bwrap: Option<&Bwrap>, launch: Launch, [stdin, stdout, stderr]: [Stdio;
             command
         }
     };
+    if let Some(cap) = &cap {
+        command = cap.around(&command);
+    }
     command.stdin(stdin).stdout(stdout).stderr(stderr);
-    Process::spawn(command, bwrap.is_some())
+    Process::spawn(command, bwrap.is_some(), cap.as_ref())
 }

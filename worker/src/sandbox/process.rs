@@ -1,6 +1,6 @@
 //! A running program, and the end of all that it started.
 
-use std::{io, pin::pin, process::ExitStatus, time::Duration};
+use std::{io, pin::pin, process::ExitStatus, sync::Arc, time::Duration};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{
@@ -9,7 +9,10 @@ use tokio::{
 };
 use uuid::Uuid;
 
-use super::family::{Family, MARK};
+use super::{
+    Cap,
+    family::{Family, MARK},
+};
 use crate::disk::blocking;
 
 const KILL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -22,12 +25,12 @@ pub struct Process {
     pub child: Child,
     /// How long the program may take over a SIGTERM before it is killed. Unset: it gets none.
     pub grace: Option<Duration>,
-    family: Family,
+    family: Arc<Family>,
     ended: bool,
 }
 
 impl Process {
-    pub(super) fn spawn(mut command: Command, confined: bool) -> io::Result<Self> {
+    pub(super) fn spawn(mut command: Command, confined: bool, cap: Option<&Cap>) -> io::Result<Self> {
         let id = Uuid::new_v4().to_string();
         if !confined {
             command.env(MARK, &id);
@@ -36,11 +39,13 @@ impl Process {
         let child = command.process_group(0).spawn()?;
         let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).ok_or(io::ErrorKind::NotFound)?;
         let family = if confined { Family::Namespace { bwrap: leader } } else { Family::group(leader, &id) };
+        let family = Arc::new(family);
+        cap.inspect(|cap| cap.count(&family));
         Ok(Self { child, grace: None, family, ended: false })
     }
 
     pub fn family(&self) -> Family {
-        self.family.clone()
+        Family::clone(&self.family)
     }
 
     /// Reads `output` until the program exits, or until `stop` comes and it is killed. Afterwards none of
@@ -81,7 +86,7 @@ impl Process {
     async fn kill_all(&mut self) -> io::Result<ExitStatus> {
         loop {
             let status = self.child.try_wait()?;
-            if let (Some(status), Family::Namespace { .. }) = (status, &self.family) {
+            if let (Some(status), Family::Namespace { .. }) = (status, &*self.family) {
                 return Ok(status);
             }
             let family = self.family.clone();
@@ -97,7 +102,7 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         // Once bubblewrap is reaped its id may be another's, and its namespace is gone anyway.
-        if !self.ended && (self.child.id().is_some() || matches!(self.family, Family::Group { .. })) {
+        if !self.ended && (self.child.id().is_some() || matches!(*self.family, Family::Group { .. })) {
             // Bubblewrap is held still, or it could make its child after the look for one, and leave it waiting for ever.
             let leader = self.child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
             leader.map(|leader| kill_process_group(leader, Signal::STOP));

@@ -9,6 +9,7 @@ mod contents;
 mod folder;
 mod layout;
 mod manifest;
+mod scrub;
 mod setup;
 mod slot;
 #[cfg(test)]
@@ -29,6 +30,7 @@ pub use self::{
     folder::Folder,
     layout::{Layout, Nested},
     manifest::{Entry, Kind, Manifest},
+    scrub::scrub_secrets,
     setup::{Recipe, Reuse, SetupResult, Setups, output_of_setup},
     slot::{HOME, Slot, TREE},
 };

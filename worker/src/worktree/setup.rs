@@ -25,6 +25,8 @@ pub struct Recipe {
     pub command: String,
     pub env: BTreeMap<String, String>,
     pub keys: Vec<String>,
+    /// The project, and the secrets that it gets.
+    pub scope: String,
     /// Where the set-up sees the tree, since results hold absolute paths.
     pub tree: PathBuf,
 }
@@ -57,6 +59,7 @@ pub struct SetupResult {
 }
 
 /// A result that fits the commit in hand.
+#[derive(Clone)]
 pub struct Reuse {
     pub result: Arc<SetupResult>,
     /// The files that were different when it was built.
@@ -88,7 +91,7 @@ impl SetupResult {
     }
 
     /// Puts the result over a checkout, but for the paths that are `in_place` already.
-    pub(super) fn apply(&self, root: &Path, checkout: &Manifest, in_place: impl Fn(&Path) -> bool) -> io::Result<()> {
+    pub fn apply(&self, root: &Path, checkout: &Manifest, in_place: impl Fn(&Path) -> bool) -> io::Result<()> {
         for path in self.removed.iter().filter(|path| checkout.get(path).is_some()) {
             disk::remove(&root.join(path))?;
         }
@@ -96,6 +99,20 @@ impl SetupResult {
             if checkout.get(path).is_some_and(|there| there.kind != Kind::Folder || kind != Kind::Folder) {
                 disk::remove(&root.join(path))?;
             }
+            copy(&self.files.path().join(path), &root.join(path), kind, mode)?;
+        }
+        Ok(())
+    }
+
+    /// Adds what it wrote to a checkout of a commit that it does not fit, where that covers none of the commit's paths.
+    /// A tree that lies elsewhere than it did gets nothing, as its files would lead back there.
+    pub fn seed(&self, root: &Path, checkout: &Manifest, tree: &Path) -> io::Result<()> {
+        let is_free = |path: &&PathBuf| {
+            checkout.get(path).is_none()
+                && path.ancestors().all(|above| checkout.get(above).is_none_or(|entry| entry.kind == Kind::Folder))
+                && (self.recipe.tree == tree || !path.starts_with(TREE))
+        };
+        for (path, &(kind, mode)) in self.written.iter().filter(|(path, _)| is_free(path)) {
             copy(&self.files.path().join(path), &root.join(path), kind, mode)?;
         }
         Ok(())

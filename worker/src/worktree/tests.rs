@@ -94,8 +94,13 @@ impl Rig {
             slot.reset(self.store.directory(), &layout(commit), None).await.unwrap();
             return false;
         };
-        let recipe =
-            Recipe { command: command.into(), env: BTreeMap::new(), keys: vec!["./lock".into()], tree: "/".into() };
+        let recipe = Recipe {
+            scope: String::new(),
+            command: command.into(),
+            env: BTreeMap::new(),
+            keys: vec!["./lock".into()],
+            tree: "/".into(),
+        };
         let found = self.setups.find(&recipe, &self.store, commit).await.unwrap();
         let reused = found.is_some();
         slot.reset(self.store.directory(), &layout(commit), found).await.unwrap();

@@ -5,6 +5,7 @@ mod fingerprint;
 mod tests;
 
 use std::{
+    collections::BTreeSet,
     io::{self, Read},
     ops::Range,
 };
@@ -62,18 +63,29 @@ impl Masks {
     }
 
     /// The fingerprints that match anywhere in what is left to read, each once.
-    pub fn find(&self, mut reader: impl Read) -> io::Result<Vec<&Fingerprint>> {
-        let (mut found, mut window) = (Vec::new(), Vec::new());
+    pub fn find(&self, reader: impl Read) -> io::Result<Vec<&Fingerprint>> {
+        let mut found = Vec::new();
+        self.search(reader, |_, print| found.extend((!found.contains(&print)).then_some(print)))?;
+        Ok(found)
+    }
+
+    /// The offset and the length of each match in what is left to read.
+    pub fn locate(&self, reader: impl Read) -> io::Result<BTreeSet<(u64, usize)>> {
+        let mut places = BTreeSet::new();
+        self.search(reader, |offset, print| places.extend([(offset, print.length as usize)]))?;
+        Ok(places)
+    }
+
+    /// A match may be reported twice.
+    fn search<'a>(&'a self, mut reader: impl Read, mut report: impl FnMut(u64, &'a Fingerprint)) -> io::Result<()> {
+        let (mut passed, mut window) = (0, Vec::new());
         while !self.is_empty() && (&mut reader).take(READ_BYTES as u64).read_to_end(&mut window)? > 0 {
             let (matches, settled) = self.scan(&window);
-            for (_, print) in matches {
-                if !found.contains(&print) {
-                    found.push(print);
-                }
-            }
+            matches.into_iter().for_each(|(range, print)| report(passed + range.start as u64, print));
             window.drain(..settled);
+            passed += settled as u64;
         }
-        Ok(found)
+        Ok(())
     }
 
     /// The matches in order, and how many bytes at the start can begin no other, whatever follows.
