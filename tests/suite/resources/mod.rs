@@ -3,6 +3,7 @@
 mod editing;
 mod files;
 mod projects;
+mod schemas;
 mod settings;
 mod trials;
 
