@@ -44,6 +44,7 @@ const TABLE: &[(&str, &[&str])] = &[
     ("GetArtifact", READERS),
     ("GetConfig", READERS),
     ("GetLeaseBlob", WORKERS),
+    ("GetLeaseFingerprints", WORKERS),
     ("GetLeaseSecrets", WORKERS),
     ("GetResource", READERS),
     ("GetStatus", READERS),
@@ -56,6 +57,7 @@ const TABLE: &[(&str, &[&str])] = &[
     ("ListOutbox", READERS),
     ("ListResources", READERS),
     ("ListRevisions", READERS),
+    ("ListSecrets", READERS),
     ("ListTasks", READERS),
     ("ListTokens", ADMINS),
     ("ListUsers", ADMINS),
@@ -63,8 +65,10 @@ const TABLE: &[(&str, &[&str])] = &[
     ("PauseQueue", ADMINS),
     ("PauseTask", MEMBERS),
     ("PreviewTask", MEMBERS),
+    ("PurgeArtifacts", ADMINS),
     ("ReadLog", READERS),
     ("RemoveResource", ADMINS),
+    ("RemoveSecret", ADMINS),
     ("RemoveWorker", ADMINS),
     ("Renew", OPEN),
     ("RenewLease", WORKERS),
@@ -80,6 +84,7 @@ const TABLE: &[(&str, &[&str])] = &[
     ("Session", WORKERS),
     ("SetConfig", ADMINS),
     ("SetResource", ADMINS),
+    ("SetSecret", ADMINS),
     ("UndrainWorker", ADMINS),
     ("UpdateUser", ADMINS),
     ("UploadArtifact", &["member", "admin", "worker"]),
@@ -173,6 +178,8 @@ async fn no_rpc_shows_or_changes_anything_of_another_project() {
     cli.ok(&["project", "add", "hidden"]).await;
     let webhook = format!("--webhook=http://{}/hidden", longshore_harness::own_address());
     cli.ok(&["repo", "add", "hidden", "--project=hidden", "--url=/hidden", "--agent=script", &webhook]).await;
+    let set = cli.run_with_input(&["secret", "set", "hidden", "--project", "hidden"], b"a dummy value").await;
+    assert_eq!(set.code, 0, "{set:?}");
     let inside = fleet.credentials_in("worker", "hidden", &["hidden"]).await;
     let mut worker = SimulatedWorker::connect(&inside, 1, &[]).await;
     for _ in 0..2 {

@@ -29,6 +29,9 @@ const RECHECK: Duration = Duration::from_secs(2);
 /// A burst may hold this many seconds' worth of calls.
 const BURST: NonZeroU32 = NonZeroU32::new(5).unwrap();
 
+/// How many of one principal's refusals are audited, so that a client in a loop cannot fill the database.
+const DENIALS: Quota = Quota::per_minute(NonZeroU32::new(6).unwrap()).allow_burst(NonZeroU32::new(200).unwrap());
+
 /// What a call needs.
 #[derive(Clone, Copy)]
 pub enum Access {
@@ -56,6 +59,7 @@ pub struct Action(String);
 pub struct RateLimit {
     per_second: NonZeroU32,
     by_principal: DefaultKeyedRateLimiter<String>,
+    denials: DefaultKeyedRateLimiter<String>,
 }
 
 impl Access {
@@ -92,7 +96,11 @@ impl Action {
 impl RateLimit {
     pub fn new(per_second: NonZeroU32) -> Self {
         let quota = Quota::per_second(per_second).allow_burst(per_second.saturating_mul(BURST));
-        Self { per_second, by_principal: DefaultKeyedRateLimiter::keyed(quota) }
+        Self {
+            per_second,
+            by_principal: DefaultKeyedRateLimiter::keyed(quota),
+            denials: DefaultKeyedRateLimiter::keyed(DENIALS),
+        }
     }
 
     fn check(&self, name: &String) -> Result<()> {
@@ -195,7 +203,9 @@ impl Api {
     }
 
     async fn audit_if_denied(&self, entry: audit::Entry, error: Error) -> Error {
-        if let Kind::NotAllowed | Kind::NotAuthenticated = error.0.kind {
+        if let Kind::NotAllowed | Kind::NotAuthenticated = error.0.kind
+            && self.rate_limit.denials.check_key(&entry.actor).is_ok()
+        {
             // The refusal of a task begins with its number.
             let subject = error.0.message.split_once(" is outside").map(|(what, _)| what).unwrap_or_default();
             let task = subject.starts_with("ls-").then(|| TaskRef::parse(subject).ok()?.number).flatten();
