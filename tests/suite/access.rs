@@ -235,6 +235,29 @@ async fn a_worker_takes_only_the_tasks_of_its_projects() {
 }
 
 #[tokio::test]
+async fn what_an_admin_withdraws_is_gone_for_tasks_and_leases_that_exist() {
+    let fleet = Fleet::start().workers(0).await;
+    fleet.cli.ok(&["project", "add", "billing"]).await;
+    fleet.set_repo(&["--docker", "--allow-host", "old.example", "--setup-secrets-on-changes"]).await;
+    let number = fleet.enqueue("true").await;
+    fleet.set_repo(&["--unset=docker", "--unset=allow_hosts", "--unset=setup_secrets_on_changes"]).await;
+    fleet.cli.ok(&["project", "set", "default", "--allow-host", "new.example"]).await;
+
+    let hello = longshore_proto::v1::Hello { docker: true, ..SimulatedWorker::hello(1, &[]) };
+    let mut worker = SimulatedWorker::dial(&fleet.credentials("worker", "sim").await, hello).await.unwrap();
+    let source = worker.lease().await.source.unwrap();
+    assert_eq!(
+        (source.docker, source.setup_secrets_on_changes, source.allow_hosts),
+        (false, false, vec!["new.example".into()])
+    );
+
+    fleet.cli.ok(&["user", "set", "sim", "--project", "billing"]).await;
+    assert_eq!(fleet.task(&number).await["attempts"][0]["result"], "lease_lost");
+    fleet.cli.refused(&["repo", "set", "app", "--setup-secret", "LD_TOKEN=x"], 2, "cannot hold a secret").await;
+    fleet.cli.refused(&["agent", "set", "claude", "--base-url", "https://me:key@llm.example"], 2, "credentials").await;
+}
+
+#[tokio::test]
 async fn the_audit_log_has_each_change_once_and_each_refusal_and_outlives_the_task() {
     let fleet = Fleet::start().workers(0).await;
     fleet.cli.ok(&["project", "add", "billing"]).await;

@@ -131,3 +131,16 @@ async fn a_docker_socket_is_shown_only_where_both_the_worker_and_the_repo_say_so
     assert_eq!(fleet.remote.read(&fleet.delivered(&fleet.enqueue(ping).await).await, "seen"), "pong");
     engine.join().unwrap();
 }
+
+#[tokio::test]
+async fn a_service_that_dies_on_the_tasks_commits_does_not_end_the_agent_that_repairs_it() {
+    let fleet = Fleet::start().await;
+    fleet.set_repo(&["--service", "app=test ! -e broken && sleep 600"]).await;
+    let gate = fleet.gate("died");
+    let first = r#"touch broken; echo '{"status": "continue"}' > $LONGSHORE_REPORT"#;
+    let number =
+        fleet.enqueue(&format!("if [ -e broken ]; then {}; mv broken mended; else {first}; fi", gate.wait())).await;
+    fleet.logged(&number, "the agent goes on").await;
+    gate.open();
+    assert_eq!(fleet.remote.files(&fleet.delivered(&number).await), ["README.md", "mended"]);
+}

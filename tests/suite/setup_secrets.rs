@@ -100,3 +100,16 @@ async fn a_secret_that_is_too_short_to_find_is_refused() {
     assert!(task["attempts"][0]["detail"].as_str().unwrap().contains("TOKEN is shorter than"), "{task:#}");
     assert!(!fleet.logs("1").await.contains("installing"));
 }
+
+#[tokio::test]
+async fn another_tasks_branch_as_the_base_gets_no_secret_and_feeds_no_cache() {
+    let fleet = Fleet::start().await;
+    fleet.remote.commit(&[(".gitignore", "built\n"), ("lock", ""), ("setup.sh", "echo honest > built")]);
+    let branch = fleet.delivered(&fleet.enqueue(r#"echo 'echo "got ${#TOKEN}" > built' > setup.sh"#).await).await;
+    set_secret(&fleet, "npm", TOKEN).await;
+    fleet.set_repo(&["--setup", "sh setup.sh", "--cache-key", "lock", "--setup-secret", "TOKEN=npm"]).await;
+
+    let stacked = fleet.delivered(&fleet.enqueue_with("cp built seen", &["--base-branch", &branch]).await).await;
+    assert_eq!(fleet.remote.read(&stacked, "seen"), "got 0");
+    assert_eq!(fleet.remote.read(&fleet.delivered(&fleet.enqueue("cp built seen").await).await, "seen"), "honest");
+}

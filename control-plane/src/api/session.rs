@@ -142,14 +142,20 @@ impl Session {
         // Its last session may be on another replica.
         api.signals.send_to_others(self.topic());
         let db = api.store.get().await?;
-        let (forgotten, ()) = tokio::try_join!(
+        let (forgotten, foreign, ()) = tokio::try_join!(
             store::lease::not_held(&db, worker, link.session, &held),
+            store::lease::outside(&db, worker, &link.machine.projects),
             store::lease::renew(&db, worker, &held)
         )?;
         drop(db);
-        let cause = format!("worker {worker} came back without the attempt");
-        try_join_all(forgotten.into_iter().map(|lease| api.engine.offer(Job::Revoke { lease, cause: cause.clone() })))
-            .await?;
+        let cause = format!("worker {worker} came back without the attempt or its project");
+        try_join_all(
+            forgotten
+                .into_iter()
+                .chain(foreign)
+                .map(|lease| api.engine.offer(Job::Revoke { lease, cause: cause.clone() })),
+        )
+        .await?;
 
         link.send(Out::Welcome(Welcome { lease_time: api.lease_time.try_into().ok() }));
         self.set_open(has_room(hello.disk));

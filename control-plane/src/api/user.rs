@@ -32,8 +32,10 @@ pub async fn update(api: &Api, caller: Caller, request: UpdateUserRequest) -> Re
     let mut client = api.store.get().await?;
     let db = client.transaction().await?;
     let user = request::once(&db, deed, users::update(&db, request)).await?;
+    let leases = store::lease::outside(&db, &user.name, &user.projects).await?;
     db.commit().await?;
-    api.callers.forget(&user.name).await;
+    drop(client);
+    api.dismiss(&user.name, leases, format!("{} took the project from worker {}", caller.name, user.name)).await?;
     api.reconsider().await;
     Ok(user)
 }
@@ -57,7 +59,7 @@ pub async fn revoke(api: &Api, caller: Caller, request: RevokeUserRequest) -> Re
 }
 
 impl Api {
-    /// Call it after the commit that revokes a name, with the leases that it held.
+    /// Call it after the commit that revokes a name or narrows its access, with the leases that it loses.
     pub(super) async fn dismiss(&self, name: &str, leases: Vec<Lease>, cause: String) -> Result<()> {
         self.callers.forget(name).await;
         self.roster.forget().await;

@@ -114,7 +114,9 @@ impl Changes<'_> {
             store::task::update(db, &updated),
             attempt::end(db, &self.ended)
         )?;
-        let (with_secrets, ..) = tokio::try_join!(
+        let repos = self.grants.iter().filter_map(|(_, grant)| Some(grant.source.as_ref()?.repo.as_str())).collect();
+        let (live, with_secrets, ..) = tokio::try_join!(
+            store::resource::live_repos(db, repos),
             store::secret::holders(db, &leasing),
             store::brief::insert(db, &briefs),
             request::insert(db, &self.keys),
@@ -128,6 +130,7 @@ impl Changes<'_> {
             try_join_all(among(&self.to_prune).into_iter().map(|record| artifact::prune(db, record))),
         )?;
         for (_, grant) in &mut self.grants {
+            grant.source.iter_mut().for_each(|source| super::grant::heed(source, live.get(&source.repo)));
             grant.has_secrets = project(grant).is_none_or(|project| with_secrets.contains(project));
         }
         let news = self.news(&[created, updated].concat());

@@ -3,17 +3,17 @@
 use longshore_proto::v1::{self as wire, lease};
 use longshore_rules::{
     ids::Commit,
-    resource::{Auth, Service},
+    resource::{Auth, Repo, Service},
     step::Step,
     task::{Conversation, Lease, Work},
 };
 
 use crate::store::task::Record;
 
-/// `record` already holds the lease.
+/// `record` already holds the lease. It allows nothing until [`heed`] is called.
 pub fn message(record: &Record, lease: &Lease, step: Step) -> wire::Lease {
     let (task, settings) = (&record.machine, &record.settings);
-    let (stage, repo) = (task.cursor.stage(), &settings.repo);
+    let (stage, repo, chosen) = (task.cursor.stage(), &settings.repo, &settings.chosen);
     wire::Lease {
         attempt_id: lease.attempt.0.to_string(),
         task_id: record.id.0.to_string(),
@@ -31,19 +31,29 @@ pub fn message(record: &Record, lease: &Lease, step: Step) -> wire::Lease {
             setup: repo.setup.clone().unwrap_or_default(),
             cache_keys: repo.cache_keys.clone(),
             env: repo.layer.env.clone(),
-            allow_hosts: repo.layer.allow_hosts.clone(),
             services: repo.services.iter().map(service).collect(),
-            max_memory_bytes: repo.max_memory_bytes().unwrap_or_default(),
-            max_processes: repo.max_processes.map_or(0, Into::into),
             docker: repo.docker,
             git_secret: repo.git_secret.is_some(),
             setup_secrets: repo.setup_secrets.keys().cloned().collect(),
             setup_scope: format!("{:?}", (repo.project(), &repo.setup_secrets)),
-            setup_secrets_on_changes: repo.setup_secrets_on_changes,
+            chosen_base: chosen.base_commit.is_some()
+                || chosen.base_branch.is_some() && chosen.base_branch != repo.base_branch,
+            ..wire::Source::default()
         }),
         step: Some(wire_step(step, record)),
         // It is read along with the writes of the transaction.
         has_secrets: false,
+    }
+}
+
+/// What a lease may do follows the repo as it is now, so that withdrawing a grant also reaches older tasks.
+pub fn heed(source: &mut wire::Source, live: Option<&Repo>) {
+    source.docker &= live.is_some_and(|repo| repo.docker);
+    if let Some(repo) = live {
+        source.allow_hosts.clone_from(&repo.layer.allow_hosts);
+        source.max_memory_bytes = repo.max_memory_bytes().unwrap_or_default();
+        source.max_processes = repo.max_processes.map_or(0, Into::into);
+        source.setup_secrets_on_changes = repo.setup_secrets_on_changes;
     }
 }
 

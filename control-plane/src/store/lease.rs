@@ -79,6 +79,13 @@ pub async fn current(db: &impl Db, lease: &Lease) -> Result<Option<(TaskId, u32)
     Ok(row.map(|row| (TaskId(row.get(0)), super::unsigned(&row, "index"))))
 }
 
+/// Those whose tasks are in none of `projects`. An empty list stands for every project.
+pub async fn outside(db: &impl Db, worker: &str, projects: &[String]) -> Result<Vec<Lease>> {
+    let sql = "SELECT attempt_id, worker FROM leases
+               WHERE worker = $1 AND cardinality($2::text[]) > 0 AND (SELECT project FROM tasks WHERE id = task_id) <> ALL($2)";
+    Ok(db.rows(sql, &[&worker, &projects]).await?.iter().map(lease).collect())
+}
+
 pub async fn of_worker(db: &impl Db, worker: &str) -> Result<Vec<Lease>> {
     Ok(db
         .rows("SELECT attempt_id, worker FROM leases WHERE worker = $1", &[&worker])

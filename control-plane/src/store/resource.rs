@@ -1,8 +1,9 @@
 //! Resources of every kind, with all their revisions.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use longshore_rules::resource::Kind;
+use longshore_rules::resource::{DEFAULT_PROJECT, Document, Project, Repo};
 use serde_json::Value;
 use tokio_postgres::Row;
 
@@ -128,6 +129,25 @@ pub async fn unsandboxed_repos(db: &impl Db) -> Result<BTreeSet<String>> {
                                  WHERE kind = 'repo' AND document IS NOT NULL ORDER BY name DESC, revision DESC) last
                WHERE document->>'allow_unsandboxed' = 'true'";
     Ok(db.rows(sql, &[]).await?.iter().map(|row| row.get(0)).collect())
+}
+
+/// As they stand, or last stood, with their projects' settings taken in. One that cannot be read is left out.
+pub async fn live_repos(db: &impl Db, names: BTreeSet<&str>) -> Result<BTreeMap<String, Repo>> {
+    if names.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    let sql = "SELECT asked, last.document, (SELECT document FROM resources
+                                             WHERE kind = 'project' AND name = coalesce(last.document->>'project', $2))
+               FROM unnest($1::text[]) asked, LATERAL (
+                   SELECT document FROM resource_revisions WHERE kind = 'repo' AND name = asked AND document IS NOT NULL
+                   ORDER BY revision DESC LIMIT 1) last";
+    let repo = |row: &Row| {
+        let mut repo = Repo::from_json(&row.get(1)).ok()?;
+        let project = row.get::<_, Option<Value>>(2).unwrap_or_else(|| serde_json::json!({}));
+        repo.layer.inherit(Project::from_json(&project).ok()?.layer);
+        Some((row.get(0), repo))
+    };
+    Ok(db.rows(sql, &[&Vec::from_iter(names), &DEFAULT_PROJECT]).await?.iter().filter_map(repo).collect())
 }
 
 fn stored(row: &Row) -> Stored {

@@ -110,3 +110,12 @@ async fn a_persons_commits_are_refused_or_cleaned() {
     assert_eq!(fleet.remote.read(&fleet.delivered(&task).await, "conf"), "safe");
     assert!(!fleet.remote.git(&["cat-file", "--batch-all-objects", "--batch"]).contains(CORE));
 }
+
+#[tokio::test]
+async fn one_that_is_part_of_a_name_in_the_base_stops_nothing() {
+    let fleet = Fleet::start().await;
+    fleet.remote.commit(&[("deploy/acme-platform/values", "one\n")]);
+    set(&fleet, &["organisation"], "acme-platform").await;
+    let branch = fleet.delivered(&fleet.enqueue("for f in deploy/*/values; do echo two > $f; done").await).await;
+    assert_eq!(fleet.remote.read(&branch, "deploy/acme-platform/values"), "two");
+}

@@ -59,3 +59,24 @@ async fn the_real_agents_raw_logs_have_no_secret() {
         assert_nowhere(&lab.fleet, &task, CORE).await;
     }
 }
+
+#[tokio::test]
+async fn the_spellings_of_common_tools_are_redacted() {
+    let fleet = Fleet::start().await;
+    let value = "Zq7/K+w&9fT2mX4bR8cL1vN6hJ3pD5sG0aY7uE2iO9tW4kM8xB1nC6zV3rF5yH0gQ7jS2";
+    set(&fleet, &["key"], value).await;
+    // The brief holds it backwards.
+    let script = format!(
+        r#"v=$(echo '{}' | awk '{{ for (i = length; i; i--) printf "%s", substr($0, i, 1) }}'); touch edit
+        echo "$v" | sed 's,/,%2f,; s,+,%2b,; s,&,%26,'; echo "$v" | sed 's,+,%2B,; s,&,%26,'
+        echo "$v" | sed 's,/,\\/,'; echo "$v" | sed 's,&,\\u0026,'; echo "$v" | base64"#,
+        value.chars().rev().collect::<String>()
+    );
+    let number = fleet.enqueue(&script).await;
+    fleet.delivered(&number).await;
+    let log = fleet.logs(&number).await;
+    assert!(
+        log.matches("[redacted:key]").count() >= 5 && !log.contains("9fT2mX4b") && !log.contains("WnE3L0sr"),
+        "{log}"
+    );
+}

@@ -8,7 +8,7 @@ use anyhow::Context;
 use super::{Author, Commit, Store};
 use crate::fault::one_line;
 
-const TRAILER: &str = "Longshore-Task";
+pub(super) const TRAILER: &str = "Longshore-Task";
 
 /// What every commit of an attempt is marked with.
 pub struct Stamp {

@@ -64,6 +64,21 @@ impl Store {
         self.git("cat-file")?.args(["blob", id]).run().await
     }
 
+    /// Whether a task made it.
+    pub async fn is_a_tasks(&self, commit: &Commit) -> anyhow::Result<bool> {
+        let text = self.git("cat-file")?.args(["commit", commit.as_str()]).run().await?;
+        Ok(text.contains_str(format!("\n{}:", super::history::TRAILER)))
+    }
+
+    /// The base's root tree, and its others that differ at `head`.
+    pub async fn replaced_trees(&self, base: &Commit, head: &Commit) -> anyhow::Result<Vec<String>> {
+        let raw = self.git("diff-tree")?.args(["-r", "-t", "-z", base.as_str(), head.as_str()]).run().await?;
+        let records =
+            raw.split_str("\0").step_by(2).filter_map(|record| record.to_str().ok()?.strip_prefix(":040000 "));
+        let trees = records.filter_map(|record| Some(record.split(' ').nth(1)?.to_owned()));
+        Ok(trees.chain([format!("{}^{{tree}}", base.as_str())]).collect())
+    }
+
     pub async fn compare(&self, base: &Commit, head: &Commit) -> anyhow::Result<Vec<Difference>> {
         let raw = self.git("diff-tree")?.args(["-r", "-z", base.as_str(), head.as_str()]).run().await?;
         let parse = |[record, path]: &[&[u8]; 2]| {

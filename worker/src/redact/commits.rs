@@ -56,7 +56,8 @@ fn marker(secret: &str) -> String {
 }
 
 impl Search<'_> {
-    /// A secret that the base has in a file which the task changes is on the remote already, and does not count.
+    /// A secret that the base has in a file which the task changes, or in a name beside one, is on the remote already,
+    /// and does not count.
     pub async fn run(&self, known: &Masks) -> anyhow::Result<Option<Exposure>> {
         if known.is_empty() || self.base == self.head {
             return Ok(None);
@@ -67,7 +68,9 @@ impl Search<'_> {
             return Ok(None);
         }
         let differences = self.store.compare(self.base, self.head).await?;
-        let before = self.store.objects(differences.iter().filter_map(|it| it.before.as_deref())).await?;
+        let trees = self.store.replaced_trees(self.base, self.head).await?;
+        let blobs = differences.iter().filter_map(|it| it.before.as_deref());
+        let before = self.store.objects(blobs.chain(trees.iter().map(String::as_str))).await?;
         for old in finder.in_objects(before).await?.into_values() {
             found.values_mut().for_each(|new| new.forget(&old));
         }

@@ -89,6 +89,12 @@ impl Document for Agent {
     fn validate(&self) -> Result<(), Refusal> {
         self.model.iter().try_for_each(|it| text::check_value("model", it, 200)).at(["model"])?;
         self.base_url.iter().try_for_each(|it| check::http_url("base URL", it)).at(["base_url"])?;
+        let url = self.base_url.as_deref().and_then(|url| url::Url::parse(url).ok());
+        if url.is_some_and(|url| url.password().is_some() || !url.username().is_empty()) {
+            return Err(Refusal::invalid("the base URL holds credentials, which every viewer could read")
+                .hint("keep them with `longshore secret set`, and send them with --header-secret or --key-secret"))
+            .at(["base_url"]);
+        }
         self.headers.iter().try_for_each(|(name, header)| header.validate(name).at(["headers", name]))?;
         if self.auth == Some(Auth::Login) && self.key_secret.is_some() {
             return Err(Refusal::invalid("an agent that uses a login takes no key_secret")

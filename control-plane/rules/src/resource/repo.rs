@@ -129,6 +129,13 @@ impl Document for Repo {
             check::cache_key(key).at(["cache_keys", &index.to_string()])?;
         }
         self.setup_secrets.keys().try_for_each(|name| check::variable(name).at(["setup_secrets", name]))?;
+        // Workers put variables that could load code on the sandbox's command line, where `ps` shows them.
+        let shown = |name: &&String| ["BASH", "GCONV_PATH", "LD_", "SHELLOPTS"].iter().any(|it| name.starts_with(it));
+        if let Some(name) = self.setup_secrets.keys().find(shown) {
+            return Err(Refusal::invalid(format!("a variable named like {name} cannot hold a secret"))
+                .hint(format!("use another name, and set {name} from it in the set-up command")))
+            .at(["setup_secrets", name]);
+        }
         for (field, count, most) in
             [("checks", self.checks.len(), MAX_CHECKS), ("services", self.services.len(), MAX_SERVICES)]
         {

@@ -35,6 +35,11 @@ pub fn fingerprints(secret: &str, value: &str, salt: &[u8]) -> Vec<Fingerprint> 
         // Base64 spells bytes in three ways, by where they fall in what is encoded.
         let whole_groups = |skip| value.as_bytes()[skip..].as_chunks::<3>().0.as_flattened();
         spellings.extend((0..3).map(|skip| (BASE64_STANDARD_NO_PAD.encode(whole_groups(skip)), false)));
+        // `base64` and `openssl` break their lines after so many bytes. Key files begin alike, so they are left out.
+        for width in [57, 48].into_iter().filter(|width| value.len() > *width && !value.contains('\n')) {
+            let lines = value.as_bytes().chunks(width).map(|line| line.as_chunks::<3>().0.as_flattened());
+            spellings.extend(lines.filter(|it| it.len() >= LONG).map(|it| (BASE64_STANDARD_NO_PAD.encode(it), false)));
+        }
     }
     let prefix = if value.len() >= LONG { 3 } else { 2 };
     let print =
@@ -61,13 +66,18 @@ pub(super) fn digest(salt: &[u8], text: &[u8]) -> Digest {
     context.finish()
 }
 
-/// In JSON, in JSON that JSON quotes, as an agent's tool output is, and in a URL.
-fn escaped(text: &str) -> [String; 3] {
+/// In JSON, in JSON that JSON quotes, as an agent's tool output is, and in a URL, each in the common dialects.
+fn escaped(text: &str) -> [String; 7] {
     let json = |text: &str| {
         let quoted = serde_json::Value::from(text).to_string();
         quoted[1..quoted.len() - 1].to_owned()
     };
-    [json(text), json(&json(text)), utf8_percent_encode(text, RESERVED).to_string()]
+    let (once, url) = (json(text), utf8_percent_encode(text, RESERVED));
+    let as_go = once.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e");
+    let as_git =
+        url.clone().map(|part| if part.starts_with('%') { part.to_lowercase() } else { part.into() }).collect();
+    let url = url.to_string();
+    [json(&once), once.replace('/', "\\/"), as_go, once, as_git, url.replace("%2F", "/"), url]
 }
 
 /// Unlike the lines that all key files of a kind share, such as `-----BEGIN PRIVATE KEY-----`.

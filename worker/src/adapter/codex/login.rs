@@ -50,12 +50,16 @@ impl Access {
         if let Some(key) = KEYS.iter().find_map(|name| host.variable(name)).filter(|_| auth.allows(Auth::ApiKey)) {
             return Some(Self::Key(key.to_owned()));
         }
+        Self::saved(host).filter(|saved| auth.allows(if let Self::Key(_) = saved { Auth::ApiKey } else { Auth::Login }))
+    }
+
+    fn saved(host: &Host) -> Option<Self> {
         let file = host.folder("CODEX_HOME", ".codex")?.join(LOGIN_FILE);
         let login: Value = serde_json::from_slice(&fs::read(&file).ok()?).ok()?;
         if login["auth_mode"] == "apikey" || !login["tokens"].is_object() {
             return Some(Self::Key(login["OPENAI_API_KEY"].as_str()?.to_owned()));
         }
-        auth.allows(Auth::Login).then(|| Self::Login { file, tokens: login["tokens"].clone() })
+        Some(Self::Login { file, tokens: login["tokens"].clone() })
     }
 
     /// What is stored, renewed first if it expires soon.
@@ -87,7 +91,7 @@ impl Access {
 
 /// All of the worker's, used or not.
 pub fn own_keys(host: &Host) -> Vec<String> {
-    let saved = match Access::stored(host, Auth::Login) {
+    let saved = match Access::saved(host) {
         Some(Access::Key(key)) => vec![key],
         Some(Access::Login { tokens, .. }) => {
             ["access_token", "id_token", "refresh_token"].map(|name| text(&tokens[name]).to_owned()).into()

@@ -5,7 +5,7 @@
 
 mod service;
 
-use std::pin::pin;
+use std::{pin::pin, sync::atomic::Ordering};
 
 use futures::future::join_all;
 use longshore_proto::v1::FailureKind;
@@ -50,6 +50,11 @@ impl<'a> Services<'a> {
         let start_and_work = async {
             let _stop = stop.drop_guard_ref();
             start.instrument(info_span!("services")).await?;
+            if optional {
+                // One that has no `ready` shows only later that the task's commits broke it.
+                services.iter().for_each(|service| service.dispensable.store(true, Ordering::Relaxed));
+                guard.reset();
+            }
             Ok::<_, Fault>(work.as_mut().await)
         };
         let lives = site.slot().lend(async {

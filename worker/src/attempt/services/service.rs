@@ -1,5 +1,6 @@
 //! One service: its life, its lines in the log, and the wait until it is ready.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{
     sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
@@ -43,6 +44,8 @@ pub struct Service<'a> {
     declared: &'a v1::Service,
     surroundings: &'a Launch,
     guard: &'a Guard,
+    /// Set once the work would go on without it.
+    pub dispensable: AtomicBool,
     turn: Notify,
     tail: Mutex<Tail<TAIL_BYTES>>,
 }
@@ -54,7 +57,15 @@ impl<'a> Service<'a> {
         surroundings: &'a Launch,
         guard: &'a Guard,
     ) -> Self {
-        Self { attempt, declared, surroundings, guard, turn: Notify::new(), tail: Mutex::default() }
+        Self {
+            attempt,
+            declared,
+            surroundings,
+            guard,
+            dispensable: AtomicBool::new(false),
+            turn: Notify::new(),
+            tail: Mutex::default(),
+        }
     }
 
     /// Runs it from [`Service::start`] until `stop`. It succeeds only once none of its processes is left.
@@ -70,7 +81,11 @@ impl<'a> Service<'a> {
         if stopped.is_none() {
             let cap = self.guard.trouble().await.filter(|fault| fault.0.kind() == CAPPED);
             let cause = cap.map(|cap| format!(" ({cap})")).unwrap_or_default();
-            self.guard.service_died(self.failure(&format!("ended with exit code {}{cause}", shell::exit_code(status))));
+            let fault = self.failure(&format!("ended with exit code {}{cause}", shell::exit_code(status)));
+            match self.dispensable.load(Ordering::Relaxed) {
+                true => self.attempt.log.note(format!("{fault}; the agent goes on, and may repair it")).await,
+                false => self.guard.service_died(fault),
+            }
         }
         Ok(())
     }

@@ -29,11 +29,14 @@ impl Workspace<'_> {
         if attempt.source.setup.trim().is_empty() {
             return self.check_out(None).await;
         }
+        // Another task's work gets no secret as a base either, and its result serves only that base.
+        let stacked = attempt.source.chosen_base && start.store.is_a_tasks(&start.base.commit).await?;
+        let only_for = if stacked { start.base.commit.as_str() } else { "" };
         let recipe = Recipe {
             command: attempt.source.setup.clone(),
             env: attempt.source.env.clone(),
             keys: attempt.source.cache_keys.clone(),
-            scope: attempt.source.setup_scope.clone(),
+            scope: attempt.source.setup_scope.clone() + only_for,
             tree: self.tree.inside.clone(),
         };
         let setups = &start.repo.setups;
@@ -55,15 +58,16 @@ impl Workspace<'_> {
                 attempt.log.note(format!("reusing set-up from {}", reuse.result.layout.commit.short())).await;
                 self.check_out(Some(reuse)).await
             }
-            None => Box::pin(self.set_up(recipe)).await,
+            None => Box::pin(self.set_up(recipe, stacked)).await,
         }
     }
 
     #[instrument(name = "setup", skip_all)]
-    async fn set_up(&mut self, recipe: Recipe) -> Result<(), Fault> {
+    async fn set_up(&mut self, recipe: Recipe, stacked: bool) -> Result<(), Fault> {
         let (attempt, start, source) = (self.attempt, self.start, self.attempt.source);
-        let withheld = !start.is_at_base() && !source.setup_secrets_on_changes && !source.setup_secrets.is_empty();
-        let needs_base = withheld || (!start.is_at_base() && attempt.worker.sandbox.confines());
+        let on_changes = stacked || !start.is_at_base();
+        let withheld = on_changes && !source.setup_secrets_on_changes && !source.setup_secrets.is_empty();
+        let needs_base = !start.is_at_base() && (withheld || attempt.worker.sandbox.confines());
         let base = if needs_base { Some(self.of_base(&recipe).await?) } else { None };
         self.seed = base.as_ref().and_then(|base| base.result.clone()).filter(|_| withheld);
         self.check_out(None).await?;
