@@ -258,6 +258,22 @@ async fn what_an_admin_withdraws_is_gone_for_tasks_and_leases_that_exist() {
 }
 
 #[tokio::test]
+async fn access_is_never_widened_or_kept_by_accident() {
+    let fleet = Fleet::start().workers(0).await;
+    let cli = &fleet.cli;
+    cli.ok(&["project", "add", "billing"]).await;
+    let clerk = fleet.person_in("member", "clerk", &["billing"]).await;
+    cli.refused(&["project", "remove", "billing", "--yes"], 6, "in use by user clerk").await;
+
+    cli.ok(&["user", "set", "clerk", "--role", "admin"]).await;
+    cli.refused(&["user", "set", "clerk", "--role", "member"], 2, "say which it keeps").await;
+    let spare = clerk.json(&["token", "create", "--role", "admin", "--name", "spare"]).await;
+    cli.ok(&["user", "revoke", "clerk"]).await;
+    clerk.refused(&["login", spare["token"].as_str().unwrap()], 5, "revoked").await;
+    clerk.refused(&["context", "use", "nope"], 3, "no context").await;
+}
+
+#[tokio::test]
 async fn the_audit_log_has_each_change_once_and_each_refusal_and_outlives_the_task() {
     let fleet = Fleet::start().workers(0).await;
     fleet.cli.ok(&["project", "add", "billing"]).await;

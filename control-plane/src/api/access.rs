@@ -79,8 +79,12 @@ impl Access {
             return Ok(());
         }
         let (name, has, needs) = (&principal.name, principal.role().word(), self.roles()[0].word());
+        let hint = match principal.role() == Role::Worker || self.roles() == [Role::Worker] {
+            true => format!("an admin can make a token for that role with `longshore token create --role {needs}`"),
+            false => format!("an admin can change that with `longshore user set {name} --role {needs}`"),
+        };
         Err(Problem::new(Kind::NotAllowed, format!("{name} has the role {has}, and this needs {needs}"))
-            .hint(format!("an admin can make a token for that role with `longshore token create --role {needs}`"))
+            .hint(hint)
             .into())
     }
 }

@@ -9,7 +9,7 @@ use longshore_runtime::problem::{Kind, Problem};
 use super::Api;
 use crate::{
     engine::Link,
-    error::Result,
+    error::{Error, Result},
     signals::Subscription,
     store::{self, Db, lease::Standing},
 };
@@ -40,6 +40,10 @@ pub async fn relay(api: &Api, link: &Link, mut changes: Subscription) -> Result<
         if current.session != Some(link.session) {
             link.give_way(current.started);
             return Ok(());
+        }
+        if current.projects != link.machine.projects {
+            api.callers.forget(worker).await;
+            return Err(Error::not_ready(format!("the projects of {worker} have changed")));
         }
         let mut before = std::mem::take(&mut told);
         for (attempt, standing) in standings {

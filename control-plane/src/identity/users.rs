@@ -48,6 +48,11 @@ pub async fn update(db: &impl Db, change: UpdateUserRequest) -> Result<User> {
     }
     if role != Role::Admin {
         spare_last_admin(db, &user).await?;
+        if user.role() == Role::Admin && !change.all_projects && change.projects.is_empty() {
+            return Err(Problem::invalid(format!("{} has every project as an admin; say which it keeps", user.name))
+                .hint("add --project or --all-projects")
+                .into());
+        }
     }
     if role == Role::Admin || change.all_projects || !change.projects.is_empty() {
         user.projects = check_projects(db, role, change.projects).await?;

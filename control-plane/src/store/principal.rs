@@ -78,10 +78,18 @@ pub async fn update(db: &impl Db, user: &User) -> Result<()> {
 pub async fn revoke(db: &impl Db, name: &str) -> Result<()> {
     lock(db).await?;
     let sql = "WITH gone AS (DELETE FROM principals WHERE name = $1),
-                    dead AS (UPDATE tokens SET revoked = true WHERE name = $1)
+                    dead AS (UPDATE tokens SET revoked = true WHERE name = $1 OR created_by = $1)
                INSERT INTO revocations (name, at) VALUES ($1, clock_timestamp())
                ON CONFLICT (name) DO UPDATE SET at = excluded.at";
     db.run(sql, &[&name]).await.map(drop)
+}
+
+/// The people, workers and live tokens that are confined to this project, perhaps among others.
+pub async fn confined_to(db: &impl Db, project: &str) -> Result<Vec<String>> {
+    let sql = "SELECT 'user ' || name FROM principals WHERE $1 = ANY(projects)
+               UNION SELECT 'a token for ' || name FROM tokens
+               WHERE $1 = ANY(projects) AND used < uses AND NOT revoked AND expires_at > now()";
+    Ok(db.rows(sql, &[&project]).await?.iter().map(|row| row.get(0)).collect())
 }
 
 pub(super) fn role(row: &Row) -> i32 {

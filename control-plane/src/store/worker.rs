@@ -23,6 +23,7 @@ pub enum Drain {
 pub struct Current {
     pub session: Option<Uuid>,
     pub started: u64,
+    pub projects: Vec<String>,
 }
 
 /// False if a later hello has a session that was heard within `alive`.
@@ -76,8 +77,14 @@ pub async fn disconnect(db: &impl Db, name: &str, session: Uuid) -> Result<()> {
 
 /// `None` for a worker that was removed.
 pub async fn current(db: &impl Db, name: &str) -> Result<Option<Current>> {
-    let row = db.maybe("SELECT session, started FROM workers WHERE name = $1", &[&name]).await?;
-    Ok(row.map(|row| Current { session: row.get(0), started: row.get::<_, i64>(1).cast_unsigned() }))
+    let row = db
+        .maybe("SELECT session, started, projects FROM workers JOIN principals USING (name) WHERE name = $1", &[&name])
+        .await?;
+    Ok(row.map(|row| Current {
+        session: row.get(0),
+        started: row.get::<_, i64>(1).cast_unsigned(),
+        projects: row.get(2),
+    }))
 }
 
 /// The workers that were heard within `quiet`, and those that were last heard between that and `since` ago.

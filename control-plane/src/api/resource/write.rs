@@ -34,7 +34,9 @@ pub async fn write(api: &Api, caller: Caller, verb: Verb, request: WriteResource
     let given: Value =
         given.map_err(|error| Problem::invalid(format!("the {kind} is not JSON: {error}")))?.unwrap_or_default();
     if let Some(fields) = given.as_object().filter(|fields| !fields.is_empty()) {
-        deed = deed.detail(text::list(fields.keys()));
+        let named =
+            fields.iter().map(|(key, value)| if value.is_null() { format!("unset {key}") } else { key.clone() });
+        deed = deed.detail(text::list(named));
     }
     let mut client = api.store.get().await?;
     let db = client.transaction().await?;
@@ -117,6 +119,8 @@ async fn check_unused(db: &impl Db, kind: Kind, name: &str) -> Result<()> {
     if kind == Kind::Project {
         let secrets = secret::list(db).await?.into_iter().filter(|secret| secret.project.as_deref() == Some(name));
         users.extend(secrets.map(|secret| format!("secret {}", secret.name)));
+        // Their access would come back with a later project of that name.
+        users.extend(crate::store::principal::confined_to(db, name).await?);
     }
     if users.is_empty() {
         return Ok(());

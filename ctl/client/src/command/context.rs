@@ -60,7 +60,7 @@ impl ContextCommand {
                 session.output.either(|| Ok(Value::from(documents)), || table(["", "CONTEXT", "USER", "SERVERS"], rows))
             }
             Self::Use { name } => {
-                contexts.load(&name)?;
+                contexts.load(&name).map_err(|problem| Problem { kind: Kind::NotFound, ..problem })?;
                 contexts.make_current(&name)?;
                 let human = || format!("Commands now go to {}", text::line(&name));
                 session.output.either(|| Ok(json!({"name": name, "current": true})), human)

@@ -36,6 +36,10 @@ pub async fn edit(session: &Session, link: &Link, resource: Resource) -> Result<
 
 async fn submit(session: &Session, draft: &Path, resource: Resource, original: &str) -> Result<Option<ResourceChange>> {
     let chosen = ["VISUAL", "EDITOR"].into_iter().filter_map(env::var_os).find(|editor| !editor.is_empty());
+    if chosen.is_none() && !std::io::IsTerminal::is_terminal(&std::io::stdin()) {
+        return Err(Problem::invalid("there is no terminal for an editor")
+            .hint("set VISUAL or EDITOR, or change a file from `longshore export` and `longshore apply` it"));
+    }
     let editor = chosen.unwrap_or_else(|| OsString::from("vi"));
     // As for git, the variable is a shell command, such as `code --wait`.
     let mut script = editor.clone();

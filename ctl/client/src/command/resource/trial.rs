@@ -1,7 +1,7 @@
 //! `repo test`.
 
 use clap::Args;
-use longshore_proto::v1::{ChangeTaskRequest, EnqueueRequest, task_service_client::TaskServiceClient};
+use longshore_proto::v1::{ChangeTaskRequest, EnqueueRequest, Task, task_service_client::TaskServiceClient};
 
 use crate::{
     Result,
@@ -42,13 +42,14 @@ impl Trial {
         let (mut task, mut exit) = follow(session, &link, &task).await?;
         // What would hold a task up, such as a missing secret, is the test's finding. Nobody has to answer it.
         if exit == Exit::NEEDS_INPUT {
-            output.warn(&task.reason, task.hint.as_deref());
-            let request = ChangeTaskRequest { idempotency_key: link::idempotency_key(), task: task.id };
-            (task, exit) = (link.call(rpc!(TaskServiceClient::cancel_task, request)).await?, Exit::UNSUCCESSFUL);
+            let request = ChangeTaskRequest { idempotency_key: link::idempotency_key(), task: task.id.clone() };
+            let cancelled = link.call(rpc!(TaskServiceClient::cancel_task, request)).await?;
+            let hint = Some(format!("put that right, and run `longshore repo test {}` again", task.repo));
+            (task, exit) = (Task { reason: task.reason, hint, ..cancelled }, Exit::UNSUCCESSFUL);
         }
         let verdict = if exit == Exit::SUCCESS { "passed" } else { "failed" };
         output.show(&task, |task| text::lines(&format!("The test of {} {verdict}: {}", task.repo, task.reason)))?;
-        task.hint.iter().for_each(|hint| output.note(hint));
+        task.hint.iter().for_each(|hint| output.note(&format!("hint: {hint}")));
         Ok(exit)
     }
 }
