@@ -36,6 +36,23 @@ async fn a_worker_that_cannot_start_names_the_cause() {
 }
 
 #[tokio::test]
+async fn a_worker_outwaits_a_lock_that_its_predecessors_child_still_holds() {
+    let mut fleet = Fleet::start().workers(0).await;
+    let lock = fleet.worker_dir("w1").join("worker.lock");
+    fs::create_dir(fleet.worker_dir("w1")).unwrap();
+    let held = fs::File::create(&lock).unwrap();
+    held.lock().unwrap();
+    let worker = Process::spawn(&mut fleet.worker("w1").command().await, &fleet.dir().join("w1.log"));
+    eventually("the worker to open its lock", async || {
+        let open = fs::read_dir(format!("/proc/{}/fd", worker.id())).ok()?;
+        open.flatten().find(|entry| fs::read_link(entry.path()).is_ok_and(|path| path == lock))
+    })
+    .await;
+    held.unlock().unwrap();
+    fleet.delivered(&fleet.enqueue("touch first").await).await;
+}
+
+#[tokio::test]
 async fn a_worker_waits_for_its_server_and_restarts_with_its_used_token() {
     let mut fleet = Fleet::start().workers(0).await;
     let (mut command, log) = (fleet.worker("w1").command().await, fleet.dir().join("w1.log"));

@@ -25,9 +25,10 @@ use std::{
     fs::{File, TryLockError},
     path::{Path, PathBuf},
     sync::Arc,
-    time::UNIX_EPOCH,
+    time::{Duration, UNIX_EPOCH},
 };
 
+use backon::{ConstantBuilder, Retryable};
 use longshore_proto::{PROTOCOL_VERSION, v1::Hello};
 use longshore_runtime::{files::create_private_dir, problem::Problem};
 use tokio_util::sync::CancellationToken;
@@ -49,7 +50,7 @@ pub use crate::{
 
 /// Joins the deployment if need be, and works until `shutdown`. An error carries a [`Problem`].
 pub async fn run(options: Options, shutdown: CancellationToken) -> anyhow::Result<()> {
-    let folder = Folder::claim(&options.dir)?;
+    let folder = Folder::claim(&options.dir).await?;
     git::program()?;
     // The sandbox is tried first, so that a machine which cannot work does not use up a token.
     let sandbox = Sandbox::open(&options, &folder.root, &folder.transient).await?;
@@ -110,11 +111,14 @@ impl Folder {
         create_private_dir(dir).and_then(|()| dir.canonicalize()).map_err(|error| unusable(dir, &error))
     }
 
-    fn claim(dir: &Path) -> Result<Self, Problem> {
+    async fn claim(dir: &Path) -> Result<Self, Problem> {
         let unusable = |error| unusable(dir, &error);
         let root = Self::make(dir)?;
         let lock = File::options().create(true).append(true).open(root.join("worker.lock")).map_err(unusable)?;
-        lock.try_lock().map_err(|error| match error {
+        // A child that a killed worker had just forked holds the lock too, until it starts its program.
+        let briefly = ConstantBuilder::new().with_delay(Duration::from_millis(50)).with_max_times(60);
+        let take = (async || lock.try_lock()).retry(briefly).when(|error| matches!(error, TryLockError::WouldBlock));
+        take.await.map_err(|error| match error {
             TryLockError::WouldBlock => Problem::wrong_state(format!("another worker is using {}", dir.display()))
                 .hint("stop it, or give this one its own --dir"),
             TryLockError::Error(error) => unusable(error),

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// For one address, behind which a whole fleet may start at once.
-const CALLS: Quota = Quota::per_second(NonZeroU32::new(50).unwrap()).allow_burst(NonZeroU32::new(500).unwrap());
+const CALLS: Quota = Quota::per_second(NonZeroU32::new(5).unwrap()).allow_burst(NonZeroU32::new(500).unwrap());
 const ENTRIES: Quota = Quota::per_minute(NonZeroU32::MIN).allow_burst(NonZeroU32::new(30).unwrap());
 const ADDRESSES_KEPT: usize = 10_000;
 
