@@ -1,6 +1,10 @@
 //! `task resume --from`, and the LFS objects that go to a clone and back.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::Path,
+    time::{Duration, SystemTime},
+};
 
 use longshore_harness::{Fleet, git};
 
@@ -15,6 +19,8 @@ async fn stuck(fleet: &Fleet, script: &str) -> String {
 
 fn commit(clone: &Path, name: &str, contents: &[u8]) -> String {
     fs::write(clone.join(name), contents).unwrap();
+    // Git reads a file that is as young as its index anew, and git-lfs would then store it again.
+    fs::File::open(clone.join(name)).unwrap().set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
     git(clone, &["add", "--all"]);
     git(clone, &["commit", "-m", name]);
     git(clone, &["rev-parse", "HEAD"])
