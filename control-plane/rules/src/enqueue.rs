@@ -119,6 +119,7 @@ fn resolve(request: &Request, catalogue: &Catalogue) -> Result<(Settings, branch
         time_limit: config.max_time,
         idle_limit: config.max_idle,
         wrap_up: config.wrap_up,
+        contract: Default::default(),
         research: None,
         credit: credit(request),
         chosen: chosen.clone(),

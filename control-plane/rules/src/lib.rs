@@ -4,11 +4,14 @@
 
 pub mod branch;
 pub mod config;
+pub mod contract;
 pub mod dispatch;
 pub mod enqueue;
 pub mod expiry;
 pub mod ids;
 pub mod judge;
+pub mod paths;
+mod postscript;
 pub mod refusal;
 pub mod resource;
 pub mod settings;

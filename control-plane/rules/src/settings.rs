@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    contract::Contract,
     refusal::Refusal,
     resource::{Agent, Prompt, Repo},
     task::budget,
@@ -32,6 +33,7 @@ pub struct Settings {
     pub idle_limit: Duration,
     /// How long before the time limit an agent is warned, where that limit is long.
     pub wrap_up: Duration,
+    pub contract: Contract,
     pub research: Option<Research>,
     pub credit: Credit,
     pub chosen: Choices,

@@ -2,27 +2,36 @@
 
 use std::time::Duration;
 
+use serde::Serialize;
+
 use crate::{
     ids::Commit,
+    paths::{self, Watch},
+    postscript,
     refusal::Refusal,
-    resource::{Kind, PromptInput},
+    resource::{Check, Kind, PromptInput},
     settings::{DEFAULT_TIME_LIMIT, Settings},
-    task::Task,
+    task::{CommandResult, Task},
     workflow::{Action, AgentAction, Commands, Git, Stage},
 };
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
-    Agent { prompt: String, writes: bool },
+    Agent { prompt: String, writes: bool, reviews: bool },
     Commands(Vec<Command>),
     Push { branch: String, expected_tip: Option<Commit> },
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Command {
     pub name: String,
     pub command: String,
+    /// For each run.
     pub timeout: Duration,
+    /// Globs, as are `paths`.
+    pub junit: Option<Vec<String>>,
+    pub paths: Vec<String>,
+    pub retries: u32,
 }
 
 /// What the submitter wrote.
@@ -38,9 +47,10 @@ impl Step {
         let stage = stage.ok_or_else(|| Refusal::wrong_state("the task is at no stage"))?;
         match &stage.action {
             Action::Agent(agent) if !agent.terminal => {
-                Ok(Self::Agent { prompt: prompt(task, settings, brief, stage, agent)?, writes: agent.writes })
+                let prompt = prompt(task, settings, brief, stage, agent)?;
+                Ok(Self::Agent { prompt, writes: agent.writes, reviews: stage.reviews() })
             }
-            Action::Command(which) => Ok(Self::Commands(commands(settings, *which))),
+            Action::Command(which) => Ok(Self::Commands(commands(task, settings, *which))),
             Action::Git(Git::Push) => {
                 Ok(Self::Push { branch: task.target.branch.clone(), expected_tip: task.target.tip.clone() })
             }
@@ -48,31 +58,73 @@ impl Step {
         }
     }
 
+    /// What the brief has a worker look for in the diff.
+    pub fn watches(&self, settings: &Settings) -> Vec<Watch> {
+        let frozen = settings.contract.frozen_watch().into_iter();
+        match self {
+            Self::Agent { writes: true, .. } => frozen.chain(settings.contract.output_watches()).collect(),
+            Self::Push { .. } => frozen.collect(),
+            _ => vec![],
+        }
+    }
+
     /// The task's own limit is for agents. The others have an hour for fetching and set-up, beside their commands'.
     pub fn time_limit(&self, settings: &Settings) -> Duration {
         match self {
             Self::Agent { .. } => settings.time_limit,
-            Self::Commands(commands) => DEFAULT_TIME_LIMIT + commands.iter().map(|command| command.timeout).sum(),
+            Self::Commands(commands) => {
+                DEFAULT_TIME_LIMIT + commands.iter().map(|command| command.timeout * (command.retries + 1)).sum()
+            }
             Self::Push { .. } => DEFAULT_TIME_LIMIT,
         }
     }
 }
 
-pub fn commands(settings: &Settings, which: Commands) -> Vec<Command> {
-    let command = |name: &str, command: &String, timeout: Option<Duration>| Command {
+/// While a task has a comparison, its check stage runs on the base: the repo's checks that ran on its own commit.
+pub fn commands(task: &Task, settings: &Settings, which: Commands) -> Vec<Command> {
+    let own = own_commands(task, settings, which);
+    match &task.comparison {
+        Some(comparison) => baseline_commands(settings, own, &comparison.own),
+        None => own,
+    }
+}
+
+pub(crate) fn own_commands(task: &Task, settings: &Settings, which: Commands) -> Vec<Command> {
+    let plain = |name: &str, command: &String| Command {
         name: name.to_owned(),
         command: command.clone(),
-        timeout: timeout.unwrap_or(DEFAULT_TIME_LIMIT),
+        timeout: DEFAULT_TIME_LIMIT,
+        ..Command::default()
     };
+    let check = |(name, check): (&String, &Check)| Command {
+        timeout: check.timeout.unwrap_or(DEFAULT_TIME_LIMIT),
+        junit: check.junit.as_deref().map(paths::from_root),
+        paths: check.paths.iter().flat_map(|pattern| paths::anywhere(pattern)).collect(),
+        retries: check.retries.unwrap_or(0),
+        ..plain(name, &check.command)
+    };
+    let (repo, extra) = (settings.repo.checks.iter().map(check), settings.contract.checks.iter().map(check));
     let research = settings.research.iter();
     match which {
-        Commands::Checks | Commands::Trial => {
-            settings.repo.checks.iter().map(|(name, it)| command(name, &it.command, it.timeout)).collect()
-        }
-        Commands::Measure => research.map(|research| command("measure", &research.measure, None)).collect(),
-        Commands::Confirm => {
-            research.flat_map(|it| &it.confirm).map(|confirm| command("confirm", confirm, None)).collect()
-        }
+        Commands::Trial => repo.map(Command::on_every_commit).collect(),
+        // The base is no worse than itself.
+        Commands::Checks if task.head.is_none() && settings.contract.checks.is_empty() => vec![],
+        Commands::Checks => repo.chain(extra).collect(),
+        Commands::Measure => research.map(|research| plain("measure", &research.measure)).collect(),
+        Commands::Confirm => research.flat_map(|it| &it.confirm).map(|confirm| plain("confirm", confirm)).collect(),
+    }
+}
+
+/// A check may use what an earlier one built, so the base gets all that ran, and not just those that failed.
+pub(crate) fn baseline_commands(settings: &Settings, own: Vec<Command>, results: &[CommandResult]) -> Vec<Command> {
+    let ran = |command: &Command| results.iter().any(|result| result.name == command.name && result.runs > 0);
+    let own = own.into_iter().filter(|command| settings.repo.checks.contains_key(&command.name) && ran(command));
+    own.map(Command::on_every_commit).collect()
+}
+
+impl Command {
+    fn on_every_commit(self) -> Self {
+        Self { paths: vec![], ..self }
     }
 }
 
@@ -91,35 +143,18 @@ fn prompt(
         repo: &settings.repo_name,
         stage: &stage.name.0,
         instructions: agent.instructions.as_deref(),
-        checks: settings.repo.checks.values().map(|check| check.command.as_str()).collect(),
+        checks: settings
+            .repo
+            .checks
+            .values()
+            .chain(settings.contract.checks.values())
+            .map(|check| check.command.as_str())
+            .collect(),
         has_work: task.head.is_some(),
-        summary: task.notes.summary.as_deref(),
+        summary: task.notes.summaries.iter().find(|it| it.stage == stage.name).map(|it| it.text.as_str()),
         feedback: task.notes.feedback.as_deref(),
         failure: task.notes.failure.as_deref(),
         answers: &task.notes.answers,
     })?;
-    Ok(rendered + &postscript(task, settings, stage))
-}
-
-const RESUMED: &str = "
-## If you remember working on this task
-
-You are now in a new checkout, perhaps on another machine. Your saved edits are in its commits. Ignored
-files and running processes are gone, and your very last edits may be too, so look before you go on.
-";
-
-/// What every agent must be told, whatever its template leaves out.
-fn postscript(task: &Task, settings: &Settings, stage: &Stage) -> String {
-    let instructions = settings.repo.layer.instructions.iter();
-    let mut text: String = instructions.map(|it| format!("\n## Instructions for this repo\n\n{it}\n")).collect();
-    text += task.conversation().map_or("", |_| RESUMED);
-    if stage.action.writes() && !task.saved.not_saved.is_empty() {
-        text += "\n## What earlier attempts made that could not be saved\n\n";
-        text.extend(task.saved.not_saved.iter().map(|it| format!("- {:?}: {}\n", it.path, it.reason)));
-    }
-    for message in task.mail.messages.iter().filter(|_| stage.listens()) {
-        let age = if task.mail.is_new(message) { "A new" } else { "An earlier" };
-        text += &format!("\n## {age} message from {}\n\n{}\n", message.from, message.text);
-    }
-    text
+    Ok(rendered + &postscript::write(task, settings, stage))
 }

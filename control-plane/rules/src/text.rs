@@ -71,6 +71,25 @@ pub fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
+/// As [`list`], of at most `most` of `total` items: `a, b and 7 more`.
+pub fn some(items: &[impl AsRef<str>], total: usize, most: usize) -> String {
+    let named = &items[..items.len().min(most)];
+    let more = (total > named.len()).then(|| format!("{} more", total - named.len()));
+    list(named.iter().map(AsRef::as_ref).chain(more.as_deref()))
+}
+
+/// A Markdown block that nothing in `text` can close.
+pub fn fenced(text: &str) -> String {
+    let longest_ticks = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_ticks.max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim_end())
+}
+
+/// SHA-256, in hex.
+pub fn digest(text: &str) -> String {
+    hex::encode(ring::digest::digest(&ring::digest::SHA256, text.as_bytes()))
+}
+
 /// `1 check`, `2 checks`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -59,7 +59,8 @@ async fn lease_blob(api: &Api, caller: Caller, request: GetLeaseBlobRequest) -> 
     let db = api.store.get().await?;
     let (task, _) = store::lease::current(&db, &lease).await?.ok_or_else(lease_is_over)?;
     let record = store::task::get(&db, task).await?;
-    if !record.machine.artifacts().any(|named| named == request.sha256) {
+    let exhibits = record.machine.exhibits.values().map(String::as_str);
+    if !record.machine.artifacts().chain(exhibits).any(|named| named == request.sha256) {
         return Err(Problem::not_found("the lease names no such artifact").into());
     }
     Ok(stream(api, caller, request.sha256, None))

@@ -3,6 +3,7 @@
 use longshore_proto::v1::{self as wire, ArtifactKind, FailureKind, attempt_result};
 use longshore_rules::{
     ids::{Commit, TaskId},
+    paths::Hit,
     task::{
         AgentEvidence, AttemptReport, Base, Checkpoint, CommandResult, Conversation, Evidence, Fault, FaultKind, Lease,
         MAX_UNSAVED, Unsaved, Usage, Work,
@@ -27,12 +28,22 @@ pub async fn read(store: &Store, lease: &Lease, result: wire::AttemptResult) -> 
         evidence: result.evidence.map(evidence).transpose()?,
     };
     if let Some(Evidence::Agent(agent)) = &mut report.evidence
-        && agent.artifacts().next().is_some()
+        && agent.artifacts().chain(agent.document.iter().chain(agent.images.values()).map(String::as_str)).count() > 0
     {
         // The engine refuses the result of a lease that is over.
         let db = store.get().await?;
         if let Some((task, attempt)) = store::lease::current(&db, lease).await? {
             check_uploads(&db, task, attempt, agent).await?;
+        }
+    }
+    if let Some(Evidence::Commands { results, .. }) = &report.evidence
+        && let lists @ [_, ..] = &results.iter().filter_map(|result| result.tests.clone()).collect::<Vec<_>>()[..]
+    {
+        let db = store.get().await?;
+        if let Some((task, _)) = store::lease::current(&db, lease).await?
+            && !store::artifact::has_all(&db, task, ArtifactKind::Tests, lists).await?
+        {
+            return Err(Problem::invalid("its lists of tests were not uploaded under its lease").into());
         }
     }
     if let Some(fault) = report.fault.as_mut().filter(|fault| fault.kind == FaultKind::RemoteUnreachable)
@@ -67,6 +78,12 @@ async fn check_uploads(db: &impl Db, task: TaskId, attempt: u32, agent: &mut Age
         && !store::artifact::has_all(db, task, ArtifactKind::Conversation, parts).await?
     {
         agent.conversation = None;
+    }
+    let images: Vec<_> = agent.images.values().cloned().collect();
+    if !store::artifact::has_all(db, task, ArtifactKind::File, &images).await?
+        || !store::artifact::has_all(db, task, ArtifactKind::Document, agent.document.as_slice()).await?
+    {
+        return Err(Problem::invalid("its document or images were not uploaded under its lease").into());
     }
     Ok(())
 }
@@ -104,26 +121,44 @@ fn fault(failure: wire::Failure) -> Fault {
 fn evidence(evidence: attempt_result::Evidence) -> Result<Evidence> {
     Ok(match evidence {
         attempt_result::Evidence::Agent(found) => Evidence::Agent(agent(found)?),
-        attempt_result::Evidence::Command(ran) => {
-            let result = |wire::CommandResult { name, exit_code, timed_out, output }| CommandResult {
-                name,
-                exit_code,
-                timed_out,
-                output: output.into(),
-            };
-            Evidence::Commands {
-                commit: Commit::parse(&ran.commit)?,
-                results: ran.results.into_iter().map(result).collect(),
-            }
+        attempt_result::Evidence::Command(ran) => Evidence::Commands {
+            commit: Commit::parse(&ran.commit)?,
+            results: ran.results.into_iter().map(result).collect(),
+        },
+        attempt_result::Evidence::Push(push) if push.held.is_empty() => {
+            Evidence::Pushed { commit: Commit::parse(&push.commit)? }
         }
-        attempt_result::Evidence::Push(push) => Evidence::Pushed { commit: Commit::parse(&push.commit)? },
+        attempt_result::Evidence::Push(push) => Evidence::Held { hits: hits(push.held)? },
     })
+}
+
+fn result(result: wire::CommandResult) -> CommandResult {
+    let wire::CommandResult { name, exit_code, timed_out, output, runs, tests_sha256, no_tests } = result;
+    CommandResult {
+        name: name.replace('\0', ""),
+        exit_code,
+        timed_out,
+        output: String::from_utf8_lossy(&output).into(),
+        runs,
+        tests: Some(tests_sha256).filter(|hash| is_hash(hash)),
+        no_tests: Some(text::line(&no_tests, 500)).filter(|why| !why.is_empty()),
+    }
+}
+
+fn hits(hits: Vec<wire::Hit>) -> Result<Vec<Hit>> {
+    let hit = |wire::Hit { label, paths, count, written, digest }| {
+        let concern = serde_json::from_str(&label).ok().filter(|_| is_hash(&digest));
+        let concern = concern.ok_or_else(|| Problem::invalid("a hit has no watch's label, or no digest"))?;
+        Ok(Hit { concern, paths: paths.iter().map(|path| text::line(path, 200)).collect(), count, written, digest })
+    };
+    hits.into_iter().map(hit).collect()
 }
 
 fn agent(agent: wire::AgentEvidence) -> Result<AgentEvidence> {
     let conversation = agent.conversation.map(|wire::Conversation { handle, parts }| Conversation { handle, parts });
     let unsaved =
         |wire::Unsaved { path, reason }| Unsaved { path: text::clip(&path, 500), reason: text::line(&reason, 200) };
+    let sound = |image: &wire::Exhibit| is_hash(&image.sha256) && text::check_value("name", &image.name, 2048).is_ok();
     Ok(AgentEvidence {
         work: agent.work.map(work).transpose()?,
         report: agent.report.map(Vec::from),
@@ -136,6 +171,9 @@ fn agent(agent: wire::AgentEvidence) -> Result<AgentEvidence> {
         not_saved: agent.not_saved.into_iter().take(MAX_UNSAVED).map(unsaved).collect(),
         heard: agent.heard,
         new_base: agent.new_base.map(base).transpose()?,
+        hits: hits(agent.hits)?,
+        document: Some(agent.document_sha256).filter(|hash| is_hash(hash)),
+        images: agent.images.into_iter().filter(sound).take(20).map(|it| (it.name, it.sha256)).collect(),
     })
 }
 

@@ -8,6 +8,7 @@ mod enqueue;
 mod evidence;
 mod handed_in;
 mod identity;
+mod judged_view;
 mod lease;
 mod lease_secrets;
 mod log;

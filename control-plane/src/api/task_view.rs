@@ -10,7 +10,7 @@ use longshore_rules::{
     task::{Outcome, Standing, State, Task, Unsaved},
 };
 
-use super::{Api, roster::Roster};
+use super::{Api, judged_view, roster::Roster};
 use crate::{
     error::Result,
     store::{self, attempt::wire_usage, task::Record, wire_time},
@@ -45,11 +45,6 @@ fn task(record: &Record, roster: &Roster, attempts: Vec<wire::Attempt>, now: Tim
     let (task, settings) = (&record.machine, &record.settings);
     let (reason, hint, waiting_on) = standing(record, roster);
     let commit = task.commit().map(|commit| commit.as_str().to_owned());
-    let check = |(name, passed): (&str, bool)| wire::Check {
-        name: name.into(),
-        result: if passed { "passed" } else { "failed" }.into(),
-        commit: commit.clone().unwrap_or_default(),
-    };
     wire::Task {
         id: record.id.0.to_string(),
         number: task.number.0,
@@ -71,13 +66,15 @@ fn task(record: &Record, roster: &Roster, attempts: Vec<wire::Attempt>, now: Tim
         base_branch: task.target.base_branch.clone(),
         base_commit: task.target.base.as_ref().map(|base| base.as_str().to_owned()),
         pull_request: None,
-        checks: task.checks().map(check).collect(),
+        checks: judged_view::checks(record),
+        review: judged_view::review(record),
+        document: task.has_document(),
         usage: Some(wire_usage(task.usage)),
         workflow: settings.workflow.name.clone(),
         stage: task.cursor.stage().map(ToString::to_string),
         agent: settings.agent_name.clone(),
         priority: record.priority,
-        summary: task.notes.summary.clone(),
+        summary: task.notes.summary().map(Into::into),
         finished_at: record.finished_at.map(wire_time),
         attempts,
         checkpoint: checkpoint(record, now),

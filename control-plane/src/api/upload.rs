@@ -123,9 +123,11 @@ fn check(caller: &Caller, header: &UploadHeader) -> Result<()> {
     let (named, worker) = (!storable("the file's name", &header.name)?.is_empty(), caller.role() == Role::Worker);
     let fault = match header.kind() {
         _ if header.size > MAX_ARTIFACT_BYTES => "the artifact is larger than 256 MiB",
+        Tests if header.size > 32 << 20 => "the list of tests is larger than 32 MiB",
+        Document if header.size > 1 << 20 => "the document is larger than 1 MiB",
         _ if header.name.len() > MAX_NAME_BYTES => "the file's name is longer than 2,048 bytes",
-        File if named && worker => return Ok(()),
-        Conversation | Salvage if !named && worker => return Ok(()),
+        File | Tests if named && worker => return Ok(()),
+        Conversation | Salvage | Document if !named && worker => return Ok(()),
         Diff | Bundle if !named => return Ok(()),
         Lfs => return Ok(()),
         _ => "that kind of artifact cannot be uploaded so: only a file has a name, and a person sends only commits",

@@ -179,10 +179,13 @@ impl<'a> Batch<'a> {
         let Record { machine, settings, traceparent, .. } = self.record(task).ok_or_else(out_of_reach)?;
         let span = tracing::info_span!("task.decide", task = machine.number.0, state = tracing::field::Empty);
         telemetry::continue_trace(&span, traceparent.as_deref().unwrap_or_default());
-        let decision =
+        let mut decision =
             task::decide(machine, &settings.workflow, Facts { settings, retry_delay: self.retry_delay }, input)?;
         span.record("state", tracing::field::display(decision.task.state()));
+        let document = decision.ended.as_mut().and_then(|end| end.document.take());
+        let document = document.map(|text| Blob::whole(text.as_bytes())).transpose()?;
         self.changes.keep(task, actor, decision, self.now);
+        self.attach(task, ArtifactKind::Document, document);
         Ok(task)
     }
 

@@ -104,9 +104,8 @@ impl Changes<'_> {
         let (created, updated) = (with(Change::Created), with(Change::Updated));
         let among = |tasks: &HashSet<_>| updated.iter().filter(|it| tasks.contains(&it.id)).collect::<Vec<_>>();
         let briefs: Vec<_> = self.briefs.iter().map(|(task, brief)| (*task, *brief)).collect();
-        let project = |grant: &wire::Lease| {
-            Some(self.records.get(&TaskId(grant.task_id.parse().ok()?))?.0.settings.repo.project())
-        };
+        let record = |grant: &wire::Lease| Some(&self.records.get(&TaskId(grant.task_id.parse().ok()?))?.0);
+        let project = |grant: &wire::Lease| Some(record(grant)?.settings.repo.project());
         let leasing = self.grants.iter().filter_map(|(_, grant)| project(grant)).collect();
         // Each group is sent without waiting between its statements. The second refers to rows of the first.
         tokio::try_join!(
@@ -130,7 +129,8 @@ impl Changes<'_> {
             try_join_all(among(&self.to_prune).into_iter().map(|record| artifact::prune(db, record))),
         )?;
         for (_, grant) in &mut self.grants {
-            grant.source.iter_mut().for_each(|source| super::grant::heed(source, live.get(&source.repo)));
+            let live = grant.source.as_ref().and_then(|source| live.get(&source.repo));
+            record(grant).inspect(|record| super::grant::heed(grant, &record.settings.repo, live));
             grant.has_secrets = project(grant).is_none_or(|project| with_secrets.contains(project));
         }
         let news = self.news(&[created, updated].concat());
@@ -144,7 +144,13 @@ impl Changes<'_> {
         // Nobody can be waiting on a task that did not exist.
         let tasks = changed.iter().filter(|it| !self.briefs.contains_key(&it.id)).map(|it| Topic::Task(it.id));
         let queue = changed.iter().any(|record| record.machine.state() == State::Queued).then_some(Topic::Queue);
-        workers.chain(tasks).chain(queue).chain((!self.effects.is_empty()).then_some(Topic::Outbox)).collect()
+        let baselines = changed.iter().any(|it| it.machine.awaited_baseline().is_some()).then_some(Topic::Baselines);
+        workers
+            .chain(tasks)
+            .chain(queue)
+            .chain(baselines)
+            .chain((!self.effects.is_empty()).then_some(Topic::Outbox))
+            .collect()
     }
 }
 

@@ -3,6 +3,7 @@
 use longshore_proto::v1::{self as wire, lease};
 use longshore_rules::{
     ids::Commit,
+    paths::{self, Watch},
     resource::{Auth, Repo, Service},
     step::Step,
     task::{Conversation, Lease, Work},
@@ -27,7 +28,8 @@ pub fn message(record: &Record, lease: &Lease, step: Step) -> wire::Lease {
             url: repo.url.clone(),
             base_branch: task.target.base_branch.clone().unwrap_or_default(),
             base_commit: id(task.target.base.as_ref()),
-            head: task.head.as_ref().map(work),
+            head: task.head.as_ref().filter(|_| task.comparison.is_none()).map(work),
+            watches: step.watches(settings).into_iter().map(watch).collect(),
             setup: repo.setup.clone().unwrap_or_default(),
             cache_keys: repo.cache_keys.clone(),
             env: repo.layer.env.clone(),
@@ -47,7 +49,11 @@ pub fn message(record: &Record, lease: &Lease, step: Step) -> wire::Lease {
 }
 
 /// What a lease may do follows the repo as it is now, so that withdrawing a grant also reaches older tasks.
-pub fn heed(source: &mut wire::Source, live: Option<&Repo>) {
+pub fn heed(lease: &mut wire::Lease, frozen: &Repo, live: Option<&Repo>) {
+    let Some(source) = &mut lease.source else { return };
+    if let Some(lease::Step::Agent(wire::AgentStep { writes: true, .. }) | lease::Step::Push(_)) = lease.step {
+        source.watches.extend(paths::protected(&live.unwrap_or(frozen).layer.protected_paths).into_iter().map(watch));
+    }
     source.docker &= live.is_some_and(|repo| repo.docker);
     if let Some(repo) = live {
         source.allow_hosts.clone_from(&repo.layer.allow_hosts);
@@ -59,10 +65,12 @@ pub fn heed(source: &mut wire::Source, live: Option<&Repo>) {
 
 fn wire_step(step: Step, Record { machine: task, settings, title, .. }: &Record) -> lease::Step {
     match step {
-        Step::Agent { prompt, writes } => lease::Step::Agent(wire::AgentStep {
+        Step::Agent { prompt, writes, reviews } => lease::Step::Agent(wire::AgentStep {
             kind: settings.agent.kind.as_str().into(),
             prompt,
             writes,
+            reviews,
+            inputs: task.exhibits.clone().into_iter().map(|(name, sha256)| wire::Exhibit { name, sha256 }).collect(),
             command: settings.agent.command.clone().unwrap_or_default(),
             model: settings.agent.model.clone().unwrap_or_default(),
             base_url: settings.agent.base_url.clone().unwrap_or_default(),
@@ -84,13 +92,21 @@ fn wire_step(step: Step, Record { machine: task, settings, title, .. }: &Record)
                 name: it.name,
                 command: it.command,
                 timeout: it.timeout.try_into().ok(),
+                junit: it.junit.unwrap_or_default(),
+                paths: it.paths,
+                retries: it.retries,
             });
             lease::Step::Command(wire::CommandStep { commands: commands.collect() })
         }
         Step::Push { branch, expected_tip } => {
-            lease::Step::Push(wire::PushStep { branch, expected_tip: id(expected_tip.as_ref()) })
+            let cleared = task.cleared.iter().cloned().collect();
+            lease::Step::Push(wire::PushStep { branch, expected_tip: id(expected_tip.as_ref()), cleared })
         }
     }
+}
+
+fn watch(Watch { concern, patterns, except }: Watch) -> wire::Watch {
+    wire::Watch { label: serde_json::json!(concern).to_string(), patterns, except }
 }
 
 fn service((name, service): (&String, &Service)) -> wire::Service {

@@ -1,5 +1,6 @@
 //! Background work. Each loop is an idempotent reconciler on a timer, so recovery is the everyday path.
 
+mod baselines;
 mod expiry;
 mod objects;
 mod outbox;
@@ -37,6 +38,7 @@ impl Loops {
             never = every((self.lease_time / 12).min(POLL), "expiring leases", || expiry::pass(&self)) => never,
             never = every(POLL, "relaying wake-ups", || relay::run(&self.store, &self.signals)) => never,
             never = every(self.retry_poll(), "waking delayed tasks", || self.wake_delayed()) => never,
+            never = baselines::run(&self) => never,
             never = retention::run(&self.store) => never,
             never = objects::run(&self.objects) => never,
             never = outbox::deliver(&self) => never,

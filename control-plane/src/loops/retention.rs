@@ -88,6 +88,7 @@ async fn prune(store: &Store) -> Result<()> {
         after = last;
         tokio::time::sleep(BREATH).await;
     }
+    store::baseline::prune(&store.get().await?).await?;
     while retention::prune(&store.get().await?).await? {
         tokio::time::sleep(BREATH).await;
     }

@@ -45,10 +45,10 @@ pub async fn insert(db: &impl Db, all: &[New]) -> Result<()> {
     db.run(sql, params).await.map(drop)
 }
 
-/// Oldest attempt first, without conversations, and of checkpoints only what the task goes on from.
+/// Oldest attempt first, without conversations and lists of tests, and of checkpoints only what the task goes on from.
 pub async fn list(db: &impl Db, record: &Record) -> Result<Vec<Artifact>> {
     let sql = "SELECT attempt, kind, name, sha256, size, artifacts.created_at FROM artifacts JOIN blobs USING (sha256)
-               WHERE task_id = $1 AND kind <> 'conversation' AND (checkpoint = 0 OR sha256 = ANY($2))
+               WHERE task_id = $1 AND kind NOT IN ('conversation', 'tests') AND (checkpoint = 0 OR sha256 = ANY($2))
                ORDER BY attempt, name COLLATE \"C\", artifacts.created_at";
     let artifact = |row: &tokio_postgres::Row| Artifact {
         kind: ArtifactKind::from_word(row.get("kind")).unwrap_or_default().into(),

@@ -4,6 +4,7 @@ pub mod artifact;
 pub mod attempt;
 pub mod audit;
 pub mod backup;
+pub mod baseline;
 pub mod blob;
 pub mod brief;
 pub mod collection;

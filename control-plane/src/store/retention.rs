@@ -54,7 +54,7 @@ pub async fn apply(db: &impl Db, rule: Rule, age: Duration) -> Result<usize> {
 }
 
 async fn remove_logs(db: &impl Db, tasks: &[Uuid]) -> Result<()> {
-    let sql = "WITH conversations AS (DELETE FROM artifacts WHERE task_id = ANY($1) AND kind = 'conversation'),
+    let sql = "WITH conversations AS (DELETE FROM artifacts WHERE task_id = ANY($1) AND kind IN ('conversation', 'tests')),
                removed AS (UPDATE attempts SET log_removed_at = now() WHERE task_id = ANY($1) AND log_removed_at IS NULL RETURNING id)
                INSERT INTO loose_logs SELECT id FROM removed ON CONFLICT DO NOTHING";
     db.run(sql, &[&tasks]).await.map(drop)

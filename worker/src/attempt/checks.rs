@@ -81,5 +81,12 @@ async fn check(
         Some(fault) => attempt.log.note(format!("check {name} was killed: {fault}")).await,
         None => attempt.log.note(format!("check {name} exited with code {exit_code}")).await,
     }
-    Ok(CommandResult { name: name.clone(), exit_code, timed_out, output: ran.tail.into() })
+    Ok(CommandResult {
+        name: name.clone(),
+        exit_code,
+        timed_out,
+        output: ran.tail.into(),
+        runs: 1,
+        ..CommandResult::default()
+    })
 }

@@ -36,7 +36,7 @@ pub async fn run(
     attempt.worker.bulk.renew(&attempt.lease.attempt_id).await?;
     remote.push(start.store.directory(), &start.commit, &branch, expected.as_ref(), credential).await?;
 
-    *evidence = Some(Evidence::Push(PushEvidence { commit: start.commit.to_string() }));
+    *evidence = Some(Evidence::Push(PushEvidence { commit: start.commit.to_string(), held: Vec::new() }));
     attempt.log.note(format!("pushed {} to {branch} at {}", start.commit.short(), remote.shown())).await;
     Ok(())
 }

@@ -1,8 +1,8 @@
 //! Judging an agent by its diff and its report.
 
-use super::{Case, Judgement, report::Report};
+use super::{Case, Judgement, breach, report::Report, review};
 use crate::{
-    task::{AgentEvidence, Fault, FaultKind, Judge, Unsaved},
+    task::{AgentEvidence, Fault, FaultKind, Judge, Removal, Unsaved},
     text,
     workflow::{self, AgentAction, ReportKind, Verdict},
 };
@@ -11,27 +11,38 @@ const MAX_SUMMARY_BYTES: usize = 8 << 10;
 
 pub(super) fn judge(case: &Case<'_>, action: &AgentAction, evidence: &AgentEvidence) -> Result<Judgement, Fault> {
     let judged = Report::parse(evidence.report.as_deref()).and_then(|report| {
-        let summary = report.as_ref().and_then(|report| report.summary.as_deref()).unwrap_or(&evidence.final_message);
-        let summary = text::clip(summary, MAX_SUMMARY_BYTES);
+        let words = report.as_ref().and_then(|report| report.summary.as_deref()).unwrap_or(&evidence.final_message);
+        let summary = text::clip(words, MAX_SUMMARY_BYTES);
+        let document = evidence.document.is_none().then(|| format!("{}\n", words.trim()));
         let judgement = match (action.report, report) {
             (ReportKind::Work | ReportKind::Plan, Some(report)) if report.status() == "blocked" => {
                 blocked(&report, &summary)
             }
-            (ReportKind::Work, report) if action.writes => author(case, report.as_ref(), &summary),
-            (ReportKind::Work, report) => writer(report.as_ref(), &summary),
-            (ReportKind::Review, Some(report)) => reviewer(&report, &summary),
+            (ReportKind::Work, report) if action.writes => author(case, report.as_ref(), &summary)
+                .map(|judgement| Judgement { removals: removals(report.as_ref()), ..judgement }),
+            (ReportKind::Work, report) => writer(report.as_ref(), &summary, document),
+            (ReportKind::Review, Some(report)) => return review::judge(case, &report, &summary),
             (ReportKind::Plan, Some(report)) => planner(case, report),
             (_, None) => Err("the agent wrote no report".into()),
         }?;
         Ok(Judgement { summary: Some(summary).filter(|summary| !summary.is_empty()), ..judgement })
     });
-    judged.map_err(|mut cause| {
+    let judgement = judged.map_err(|mut cause| {
         if let Some(Unsaved { path, reason }) = evidence.not_saved.first().filter(|_| !case.changed) {
             cause = format!("none of the agent's edits could be saved, such as {path:?}: {reason}");
         }
         Fault::new(FaultKind::AgentFailed, cause)
             .hint(&format!("`longshore task logs {}` shows what it did", case.task.number))
-    })
+    })?;
+    let finished = action.writes && matches!(judgement.verdict, Verdict::Done | Verdict::NoChange);
+    breach::of_author(case, &evidence.hits).filter(|_| finished).map_or(Ok(judgement), Err)
+}
+
+/// An entry without a reason accounts for nothing.
+fn removals(report: Option<&Report>) -> Vec<Removal> {
+    let given = report.into_iter().flat_map(|report| report.removed_tests.iter().flatten());
+    let read = given.map(|it| Removal { test: text::line(&it.test, 1024), reason: text::line(&it.reason, 300) });
+    read.filter(|it| !it.test.is_empty() && !it.reason.is_empty()).collect()
 }
 
 /// An author's word counts only where the diff agrees with it.
@@ -43,6 +54,9 @@ fn author(case: &Case<'_>, report: Option<&Report>, summary: &str) -> Result<Jud
         None => Err("the agent changed nothing and wrote no report".into()),
         Some("done") if has_changes => Ok(done()),
         Some("done") => Err("the agent reported done, but nothing differs from the base".into()),
+        Some("no_change") if !has_changes && case.settings.contract.is_testable() => {
+            Ok(Judgement::new(Verdict::Done, saying("the agent says that the brief is met already", summary)))
+        }
         Some("no_change") if !has_changes => {
             Ok(Judgement::new(Verdict::NoChange, saying("nothing needs changing", summary)))
         }
@@ -59,12 +73,13 @@ fn author(case: &Case<'_>, report: Option<&Report>, summary: &str) -> Result<Jud
 }
 
 /// An agent whose edits are not kept delivers words, so there must be some.
-fn writer(report: Option<&Report>, summary: &str) -> Result<Judgement, String> {
+fn writer(report: Option<&Report>, summary: &str, stand_in: Option<String>) -> Result<Judgement, String> {
+    let delivered = |verdict, reason| Ok(Judgement { document: stand_in.clone(), ..Judgement::new(verdict, reason) });
     match report.map(Report::status).as_deref() {
         Some("continue") => Ok(Judgement::new(Verdict::Continue, "the agent has more to do")),
-        _ if summary.is_empty() => Err("the agent delivered no text".into()),
-        None | Some("done") => Ok(Judgement::new(Verdict::Done, "the agent delivered its report")),
-        Some("no_change") => Ok(Judgement::new(Verdict::NoChange, saying("nothing needs changing", summary))),
+        _ if summary.is_empty() && stand_in.is_some() => Err("the agent delivered no text".into()),
+        None | Some("done") => delivered(Verdict::Done, "the agent delivered its report".to_owned()),
+        Some("no_change") => delivered(Verdict::NoChange, saying("nothing needs changing", summary)),
         Some(other) => Err(unknown_status(other)),
     }
 }
@@ -75,21 +90,6 @@ fn blocked(report: &Report, summary: &str) -> Result<Judgement, String> {
         "" => Err("the agent reported blocked, but asked no question".into()),
         question => Ok(Judgement::new(Verdict::Blocked, saying("the agent asks", question)).feedback(question)),
     }
-}
-
-/// A reviewer without a valid verdict has not approved, and neither has one with a blocking finding.
-fn reviewer(report: &Report, summary: &str) -> Result<Judgement, String> {
-    let findings = report.findings.as_deref().unwrap_or_default();
-    let (verdict, reason) = match report.verdict().as_str() {
-        "approve" if !findings.iter().any(|finding| finding.blocking) => (Verdict::Approved, "the reviewer approved"),
-        "approve" | "reject" => (Verdict::Rejected, "the reviewer asked for changes"),
-        "irreparable" => (Verdict::Irreparable, "the reviewer found it beyond repair"),
-        other => return Err(format!("the report's verdict is {other:?}, and not approve, reject or irreparable")),
-    };
-    let listed: String = findings.iter().map(|finding| format!("\n- {}", finding.title)).collect();
-    let judgement =
-        Judgement::new(verdict, saying(reason, summary)).stamp(Judge::Reviewer, verdict == Verdict::Approved);
-    Ok(if verdict == Verdict::Approved { judgement } else { judgement.feedback(&format!("{summary}\n{listed}")) })
 }
 
 fn planner(case: &Case<'_>, report: Report) -> Result<Judgement, String> {
@@ -106,7 +106,7 @@ fn planner(case: &Case<'_>, report: Report) -> Result<Judgement, String> {
     }
 }
 
-fn saying(lead: &str, words: &str) -> String {
+pub(super) fn saying(lead: &str, words: &str) -> String {
     if words.is_empty() { lead.to_owned() } else { format!("{lead}: {}", text::line(words, 300)) }
 }
 

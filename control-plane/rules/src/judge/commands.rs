@@ -1,101 +1,112 @@
 //! Judging commands that Longshore ran itself: checks and measurements.
 
-use super::{Case, Judgement, MAX_FEEDBACK_BYTES, misreport};
+use super::{Baseline, Case, Judgement, Lists, MAX_FEEDBACK_BYTES, Ruling, baseline, checks, misreport};
 use crate::{
-    ids::Commit,
+    ids::{Commit, StageId},
     settings::Research,
     step::{self, Command},
-    task::{CommandResult, Fault, Judge},
+    task::{CommandResult, Comparison, Fault},
     text,
     workflow::{Commands, Verdict},
 };
 
 pub(super) fn judge(
     case: &Case<'_>,
+    stage: &StageId,
     which: Commands,
     commit: &Commit,
-    results: &[CommandResult],
-) -> Result<Judgement, Fault> {
-    if case.task.commit() != Some(commit) {
+    mut results: Vec<CommandResult>,
+) -> Result<Ruling, Fault> {
+    let Case { task, settings, .. } = case;
+    let meant = if task.comparison.is_some() { task.target.base.as_ref() } else { task.commit() };
+    if meant != Some(commit) {
         return Err(misreport(&format!("results for {}, which is not the task's commit", commit.short())));
     }
-    let commands = step::commands(case.settings, which);
-    let runs = commands.iter().map(|command| {
-        let result = results.iter().find(|result| result.name == command.name);
-        result
-            .map(|result| Run { command, result })
-            .ok_or_else(|| misreport(&format!("no result for {}", command.name)))
-    });
-    let runs = runs.collect::<Result<Vec<_>, _>>()?;
-    Ok(match which {
+    let mut commands = step::commands(task, settings, which);
+    results.iter_mut().for_each(|result| result.output = result.output.replace('\0', "\u{fffd}"));
+    let runs = Run::pair(&commands, &results)?;
+    if let Some(comparison) = &task.comparison {
+        results.iter_mut().for_each(|result| result.output.clear());
+        return Ok(Ruling::Pending(Comparison { base: Some(results), ..comparison.clone() }));
+    }
+    let judgement = match which {
+        Commands::Checks if runs.iter().any(|run| run.needs_baseline(case)) => {
+            let key = baseline::key(task, settings, &step::baseline_commands(settings, commands, &results));
+            return Ok(Ruling::Pending(Comparison { stage: stage.clone(), key, own: results, base: None }));
+        }
         Commands::Trial if runs.is_empty() => {
             Judgement::new(Verdict::Passed, "the checkout was prepared; no checks are set up, so none ran")
         }
         Commands::Checks | Commands::Trial => {
-            let stamps = runs.iter().map(|run| (Judge::Check(run.command.name.clone()), run.passed())).collect();
-            Judgement { stamps, ..all_must_pass(&runs) }
+            // With nothing to compare them with, it is enough that a check listed its tests.
+            for command in &mut commands {
+                command.junit.take_if(|_| results.iter().any(|it| it.name == command.name && it.tests.is_some()));
+            }
+            let runs = Run::pair(&commands, &results)?;
+            return Ok(Ruling::Checks(checks::judge(task, commit, &runs, &Lists::new(), &Baseline::default())));
         }
-        Commands::Confirm => all_must_pass(&runs),
-        Commands::Measure => match (&case.settings.research, runs.first()) {
+        Commands::Confirm => match runs.iter().find(|run| !run.result.passed()) {
+            Some(run) => Judgement::new(Verdict::Failed, "the confirmation failed")
+                .feedback(&run.account(MAX_FEEDBACK_BYTES / 2)),
+            None => Judgement::new(Verdict::Passed, "the confirmation held"),
+        },
+        Commands::Measure => match (&settings.research, runs.first()) {
             (Some(research), Some(run)) => measurement(case, research, run),
             _ => Judgement::new(Verdict::NotImproved, "the task says nothing to measure"),
         },
-    })
+    };
+    Ok(Ruling::Verdict(judgement))
 }
 
-/// No check can run on a commit that cannot be set up, so none has passed.
-pub(crate) fn broken_setup(case: &Case<'_>, fault: &Fault) -> Judgement {
-    let stamps = case.settings.repo.checks.keys().map(|name| (Judge::Check(name.clone()), false)).collect();
-    let feedback =
-        format!("The checks could not run, because the repo's set-up fails on your commit: {}", fault.message);
-    Judgement {
-        stamps,
-        ..Judgement::new(Verdict::Failed, "the set-up fails on the agent's commit").feedback(&feedback)
+pub(super) struct Run<'a> {
+    pub command: &'a Command,
+    pub result: &'a CommandResult,
+}
+
+impl<'a> Run<'a> {
+    /// Only a command with paths may have been skipped.
+    pub fn pair(commands: &'a [Command], results: &'a [CommandResult]) -> Result<Vec<Self>, Fault> {
+        let run = |command: &'a Command| {
+            let result =
+                results.iter().find(|it| it.name == command.name && (it.runs > 0 || !command.paths.is_empty()));
+            let result = result.ok_or_else(|| misreport(&format!("no result for {}", command.name)))?;
+            Ok(Self { command, result })
+        };
+        commands.iter().map(run).collect()
     }
-}
 
-struct Run<'a> {
-    command: &'a Command,
-    result: &'a CommandResult,
-}
+    /// The base may excuse a failure, or show that a test is missing. It has no bearing on a brief's own checks.
+    fn needs_baseline(&self, case: &Case<'_>) -> bool {
+        let result = self.result;
+        let open = result.ran_to_its_end() && (!result.passed() || result.tests.is_some());
+        open && case.settings.repo.checks.contains_key(&self.command.name)
+    }
 
-impl Run<'_> {
-    fn passed(&self) -> bool {
-        self.result.exit_code == 0 && !self.result.timed_out
+    pub fn ending(&self) -> String {
+        match (self.result.timed_out, self.result.exit_code) {
+            (true, _) => format!("ran out of time after {}", humantime::format_duration(self.command.timeout)),
+            (_, code @ 126..=127) => format!("exited with {code}, as when a program is missing"),
+            (_, code) => format!("exited with {code}"),
+        }
+    }
+
+    pub fn why_no_tests(&self) -> &str {
+        self.result.no_tests.as_deref().unwrap_or("its list could not be read")
     }
 
     /// The command and the last `room` bytes of its output, where the cause usually is.
-    fn account(&self, room: usize) -> String {
-        let ending = match self.result.timed_out {
-            true => format!("ran out of time after {}", humantime::format_duration(self.command.timeout)),
-            false => format!("exited with {}", self.result.exit_code),
-        };
-        let output = String::from_utf8_lossy(&self.result.output).replace('\0', "\u{fffd}");
+    pub fn account(&self, room: usize) -> String {
+        let output = &self.result.output;
         let tail = &output[output.ceil_char_boundary(output.len().saturating_sub(room))..];
-        let longest_ticks = tail.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-        let fence = "`".repeat(longest_ticks.max(2) + 1);
-        let command = text::clip(&self.command.command, 300);
-        format!("The check {} {ending}.\n\n{fence}\n$ {command}\n{}\n{fence}", self.command.name, tail.trim_end())
+        let session = format!("$ {}\n{tail}", text::clip(&self.command.command, 300));
+        format!("The check {} {}.\n\n{}", self.command.name, self.ending(), text::fenced(&session))
     }
-}
-
-fn all_must_pass(runs: &[Run<'_>]) -> Judgement {
-    let failed: Vec<_> = runs.iter().filter(|run| !run.passed()).collect();
-    if failed.is_empty() {
-        return Judgement::new(Verdict::Passed, format!("{} passed", text::count(runs.len(), "check")));
-    }
-    let room = MAX_FEEDBACK_BYTES / 2 / failed.len();
-    let accounts: Vec<_> = failed.iter().map(|run| run.account(room)).collect();
-    let noun = if failed.len() == 1 { "check" } else { "checks" };
-    let names = text::list(failed.iter().map(|run| &run.command.name));
-    Judgement::new(Verdict::Failed, format!("{noun} {names} failed")).feedback(&accounts.join("\n\n"))
 }
 
 /// The first score is the baseline. After it, only a gain beyond the margin is one.
 fn measurement(case: &Case<'_>, research: &Research, run: &Run<'_>) -> Judgement {
-    let output = String::from_utf8_lossy(&run.result.output);
-    let last_line = output.trim().lines().last().unwrap_or_default().trim();
-    let Some(score) = last_line.parse::<f64>().ok().filter(|score| score.is_finite() && run.passed()) else {
+    let last_line = run.result.output.trim().lines().last().unwrap_or_default().trim();
+    let Some(score) = last_line.parse::<f64>().ok().filter(|score| score.is_finite() && run.result.passed()) else {
         return Judgement::new(Verdict::NotImproved, "the measurement gave no finite score")
             .feedback(&run.account(8 << 10));
     };

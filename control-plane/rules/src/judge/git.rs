@@ -13,10 +13,7 @@ pub(super) fn pushed(case: &Case<'_>, commit: Commit) -> Result<Judgement, Fault
     if task.commit() != Some(&commit) {
         return Err(misreport(&format!("word of pushing {}, which is not the task's commit", commit.short())));
     }
-    let checked = match task.checks().count() {
-        0 => "no checks ran".to_owned(),
-        passed => format!("{} passed", text::count(passed, "check")),
-    };
+    let checked = task.account_of_checks();
     let verdict =
         if task.target.pull_request == PullRequest::Unavailable { Verdict::Pushed } else { Verdict::Proposed };
     let reason = format!("pushed {} to {}; {checked}", commit.short(), task.target.branch);

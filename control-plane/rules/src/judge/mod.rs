@@ -1,17 +1,23 @@
 //! From evidence to a verdict. An attempt is judged by what it left, never by an exit code of 0.
 
 mod agent;
+mod baseline;
+mod breach;
+mod checks;
 mod commands;
 mod git;
 mod report;
+mod review;
 
-pub(crate) use commands::broken_setup;
+pub use baseline::{Baseline, Lists, Test, TestStatus};
+pub use checks::{Compared, compare};
 pub use report::MAX_REPORT_BYTES;
 
 use crate::{
     ids::Commit,
+    paths::Hit,
     settings::Settings,
-    task::{Evidence, Fault, FaultKind, Judge, Task},
+    task::{Comparison, Evidence, Fault, FaultKind, Judge, Removal, Review, Task},
     text,
     workflow::{Action, Git, Stage, Verdict, Workflow},
 };
@@ -27,6 +33,16 @@ pub(crate) struct Case<'a> {
     pub changed: bool,
 }
 
+#[expect(clippy::large_enum_variant, reason = "most rulings are verdicts")]
+pub(crate) enum Ruling {
+    Verdict(Judgement),
+    Checks(Compared),
+    /// The checks have run, but cannot be judged without their baseline. Or that has run now.
+    Pending(Comparison),
+    /// The push is held for a person's approval of these.
+    Held(Vec<Hit>),
+}
+
 pub(crate) struct Judgement {
     pub verdict: Verdict,
     /// One sentence.
@@ -34,6 +50,10 @@ pub(crate) struct Judgement {
     /// For the next prompt, or the question for a person.
     pub feedback: Option<String>,
     pub summary: Option<String>,
+    /// The document of an agent that delivers one and wrote none: its summary, whole.
+    pub document: Option<String>,
+    pub removals: Vec<Removal>,
+    pub review: Option<Review>,
     pub stamps: Vec<(Judge, bool)>,
     pub score: Option<f64>,
     pub agenda: Option<Vec<Stage>>,
@@ -43,7 +63,19 @@ pub(crate) struct Judgement {
 impl Judgement {
     pub fn new(verdict: Verdict, reason: impl Into<String>) -> Self {
         let reason = reason.into();
-        Self { verdict, reason, feedback: None, summary: None, stamps: vec![], score: None, agenda: None, tip: None }
+        Self {
+            verdict,
+            reason,
+            feedback: None,
+            summary: None,
+            document: None,
+            removals: vec![],
+            review: None,
+            stamps: vec![],
+            score: None,
+            agenda: None,
+            tip: None,
+        }
     }
 
     pub fn feedback(self, feedback: &str) -> Self {
@@ -56,17 +88,42 @@ impl Judgement {
     }
 }
 
-pub(crate) fn evidence(case: &Case<'_>, action: &Action, evidence: Evidence) -> Result<Judgement, Fault> {
-    match (action, evidence) {
+pub(crate) fn evidence(case: &Case<'_>, stage: &Stage, evidence: Evidence) -> Result<Ruling, Fault> {
+    let judgement = match (&stage.action, evidence) {
         _ if case.task.target.base.is_none() => Err(misreport("evidence without the base that it started from")),
         (Action::Agent(action), Evidence::Agent(evidence)) => agent::judge(case, action, &evidence),
         (Action::Command(which), Evidence::Commands { commit, results }) => {
-            commands::judge(case, *which, &commit, &results)
+            return commands::judge(case, &stage.name, *which, &commit, results);
+        }
+        (Action::Git(Git::Push), Evidence::Held { hits }) => {
+            return breach::of_push(&hits).map_or(Ok(Ruling::Held(hits)), Err);
         }
         (Action::Git(Git::Push), Evidence::Pushed { commit }) => git::pushed(case, commit),
         (Action::Git(Git::Sync), Evidence::Synced { tip, .. }) => Ok(git::synced(tip)),
         (Action::Git(Git::Sync), Evidence::Conflict { paths }) => Ok(git::conflict(&paths)),
         _ => Err(misreport("evidence of another kind of step")),
+    };
+    judgement.map(Ruling::Verdict)
+}
+
+impl Ruling {
+    /// As its attempt's result and detail.
+    pub fn words(&self) -> (String, String) {
+        match self {
+            Self::Verdict(Judgement { verdict, reason, .. }) => (verdict.to_string(), reason.clone()),
+            Self::Checks(compared) => (compared.verdict().unwrap_or(Verdict::Failed).to_string(), compared.reason()),
+            Self::Pending(Comparison { own, base, .. }) => {
+                let results = base.as_ref().unwrap_or(own);
+                let red: Vec<_> = results.iter().filter(|it| it.runs > 0 && !it.passed()).map(|it| &it.name).collect();
+                let (verdict, what) = match red.is_empty() {
+                    true => (Verdict::Passed, "the checks passed".into()),
+                    false => (Verdict::Failed, format!("{} failed", text::list(red))),
+                };
+                let place = if base.is_some() { "on the base" } else { "before the comparison with the base" };
+                (verdict.to_string(), format!("{what} {place}"))
+            }
+            Self::Held(hits) => ("held".into(), format!("{} needs approval", crate::paths::named(hits))),
+        }
     }
 }
 

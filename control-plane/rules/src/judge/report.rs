@@ -1,8 +1,9 @@
 //! The report file that any agent may write. Fields that it adds are passed over.
 
 use serde::Deserialize;
+use serde_json::Value;
 
-use crate::{text, workflow::PlannedStage};
+use crate::{task::Removal, text, workflow::PlannedStage};
 
 pub const MAX_REPORT_BYTES: usize = 256 << 10;
 
@@ -13,6 +14,8 @@ pub(super) struct Report {
     pub summary: Option<String>,
     pub question: Option<String>,
     pub findings: Option<Vec<Finding>>,
+    pub criteria: Option<Vec<Answer>>,
+    pub removed_tests: Option<Vec<Removal>>,
     pub stages: Option<Vec<PlannedStage>>,
 }
 
@@ -21,6 +24,25 @@ pub(super) struct Finding {
     pub title: String,
     #[serde(default)]
     pub blocking: bool,
+    pub body: Option<String>,
+    #[serde(alias = "file")]
+    pub path: Option<String>,
+    #[serde(default)]
+    pub line: Value,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Answer {
+    #[serde(alias = "id")]
+    pub number: Value,
+    pub met: bool,
+    pub evidence: Option<String>,
+}
+
+/// From 1. Models write numbers in quotes too.
+pub(super) fn number(value: &Value) -> Option<u32> {
+    let number = value.as_u64().or_else(|| value.as_str()?.trim().parse().ok())?;
+    number.try_into().ok().filter(|number| *number > 0)
 }
 
 impl Report {

@@ -10,6 +10,7 @@ use super::{Document, Kind, Reference, check, read};
 use crate::{
     config::Defaults,
     enqueue::check_labels,
+    paths::{self, MAX_PATTERNS, Protection},
     refusal::{At, Refusal},
     text,
 };
@@ -43,6 +44,9 @@ pub struct Layer {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, super::schema::Scalar>")]
     pub worker_labels: BTreeMap<String, String>,
+    /// Patterns of paths, each with what a change there takes. CI configuration needs approval unless it is allowed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub protected_paths: BTreeMap<String, Protection>,
     /// Added to every agent's prompt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub instructions: Option<String>,
@@ -79,6 +83,11 @@ impl Layer {
             check::host(host).at(["allow_hosts", &index.to_string()])?;
         }
         check_labels(&self.worker_labels).at(["worker_labels"])?;
+        self.protected_paths.keys().try_for_each(|it| paths::check(it).at(["protected_paths", it]))?;
+        if self.protected_paths.len() > MAX_PATTERNS {
+            return Err(Refusal::invalid(format!("there may be at most {MAX_PATTERNS} protected paths")))
+                .at(["protected_paths"]);
+        }
         if self.instructions.as_ref().is_some_and(|text| text.len() > MAX_INSTRUCTION_BYTES) {
             return Err(Refusal::invalid("the instructions are over 64 KiB")
                 .hint("commit long material to the repo, and name it in the instructions"))
@@ -91,6 +100,8 @@ impl Layer {
     pub fn inherit(&mut self, project: Self) {
         self.env = project.env.into_iter().chain(std::mem::take(&mut self.env)).collect();
         self.worker_labels = project.worker_labels.into_iter().chain(std::mem::take(&mut self.worker_labels)).collect();
+        self.protected_paths =
+            project.protected_paths.into_iter().chain(std::mem::take(&mut self.protected_paths)).collect();
         self.allow_hosts =
             project.allow_hosts.iter().chain(&self.allow_hosts).map(|host| host.to_lowercase()).collect();
         self.allow_hosts.sort();

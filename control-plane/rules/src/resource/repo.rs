@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::{Document, Kind, Layer, Reference, check};
 use crate::{
+    paths::{self, MAX_PATTERNS},
     refusal::{At, Refusal},
     settings::check_time_limit,
     text,
@@ -53,7 +54,7 @@ pub struct Repo {
     /// Started afresh, in this order, for each attempt.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub services: IndexMap<String, Service>,
-    /// Run in this order. All must pass before anything is pushed.
+    /// Run in this order. Nothing is pushed that one finds worse than the base.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub checks: IndexMap<String, Check>,
     /// For all of an attempt's processes together, such as `4GiB`.
@@ -84,6 +85,15 @@ pub struct Check {
     #[serde(default, with = "humantime_serde", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub timeout: Option<Duration>,
+    /// The JUnit XML files that it writes, such as `reports/*.xml`. It is then compared with the base test by test.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub junit: Option<String>,
+    /// It runs only if a file that matches one of these has changed. Default: always.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
+    /// How often it is run again after a failure, up to 10. A pass then counts as flaky.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retries: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -162,8 +172,14 @@ impl Document for Repo {
 }
 
 impl Check {
-    fn validate(&self, name: &str) -> Result<(), Refusal> {
+    pub(crate) fn validate(&self, name: &str) -> Result<(), Refusal> {
         text::check_value("check name", name, 100)?;
+        self.junit.iter().try_for_each(|it| paths::check(it)).at(["junit"])?;
+        self.paths.iter().try_for_each(|it| paths::check(it)).at(["paths"])?;
+        let limits = [("paths", self.paths.len(), MAX_PATTERNS), ("retries", self.retries.unwrap_or(0) as usize, 10)];
+        if let Some((field, _, most)) = limits.into_iter().find(|(_, count, most)| count > most) {
+            return Err(Refusal::invalid(format!("a check may have at most {most} {field}"))).at([field]);
+        }
         check::command(&format!("check {name}"), &self.command).at(["command"])?;
         self.timeout.iter().try_for_each(|it| check_time_limit("a check's timeout", *it)).at(["timeout"])
     }

@@ -1,12 +1,15 @@
 //! Moving the cursor: along an edge, into a stage, to a person or to an outcome.
 
-use super::{Best, Cursor, Effect, EventKind, Judge, Outcome, PullRequest, Stamp, Wait, budget, decide::Turn};
+use super::{Best, Cursor, Effect, EventKind, Judge, Outcome, PullRequest, Stamp, Summary, Wait, budget, decide::Turn};
 use crate::{
     ids::StageId,
     judge::Judgement,
     step, text,
     workflow::{Action, Commands, Destination, Edge, Git, Reset, Stage, Verdict, WaitFor},
 };
+
+const SUMMARIES_KEPT: usize = 10;
+const REMOVALS_KEPT: usize = 100;
 
 impl Turn<'_> {
     /// Records a verdict and takes its edge.
@@ -16,7 +19,7 @@ impl Turn<'_> {
             return self.finish(&stage.name, Outcome::Failed, reason);
         };
         self.note(EventKind::Verdict, Some(&stage.name), format!("{verdict}: {}", judgement.reason));
-        self.record(verdict, &mut judgement);
+        self.record(&stage.name, verdict, &mut judgement);
         self.task.refill(&edge.refill);
         if let (Some(Reset::Best), Some(best)) = (edge.reset, &self.task.best) {
             self.task.head = best.work.clone();
@@ -54,14 +57,26 @@ impl Turn<'_> {
         }
     }
 
-    fn record(&mut self, verdict: Verdict, judgement: &mut Judgement) {
+    fn record(&mut self, stage: &StageId, verdict: Verdict, judgement: &mut Judgement) {
         for (judge, passed) in judgement.stamps.drain(..) {
             self.stamp(judge, passed);
+        }
+        if judgement.review.as_ref().is_some_and(|review| review.approved) {
+            self.agree_to_removals();
         }
         let task = &mut self.task;
         task.hint = None;
         task.notes.failure = None;
-        task.notes.summary = judgement.summary.take().or(task.notes.summary.take());
+        if let Some(text) = judgement.summary.take() {
+            task.notes.summaries.retain(|summary| summary.stage != *stage);
+            task.notes.summaries.push(Summary { stage: stage.clone(), text });
+            task.notes.summaries.drain(..task.notes.summaries.len().saturating_sub(SUMMARIES_KEPT));
+        }
+        // An account stands through later repairs, which need not repeat it.
+        task.notes.removals.retain(|old| judgement.removals.iter().all(|new| new.test != old.test));
+        task.notes.removals.splice(..0, judgement.removals.drain(..));
+        task.notes.removals.truncate(REMOVALS_KEPT);
+        task.review = judgement.review.take().or(task.review.take());
         task.target.tip = judgement.tip.take().or(task.target.tip.take());
         // A score that reaches the target is not the best until it is confirmed, and then the task is done.
         if let (Verdict::Improved, Some(score)) = (verdict, judgement.score) {
@@ -112,11 +127,19 @@ impl Turn<'_> {
             return self.send_back_to_read(&reader);
         }
         self.task.hint = None;
+        if let Some(comparison) = self.task.comparison.take().filter(|it| it.stage == stage.name) {
+            return self.await_baseline(comparison);
+        }
         match stage.action {
+            Action::Agent(_) if stage.reviews() && !self.task.blocking_checks().is_empty() => {
+                let reason = format!("{} fails, so it is not reviewed", text::list(self.task.blocking_checks()));
+                self.finish(&self.last_author().unwrap_or(stage.name), Outcome::CheckFailed, reason);
+            }
+            Action::Wait(WaitFor::Person) => self.seek_approval(name),
             Action::Command(commands @ (Commands::Checks | Commands::Confirm))
-                if step::commands(self.facts.settings, commands).is_empty() =>
+                if step::commands(&self.task, self.facts.settings, commands).is_empty() =>
             {
-                self.follow(&stage, Judgement::new(Verdict::Passed, "no checks are set up, so none ran"));
+                self.follow(&stage, Judgement::new(Verdict::Passed, "there are no checks to run"));
             }
             Action::Git(Git::Push) => self.enter_push(&stage),
             Action::Agent(_) | Action::Command(_) | Action::Git(_) => self.task.cursor = Cursor::Ready(stage.name),
@@ -127,8 +150,7 @@ impl Turn<'_> {
             Action::Wait(what) => {
                 self.task.cursor = Cursor::Waiting(stage.name.clone(), Wait::Verdict(what));
                 match what {
-                    WaitFor::Person => self.announce(EventKind::NeedsInput, Some(name), "it needs approval".into()),
-                    WaitFor::Children => {}
+                    WaitFor::Person | WaitFor::Children => {}
                     WaitFor::PullRequest => {
                         self.task.target.pull_request = PullRequest::Open;
                         self.effects.push(Effect::ReconcilePullRequest);
@@ -138,19 +160,23 @@ impl Turn<'_> {
         }
     }
 
-    /// A push demands a pass from each of the repo's checks on that very commit, whatever the workflow says.
+    /// A push demands that every check has let that very commit through, whatever the workflow says.
     fn enter_push(&mut self, stage: &Stage) {
         if !self.task.has_changes() && stage.on.contains_key(&Verdict::Empty) {
             return self.follow(stage, Judgement::new(Verdict::Empty, "there is nothing to push"));
         }
-        let checks = self.facts.settings.repo.checks.keys();
-        let unproven: Vec<_> = checks.filter(|name| !self.task.passed(&Judge::Check((*name).clone()))).collect();
+        let unproven = self.task.unproven_checks(self.facts.settings);
         let refusal = match &self.task.head {
             _ if !self.task.target.writable => "its branch is not Longshore's to write".to_owned(),
             Some(work) if !unproven.is_empty() => {
                 format!("{} has not passed {}", work.commit.short(), text::list(unproven))
             }
-            _ => return self.task.cursor = Cursor::Ready(stage.name.clone()),
+            _ => {
+                if !self.seek_consent_to_removals(&stage.name) {
+                    self.task.cursor = Cursor::Ready(stage.name.clone());
+                }
+                return;
+            }
         };
         let resume = self.last_author().unwrap_or_else(|| stage.name.clone());
         self.finish(&resume, Outcome::Rejected, format!("the push was refused, because {refusal}"));
@@ -179,7 +205,7 @@ impl Turn<'_> {
 
     pub fn conclude(&mut self, outcome: Outcome, reason: String, resume_at: Option<&StageId>) {
         self.task.cursor = Cursor::Finished(outcome);
-        self.task.paused_by = None;
+        (self.task.paused_by, self.task.comparison) = (None, None);
         self.task.resume_at = resume_at.filter(|_| !outcome.is_success()).cloned();
         if outcome.is_success() {
             self.task.notes.feedback = None;
@@ -192,7 +218,7 @@ impl Turn<'_> {
         }
     }
 
-    fn announce(&mut self, kind: EventKind, stage: Option<&StageId>, message: String) {
+    pub fn announce(&mut self, kind: EventKind, stage: Option<&StageId>, message: String) {
         self.note(kind, stage, message);
         self.effects.extend(self.facts.settings.repo.webhook.as_ref().map(|_| Effect::Webhook));
     }

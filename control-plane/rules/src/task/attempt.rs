@@ -1,9 +1,9 @@
 //! The end of an attempt: keep its work, then judge its evidence or deal with its fault.
 
-use super::{AttemptEnd, AttemptReport, Evidence, Fault, FaultKind, Lease, Usage, decide::Turn};
+use super::{AttemptEnd, AttemptReport, Evidence, Fault, FaultKind, Lease, Usage, decide::Turn, saved};
 use crate::{
     dispatch::LastWorker,
-    judge::{self, Case, Judgement},
+    judge::{self, Case, Compared, Ruling},
     text,
     workflow::{Action, Commands, Git, Stage},
 };
@@ -22,43 +22,51 @@ impl Turn<'_> {
         let changed = moved || self.task.saved.inherited;
 
         let case = Case { task: &self.task, workflow: self.workflow, settings: self.facts.settings, changed };
-        let judged = match (fault, evidence) {
-            (Some(fault), _) if broke_the_setup(&case, stage, &fault) => Ok(judge::broken_setup(&case, &fault)),
+        let ruled = match (fault, evidence) {
+            (Some(fault), _) if let Some(compared) = broken_setup(&case, stage, &fault) => Ok(Ruling::Checks(compared)),
             (Some(fault), _) if fault.kind == FaultKind::TimedOut && stage.action.agent().is_some() => {
                 Err(fault.hint("give it more with --max-time, or split the task"))
             }
             (Some(fault), _) => Err(fault),
-            (None, Some(evidence)) => judge::evidence(&case, &stage.action, evidence),
+            (None, Some(evidence)) => judge::evidence(&case, stage, evidence),
             (None, None) => Err(Fault::new(FaultKind::WorkerFault, "the worker sent neither evidence nor a failure")),
         };
-        let (result, detail) = match &judged {
-            Ok(Judgement { verdict, reason, .. }) => (verdict.to_string(), reason.clone()),
+        let (result, detail) = match &ruled {
+            Ok(ruling) => ruling.words(),
             Err(fault) => (text::variant_name(&fault.kind), fault.message.clone()),
         };
-        let revoked = judged.as_ref().is_err_and(|fault| fault.kind == FaultKind::LeaseLost);
-        if judged.as_ref().is_err_and(|fault| fault.kind != FaultKind::AgentFailed) {
+        let fault = ruled.as_ref().err().map(|fault| fault.kind);
+        if fault.is_some_and(|kind| !matches!(kind, FaultKind::AgentFailed | FaultKind::Breach)) {
             self.task.last_worker = Some(LastWorker::Suspect(lease.worker.clone()));
         }
-        self.ended = Some(AttemptEnd { lease, result, detail, usage, revoked });
-        if judged.as_ref().map_or_else(|fault| fault.kind == FaultKind::PushRefused, |it| it.tip.is_some()) {
-            self.task.target.in_doubt = None;
-        }
-        let agent_failed = judged.as_ref().is_err_and(|fault| fault.kind == FaultKind::AgentFailed);
+        let (document, settled) = match &ruled {
+            Ok(Ruling::Verdict(judgement)) => (judgement.document.clone(), judgement.tip.is_some()),
+            Ok(ruling) => (None, matches!(ruling, Ruling::Held(_))),
+            Err(fault) => (None, fault.kind == FaultKind::PushRefused),
+        };
+        self.task.exhibits.extend(document.as_deref().map(|it| (saved::document_name(&stage.name), text::digest(it))));
+        let revoked = fault == Some(FaultKind::LeaseLost);
+        self.ended = Some(AttemptEnd { lease, result, detail, usage, revoked, document });
+        self.task.target.in_doubt.take_if(|_| settled);
+        let agent_failed = fault == Some(FaultKind::AgentFailed);
         let saved = &mut self.task.saved;
         if stage.action.writes() {
-            saved.inherited = changed && judged.is_err() && !agent_failed;
+            saved.inherited = changed && fault.is_some() && !agent_failed;
         }
         // The conversation may be why an agent failed, and a judge starts afresh each time.
-        if agent_failed || (judged.is_ok() && !stage.listens()) {
+        if agent_failed || (fault.is_none() && !stage.listens()) {
             saved.conversations.remove(&stage.name);
         }
-        match judged {
-            Ok(judgement) => {
+        match ruled {
+            Ok(Ruling::Verdict(judgement)) => {
                 if stage.listens() {
                     self.task.mail.mark_read(heard);
                 }
                 self.follow(stage, judgement);
             }
+            Ok(Ruling::Checks(compared)) => self.conclude_checks(stage, compared),
+            Ok(Ruling::Pending(comparison)) => self.await_baseline(comparison),
+            Ok(Ruling::Held(hits)) => self.seek_consent_to_paths(&stage.name, &hits),
             Err(fault) => self.recover(stage, fault),
         }
     }
@@ -84,6 +92,9 @@ impl Turn<'_> {
 }
 
 /// A set-up that fails on the author's commit is the author's to repair, like any failed check.
-fn broke_the_setup(case: &Case<'_>, stage: &Stage, fault: &Fault) -> bool {
-    fault.kind == FaultKind::SetupFailed && stage.action == Action::Command(Commands::Checks) && case.task.has_changes()
+fn broken_setup(case: &Case<'_>, stage: &Stage, fault: &Fault) -> Option<Compared> {
+    let Case { task, settings, .. } = case;
+    let on_its_commit = stage.action == Action::Command(Commands::Checks) && task.comparison.is_none();
+    let broken = fault.kind == FaultKind::SetupFailed && on_its_commit && task.has_changes();
+    broken.then(|| Compared::broken_setup(task, settings, &fault.message))?
 }

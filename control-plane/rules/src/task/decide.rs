@@ -58,6 +58,12 @@ pub fn start(number: TaskNumber, target: Target, workflow: &Workflow, facts: Fac
         usage: Usage::default(),
         saved: Default::default(),
         mail: Default::default(),
+        checked: None,
+        comparison: None,
+        review: None,
+        cleared: Default::default(),
+        exhibits: Default::default(),
+        last_reporter: None,
         paused_by: None,
         resume_at: None,
         kept: false,
@@ -112,6 +118,19 @@ pub fn decide(task: &Task, workflow: &Workflow, facts: Facts<'_>, input: Input) 
         (Cursor::Waiting(stage, Wait::Answer { refill }), Input::Answer { text }) => {
             turn.answer(stage, refill, &text)?;
         }
+        (Cursor::Waiting(stage, Wait::Baseline), Input::RunBaseline) => turn.run_baseline(stage)?,
+        (Cursor::Waiting(stage, Wait::Baseline), Input::Compared(own, compared)) => {
+            turn.hear_comparison(&turn.stage(stage)?, &own, *compared)?;
+        }
+        (Cursor::Waiting(stage, wait), Input::Approve { by, commit }) if wait.is_for_approval() => {
+            turn.approve(&turn.stage(stage)?, wait, &by, commit.as_deref())?;
+        }
+        (Cursor::Waiting(stage, wait), Input::Reject { by, reason }) if wait.is_for_a_person() => {
+            turn.reject(&turn.stage(stage)?, wait, &by, &reason)?;
+        }
+        (Cursor::Waiting(_, wait), Input::Answer { text }) if wait.is_for_approval() => {
+            turn.ask_for_changes(wait, &text)?;
+        }
         (Cursor::Waiting(stage, Wait::Verdict(_)), Input::Verdict { verdict, note }) => {
             turn.hear(&turn.stage(stage)?, verdict, &note)?;
         }
@@ -119,9 +138,10 @@ pub fn decide(task: &Task, workflow: &Workflow, facts: Facts<'_>, input: Input) 
         (_, Input::AttemptEnded(..) | Input::Checkpoint(..)) => {
             return Err(Refusal::wrong_state("the attempt's lease is not the current one"));
         }
-        (_, Input::Answer { .. }) => {
+        (_, input @ (Input::Answer { .. } | Input::Approve { .. } | Input::Reject { .. })) => {
+            let what = if matches!(input, Input::Answer { .. }) { "answer" } else { "approval" };
             return Err(Refusal::wrong_state(format!(
-                "{} has asked for no answer: its state is {}",
+                "{} has asked for no {what}: its state is {}",
                 task.number,
                 task.state()
             ))
@@ -154,6 +174,7 @@ impl<'a> Turn<'a> {
     fn lease(&mut self, stage: &Stage, lease: Lease) {
         if stage.listens() {
             self.task.mail.put_in_prompt();
+            self.task.last_reporter = (!stage.action.writes()).then(|| stage.name.clone());
         }
         if stage.action.writes() {
             self.task.last_author = Some(stage.name.clone());
@@ -161,13 +182,13 @@ impl<'a> Turn<'a> {
         if stage.action == Action::Git(Git::Push) {
             self.task.target.in_doubt = self.task.commit().cloned();
         }
-        let stage = &stage.name;
+        self.task.cursor = Cursor::Leased(stage.name.clone(), lease.clone());
+        let stage = &self.task.comparison.as_ref().map_or(stage.name.clone(), |_| StageId("baseline".into()));
         let count = self.task.attempts.entry(stage.clone()).or_default();
         *count += 1;
         let (number, index) = (*count, self.task.attempt_count());
         self.note(EventKind::AttemptStarted, Some(stage), format!("attempt {index} on worker {}", lease.worker));
         self.task.last_worker = Some(LastWorker::Warm(lease.worker.clone()));
-        self.task.cursor = Cursor::Leased(stage.clone(), lease.clone());
         self.started = Some(AttemptStart { lease, stage: stage.clone(), number, index });
     }
 

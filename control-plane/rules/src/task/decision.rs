@@ -31,6 +31,8 @@ pub enum EventKind {
     Delayed,
     NeedsInput,
     Answered,
+    Approved,
+    Rejected,
     Message,
     /// The work goes back to an agent for a reason other than a verdict.
     Returned,
@@ -63,6 +65,8 @@ pub struct AttemptEnd {
     pub usage: Usage,
     /// The worker did not end it, so it must be told to stop.
     pub revoked: bool,
+    /// To be kept as its document.
+    pub document: Option<String>,
 }
 
 /// A side effect that is owed to the outside world, through the outbox.

@@ -45,6 +45,8 @@ pub enum FaultKind {
     PushRefused,
     SecretMissing,
     SecretInWork,
+    /// The work breaks a rule of the repo's or of the brief's.
+    Breach,
 }
 
 impl Fault {
@@ -75,7 +77,7 @@ impl Turn<'_> {
                 }
                 _ => self.retry(stage, &fault, reason),
             },
-            SecretInWork => match self.last_author() {
+            SecretInWork | Breach => match self.last_author() {
                 Some(author) if self.task.spend(self.workflow, &[budget::REPAIRS]).is_ok() => {
                     self.task.notes.failure = Some(fault.message);
                     self.try_again(&author, None, reason);
@@ -109,14 +111,14 @@ impl Turn<'_> {
             return self.try_again(stage, delay, reason);
         }
         let tries = text::count(self.task.spent(budget::RETRIES) as usize + 1, "attempt");
-        let red: Vec<_> = self.task.checks().filter(|(_, passed)| !passed).map(|(name, _)| name).collect();
-        if red.is_empty() {
-            self.finish(stage, Outcome::Failed, format!("gave up after {tries}: {reason}"));
-        } else {
-            let reason =
-                format!("{} still fails, and the repair used up its retries ({tries}): {reason}", text::list(red));
-            self.finish(stage, Outcome::CheckFailed, reason);
-        }
+        let red = self.task.blocking_checks();
+        let repairs = self.task.last_author.as_ref() == Some(stage);
+        let (outcome, standing) = match self.task.review() {
+            _ if !red.is_empty() => (Outcome::CheckFailed, format!("{} still fails", text::list(red))),
+            Some(review) if repairs && !review.approved => (Outcome::Rejected, "the reviewer's findings stand".into()),
+            _ => return self.finish(stage, Outcome::Failed, format!("gave up after {tries}: {reason}")),
+        };
+        self.finish(stage, outcome, format!("{standing}, and the repair used up its retries ({tries}): {reason}"));
     }
 
     /// A fault of the infrastructure spends a budget of its own, and never ends the task.

@@ -1,10 +1,14 @@
 //! Everything that can happen to a task.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Checkpoint, Conversation, Fault, Lease, Unsaved, Usage, Work};
 use crate::{
     ids::{Commit, TaskNumber},
+    judge::Compared,
+    paths::Hit,
     workflow::Verdict,
 };
 
@@ -20,6 +24,19 @@ pub enum Input {
         cause: String,
     },
     DelayElapsed,
+    /// No other task is running the baseline that this one waits for.
+    RunBaseline,
+    /// The task's results, and what came of comparing them with the baseline.
+    Compared(Vec<CommandResult>, Box<Compared>),
+    Approve {
+        by: String,
+        /// The start of the id of the commit that the person has seen.
+        commit: Option<String>,
+    },
+    Reject {
+        by: String,
+        reason: String,
+    },
     Answer {
         text: String,
     },
@@ -72,6 +89,7 @@ pub struct Base {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "it travels in a boxed report")]
 pub enum Evidence {
     Agent(AgentEvidence),
     Commands {
@@ -80,6 +98,10 @@ pub enum Evidence {
     },
     Pushed {
         commit: Commit,
+    },
+    /// Nothing was pushed, because of these.
+    Held {
+        hits: Vec<Hit>,
     },
     /// The base, and any commits that others added to the branch, are merged in.
     Synced {
@@ -104,14 +126,38 @@ pub struct AgentEvidence {
     pub heard: u32,
     /// What `work` is on, where the remote has lost the task's base.
     pub new_base: Option<Base>,
+    #[serde(skip)]
+    pub hits: Vec<Hit>,
+    /// The hash of the document that it wrote.
+    #[serde(skip)]
+    pub document: Option<String>,
+    /// Their hashes, by name.
+    #[serde(skip)]
+    pub images: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CommandResult {
     pub name: String,
     pub exit_code: i32,
     pub timed_out: bool,
-    pub output: Vec<u8>,
+    pub output: String,
+    /// 0 if it was skipped.
+    pub runs: u32,
+    /// The hash of its list of tests, or else why it has none.
+    pub tests: Option<String>,
+    pub no_tests: Option<String>,
+}
+
+impl CommandResult {
+    pub fn passed(&self) -> bool {
+        self.runs > 0 && self.exit_code == 0 && !self.timed_out
+    }
+
+    /// A shell exits with 126 or 127 for a program that it cannot start, and with 128 plus the signal for a killed one.
+    pub fn ran_to_its_end(&self) -> bool {
+        self.runs > 0 && !self.timed_out && !(126..=192).contains(&self.exit_code)
+    }
 }
 
 impl From<Fault> for AttemptReport {

@@ -54,9 +54,13 @@ impl Mail {
 }
 
 impl Stage {
-    /// A reviewer judges the work alone, so it hears nothing that is meant for the author.
+    /// Messages are for the author. A reviewer is shown them, but is not steered by them.
     pub fn listens(&self) -> bool {
-        self.action.agent().is_some_and(|agent| agent.report != ReportKind::Review)
+        self.action.agent().is_some() && !self.reviews()
+    }
+
+    pub fn reviews(&self) -> bool {
+        self.action.agent().is_some_and(|agent| agent.report == ReportKind::Review)
     }
 }
 

@@ -3,6 +3,8 @@
 mod advance;
 mod attempt;
 pub mod budget;
+mod checks;
+mod consent;
 mod decide;
 mod decision;
 mod fault;
@@ -10,18 +12,26 @@ mod input;
 mod mail;
 mod people;
 mod purge;
+mod review;
 mod saved;
 mod standing;
 mod usage;
 
-use std::{collections::BTreeMap, fmt, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    time::Duration,
+};
 
+pub use checks::{Check, CheckResult, Checked, Comparison, Names, Removal, Tests};
+pub use consent::Consent;
 pub use decide::{Facts, decide, start};
 pub use decision::{AttemptEnd, AttemptStart, Decision, Effect, Event, EventKind};
 pub use fault::{Fault, FaultKind};
 pub use input::{AgentEvidence, AttemptReport, Base, CommandResult, Evidence, Input};
 pub use mail::{Mail, Message};
 pub use purge::Purge;
+pub use review::{Criterion, Finding, Review};
 pub use saved::{Checkpoint, Conversation, MAX_UNSAVED, Saved, Unsaved, Work};
 use serde::{Deserialize, Serialize};
 pub use standing::{Standing, State, WaitingOn};
@@ -60,6 +70,22 @@ pub struct Task {
     pub saved: Saved,
     #[serde(default, skip_serializing_if = "is_default")]
     pub mail: Mail,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checked: Option<Checked>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub comparison: Option<Comparison>,
+    /// The last, which may be of an earlier commit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub review: Option<Review>,
+    /// Digests of the protected files and removed tests that have been agreed to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cleared: BTreeSet<String>,
+    /// The hashes of the documents and images that later stages get, by name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub exhibits: BTreeMap<String, String>,
+    /// The last stage that delivered words, unless an author has run since.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_reporter: Option<StageId>,
     /// Who paused it. The cursor stays where it is, and goes to no worker.
     #[serde(default, skip_serializing_if = "is_default")]
     pub paused_by: Option<String>,
@@ -100,9 +126,14 @@ pub enum Wait {
     /// The stage is tried again after this long.
     Delay(Duration),
     /// The stage is tried again once a person has answered, with these budgets whole again.
-    Answer { refill: Vec<String> },
+    Answer {
+        refill: Vec<String>,
+    },
     /// The stage's own action is to wait for a verdict from outside.
     Verdict(WaitFor),
+    /// The stage's checks are judged once their results on the base are known.
+    Baseline,
+    Consent(Consent),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -165,20 +196,34 @@ pub struct Stamp {
 pub enum Judge {
     /// An author called it finished.
     Author,
-    Check(String),
-    Reviewer,
     Person,
 }
 
 /// What the next prompt says of the past.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Notes {
-    pub summary: Option<String>,
+    /// The last of each stage, oldest first.
+    pub summaries: Vec<Summary>,
     pub feedback: Option<String>,
     pub failure: Option<String>,
     /// What an agent asked, until it is answered.
     pub question: Option<String>,
     pub answers: Vec<Exchange>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub removals: Vec<Removal>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub stage: StageId,
+    pub text: String,
+}
+
+impl Notes {
+    /// The latest account that an agent gave of its own work.
+    pub fn summary(&self) -> Option<&str> {
+        self.summaries.last().map(|summary| summary.text.as_str())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -214,14 +259,6 @@ impl Task {
 
     pub fn passed(&self, judge: &Judge) -> bool {
         self.current_stamps().any(|stamp| stamp.judge == *judge && stamp.passed)
-    }
-
-    /// Each check that ran on the current commit, and whether it passed.
-    pub fn checks(&self) -> impl Iterator<Item = (&str, bool)> {
-        self.current_stamps().filter_map(|stamp| match &stamp.judge {
-            Judge::Check(name) => Some((name.as_str(), stamp.passed)),
-            _ => None,
-        })
     }
 
     pub fn stage<'a>(&'a self, workflow: &'a Workflow, name: &StageId) -> Option<&'a Stage> {

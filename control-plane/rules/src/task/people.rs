@@ -44,7 +44,14 @@ impl Turn<'_> {
             let saved = self.fall_back_on_checkpoint(stage, None).unwrap_or_default();
             self.task.saved.inherited |= self.keep(stage, &saved);
             let (result, detail) = ("cancelled".into(), reason.clone());
-            self.ended = Some(AttemptEnd { lease: lease.clone(), result, detail, usage: saved.usage, revoked: true });
+            self.ended = Some(AttemptEnd {
+                lease: lease.clone(),
+                result,
+                detail,
+                usage: saved.usage,
+                revoked: true,
+                document: None,
+            });
         }
         self.task.hint = None;
         self.conclude(outcome, reason, cursor.stage());

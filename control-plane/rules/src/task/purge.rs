@@ -22,8 +22,10 @@ impl Turn<'_> {
         let is_lost = |work: &Work| work.artifacts().any(is_gone);
         task.saved.conversations.retain(|_, conversation| !conversation.parts.iter().any(|part| is_gone(part)));
         task.saved.checkpoint.take_if(|(_, checkpoint)| checkpoint.state.artifacts().any(is_gone));
+        task.exhibits.retain(|_, hash| !is_gone(hash));
         if notes {
-            (task.notes.summary, task.notes.feedback, task.notes.failure) = (None, None, None);
+            (task.review, task.notes.feedback, task.notes.failure) = (None, None, None);
+            task.notes.summaries.clear();
         }
         let lost_best = task.best.take_if(|best| best.work.as_ref().is_some_and(is_lost)).is_some();
         let lost = lost_best || task.head.as_ref().is_some_and(is_lost);

@@ -11,6 +11,12 @@ use crate::{
 };
 
 pub const MAX_UNSAVED: usize = 100;
+const MAX_EXHIBITS: usize = 100;
+const IMAGES: &str = "images/";
+
+pub(super) fn document_name(stage: &StageId) -> String {
+    format!("{}.md", stage.0.replace('/', "-"))
+}
 
 /// Commits on top of the base, and the hashes of the artifacts that carry them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -93,6 +99,14 @@ impl Task {
         self.head.iter().chain(best).flat_map(Work::artifacts).chain(parts.map(String::as_str)).chain(checkpoint)
     }
 
+    pub fn has_images(&self) -> bool {
+        self.exhibits.keys().any(|name| name.starts_with(IMAGES))
+    }
+
+    pub fn has_document(&self) -> bool {
+        self.exhibits.keys().any(|name| !name.starts_with(IMAGES))
+    }
+
     /// That of the latest attempt.
     pub fn checkpoint(&self) -> Option<&Checkpoint> {
         let (attempt, checkpoint) = self.saved.checkpoint.as_ref()?;
@@ -138,6 +152,15 @@ impl Turn<'_> {
         let saved = &mut self.task.saved;
         saved.conversations.extend(evidence.conversation.clone().map(|it| (stage.name.clone(), it)));
         self.task.usage += evidence.usage;
+        if stage.listens() {
+            let images = evidence.images.iter().map(|(name, hash)| (format!("{IMAGES}{name}"), hash.clone()));
+            let document = evidence.document.clone().map(|hash| (document_name(&stage.name), hash));
+            for (name, hash) in document.into_iter().chain(images) {
+                if self.task.exhibits.len() < MAX_EXHIBITS || self.task.exhibits.contains_key(&name) {
+                    self.task.exhibits.insert(name, hash);
+                }
+            }
+        }
         if !stage.action.writes() {
             return false;
         }

@@ -45,8 +45,10 @@ impl Task {
             Cursor::Ready(_) | Cursor::Waiting(..) if self.paused_by.is_some() => State::Paused,
             Cursor::Ready(_) => State::Queued,
             Cursor::Leased(..) => State::Running,
-            Cursor::Waiting(_, Wait::Delay(_) | Wait::Verdict(WaitFor::Children)) => State::Waiting,
-            Cursor::Waiting(_, Wait::Answer { .. } | Wait::Verdict(WaitFor::Person)) => State::NeedsInput,
+            Cursor::Waiting(_, Wait::Delay(_) | Wait::Baseline | Wait::Verdict(WaitFor::Children)) => State::Waiting,
+            Cursor::Waiting(_, Wait::Answer { .. } | Wait::Consent(_) | Wait::Verdict(WaitFor::Person)) => {
+                State::NeedsInput
+            }
             Cursor::Waiting(_, Wait::Verdict(WaitFor::PullRequest)) => State::PrOpen,
             Cursor::Finished(_) => State::Finished,
         }
@@ -98,8 +100,18 @@ impl Task {
                 let what = self.notes.question.as_deref().unwrap_or("a person to deal with the cause");
                 waits(stored, Some(hint), "person", what, &format!("any member, with {command}"))
             }
-            Cursor::Waiting(stage, Wait::Verdict(WaitFor::Person)) => {
-                waits(format!("stage {stage} needs a person's approval"), None, "person", "an approval", "any member")
+            Cursor::Waiting(_, Wait::Consent(_) | Wait::Verdict(WaitFor::Person)) => {
+                let yes_or_no = format!("`longshore approve {number}` or `longshore reject {number} --reason TEXT`");
+                let hint = format!(
+                    "decide with {yes_or_no}, or ask the agent for changes with `longshore answer {number} TEXT`"
+                );
+                let what = self.notes.question.as_deref().unwrap_or("an approval");
+                waits(stored, Some(hint), "person", what, &format!("any member, with {yes_or_no}"))
+            }
+            Cursor::Waiting(_, Wait::Baseline) => {
+                let reason = "its checks have run, and wait to be compared with those of the base".into();
+                let who = "Longshore, once the first task on that base has run them there";
+                waits(reason, None, "baseline", "the results of the checks on the base", who)
             }
             Cursor::Waiting(_, Wait::Verdict(WaitFor::Children)) => waits(
                 "its child tasks are not done".into(),

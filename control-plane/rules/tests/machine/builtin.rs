@@ -184,7 +184,7 @@ fn pr_review_posts_its_verdict_and_never_writes() {
 fn report_delivers_words_and_keeps_no_edits() {
     let mut run = Run::of("report");
     run.edits_and_reports(json!({"status": "done", "summary": "It is a race."})).ended(Outcome::Delivered, "report");
-    assert_eq!((run.task.notes.summary.as_deref(), run.task.head), (Some("It is a race."), None));
+    assert_eq!((run.task.notes.summary(), &run.task.head), (Some("It is a race."), &None));
     Run::of("report").edits().edits().edits().ended(Outcome::Failed, "report report report");
 }
 

@@ -52,7 +52,7 @@ fn retries_count_failures_in_a_row() {
 fn a_set_up_that_the_author_broke_goes_back_to_it() {
     let mut run = Run::of("quick");
     assert!(run.edits().fault(FaultKind::SetupFailed).prompt().contains("set-up fails on your commit: it broke"));
-    assert_eq!(run.task.checks().collect::<Vec<_>>(), [("test", false)]);
+    assert_eq!(run.task.blocking_checks(), ["test"]);
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn a_report_as_people_save_it_is_read_like_a_clean_one() {
     let mut run = Run::of("quick");
     run.attempt(Evidence::Agent(AgentEvidence { report: Some(report.into()), ..AgentEvidence::default() }));
     run.ended(Outcome::NoChange, "author");
-    assert_eq!(run.task.notes.summary.as_deref(), Some("a\u{fffd}b"));
+    assert_eq!(run.task.notes.summary(), Some("a\u{fffd}b"));
 }
 
 #[test]

@@ -3,8 +3,8 @@
 use longshore_rules::{
     dispatch::Policy,
     task::{
-        AgentEvidence, AttemptReport, Base, Checkpoint, Cursor, Decision, Evidence, Fault, FaultKind, Input, Judge,
-        Lease, Outcome, PullRequest, State, Task, Wait, budget,
+        AgentEvidence, AttemptReport, Base, CheckResult, Checkpoint, Cursor, Decision, Evidence, Fault, FaultKind,
+        Input, Lease, Outcome, PullRequest, State, Task, Wait, budget,
     },
     workflow::{Action, Commands, Git, ReportKind, Verdict, builtin},
 };
@@ -99,6 +99,14 @@ fn expected(run: &mut Run, roll: usize) -> Option<Input> {
         }
         Cursor::Waiting(_, Wait::Delay(_)) => Input::DelayElapsed,
         Cursor::Waiting(_, Wait::Answer { .. }) => Input::Answer { text: "Go on".into() },
+        Cursor::Waiting(_, Wait::Baseline) => match run.task.comparison.as_ref()?.base {
+            Some(_) => run.compared(Default::default(), Default::default()),
+            None => Input::RunBaseline,
+        },
+        Cursor::Waiting(_, Wait::Consent(_)) if roll.is_multiple_of(3) => {
+            Input::Reject { by: "admin".into(), reason: "No".into() }
+        }
+        Cursor::Waiting(_, Wait::Consent(_)) => Input::Approve { by: "admin".into(), commit: None },
         _ => Input::Verdict { verdict: pick(action.verdicts(), roll), note: "word".into() },
     })
 }
@@ -130,6 +138,8 @@ fn stray(run: &mut Run, roll: usize) -> Input {
             from: (roll / 64).is_multiple_of(3).then(|| run.new_work()),
         },
         Input::DelayElapsed,
+        Input::RunBaseline,
+        Input::Approve { by: "admin".into(), commit: None },
         Input::Answer { text: "Out of turn".into() },
         Input::Verdict {
             verdict: pick(&[Verdict::Passed, Verdict::Approved, Verdict::Pushed], roll / 64),
@@ -175,9 +185,10 @@ fn check_step(run: &Run, input: &Input, decision: &Decision) {
         before.target.tip == after.target.tip || after.target.tip.as_ref() == after.commit(),
         "another commit was pushed"
     );
-    for stamp in after.stamps.iter().filter(|stamp| stamp.passed && !before.stamps.contains(stamp)) {
-        let ran = matches!(reported, Some(Evidence::Commands { commit, results }) if *commit == stamp.commit && results[0].exit_code == 0);
-        assert!(ran || !matches!(stamp.judge, Judge::Check(_)), "a check passed that did not run on that commit");
+    if let Some(checked) = after.checked.as_ref().filter(|_| before.checked != after.checked) {
+        let ran = matches!(reported, Some(Evidence::Commands { commit, results }) if *commit == checked.commit && results[0].passed());
+        let accepted = matches!(input, Input::Approve { .. }) && checked.checks[0].result == CheckResult::Accepted;
+        assert!(ran || accepted || checked.checks[0].result.blocks(), "a check passed that did not run on that commit");
     }
     if let Input::Cancel { .. } = input {
         assert_eq!(after.cursor, Cursor::Finished(Outcome::Cancelled));
@@ -188,7 +199,7 @@ fn check_state(run: &Run) {
     let task = &run.task;
     if action(run) == Some(Action::Git(Git::Push)) && matches!(task.state(), State::Queued | State::Running) {
         assert!(
-            task.target.writable && (task.head.is_none() || task.passed(&Judge::Check("test".into()))),
+            task.target.writable && (task.head.is_none() || task.unproven_checks(&run.settings).is_empty()),
             "an unchecked push"
         );
     }

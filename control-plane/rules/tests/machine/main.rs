@@ -3,6 +3,8 @@
 
 mod admission;
 mod builtin;
+mod checks;
+mod contract;
 mod documents;
 mod faults;
 mod invariants;

@@ -5,8 +5,9 @@ use std::time::Duration;
 use longshore_rules::{
     enqueue::{self, Request},
     ids::{AttemptId, Commit, TaskNumber},
+    judge::{self, Baseline, Lists},
     refusal::Refusal,
-    resource::Kind,
+    resource::{Kind, Prompt},
     settings::{Research, Settings},
     step::{Brief, Step},
     task::{
@@ -49,7 +50,10 @@ impl Run {
         aim(&mut target);
         let research =
             Research { measure: "./score".into(), confirm: Some("./confirm".into()), target: 100.0, margin: 1.0 };
-        let settings = Settings { workflow, research: Some(research), ..admitted.settings };
+        let mut settings = Settings { workflow, research: Some(research), ..admitted.settings };
+        for name in settings.workflow.prompts() {
+            settings.prompts.entry(name.into()).or_insert(Prompt { text: "{{ brief }}".into() });
+        }
         let decision = task::start(TaskNumber(42), target, &settings.workflow, facts(&settings));
         Self { task: decision.task, effects: decision.effects, settings, attempts: vec![], serial: 0 }
     }
@@ -115,7 +119,25 @@ impl Run {
     }
 
     pub fn fails(&mut self) -> &mut Self {
-        self.attempt(self.commands(1, "assertion failed"))
+        self.attempt(self.commands(1, "assertion failed")).on_a_base_that(0)
+    }
+
+    /// Runs the baseline, if the task waits for one, and has the task compared with it.
+    pub fn on_a_base_that(&mut self, exit_code: i32) -> &mut Self {
+        if self.task.awaited_baseline().is_some() {
+            self.feed(Input::RunBaseline);
+            self.attempt(self.commands(exit_code, ""));
+            self.attempts.pop();
+            self.feed(self.compared(Lists::new(), Lists::new()));
+        }
+        self
+    }
+
+    /// For a task that has run its baseline itself.
+    pub fn compared(&self, own: Lists, base: Lists) -> Input {
+        let comparison = self.task.comparison.clone().unwrap();
+        let baseline = Baseline::new(&comparison.base.unwrap(), base);
+        Input::Compared(comparison.own, Box::new(judge::compare(&self.task, &self.settings, &own, &baseline).unwrap()))
     }
 
     pub fn scores(&mut self, score: &str) -> &mut Self {
@@ -135,24 +157,38 @@ impl Run {
         self.feed(Input::Verdict { verdict, note: format!("word of {verdict}") })
     }
 
+    pub fn approves(&mut self) -> &mut Self {
+        self.feed(Input::Approve { by: "ann".into(), commit: None })
+    }
+
     pub fn answers(&mut self, text: &str) -> &mut Self {
         self.feed(Input::Answer { text: text.into() })
     }
 
     /// The same result for any command that a stage may run.
     pub fn commands(&self, exit_code: i32, output: &str) -> Evidence {
-        let result =
-            |name: &str| CommandResult { name: name.into(), exit_code, timed_out: false, output: output.into() };
-        Evidence::Commands { commit: self.commit(), results: ["test", "measure", "confirm"].map(result).into() }
+        let result = |name: &str| CommandResult {
+            name: name.into(),
+            exit_code,
+            output: output.into(),
+            runs: 1,
+            ..Default::default()
+        };
+        let commit = if self.task.comparison.is_some() { commit(0) } else { self.commit() };
+        Evidence::Commands { commit, results: ["test", "measure", "confirm"].map(result).into() }
     }
 
     pub fn commit(&self) -> Commit {
         self.task.commit().cloned().unwrap_or(commit(0))
     }
 
+    pub fn step(&self) -> Step {
+        Step::resolve(&self.task, &self.settings, Brief { title: "Fix the login", text: "Fix the login" }).unwrap()
+    }
+
     pub fn prompt(&self) -> String {
-        match Step::resolve(&self.task, &self.settings, Brief { title: "Fix the login", text: "Fix the login" }) {
-            Ok(Step::Agent { prompt, .. }) => prompt,
+        match self.step() {
+            Step::Agent { prompt, .. } => prompt,
             other => panic!("{other:?} at {:?}", self.task.cursor),
         }
     }

@@ -150,6 +150,9 @@ CREATE TABLE tasks (
     -- Its head exists nowhere else.
     unpushed boolean NOT NULL,
     events integer NOT NULL,
+    -- The key of the baseline that it runs or waits for.
+    baseline text GENERATED ALWAYS AS (
+        CASE WHEN state IN ('waiting', 'queued', 'running') THEN machine #>> '{comparison,key}' END) STORED,
     CHECK ((state = 'finished') = (outcome IS NOT NULL)),
     CHECK ((state = 'finished') = (finished_at IS NOT NULL)),
     CHECK ((state = 'queued') = (lane IS NOT NULL)),
@@ -159,6 +162,17 @@ CREATE INDEX tasks_ready ON tasks (lane, priority DESC, number) WHERE lane IS NO
 CREATE INDEX tasks_delayed ON tasks (wake_at) WHERE wake_at IS NOT NULL;
 CREATE INDEX tasks_unfinished ON tasks (state, number) WHERE state <> 'finished';
 CREATE INDEX tasks_by_repo ON tasks (repo, number);
+CREATE INDEX tasks_comparing ON tasks (baseline) WHERE baseline IS NOT NULL;
+
+-- What a repo's checks do on a base commit, shared by the tasks that start from it.
+CREATE TABLE baselines (
+    key text PRIMARY KEY,
+    -- The task that runs them, for as long as its own `baseline` is this key.
+    runner uuid NOT NULL,
+    -- JSON, in zstd.
+    results bytea,
+    updated_at timestamptz NOT NULL DEFAULT now()
+);
 
 -- Apart from the task, whose row is rewritten at every step.
 CREATE TABLE briefs (

@@ -41,7 +41,7 @@ pub enum ArtifactCommand {
         #[command(flatten)]
         which: Which,
         /// Which sort of artifact
-        #[arg(value_parser = values::some_of(|kind: &ArtifactKind| *kind != ArtifactKind::Conversation), ignore_case = true)]
+        #[arg(value_parser = values::some_of(|kind: &ArtifactKind| !matches!(kind, ArtifactKind::Conversation | ArtifactKind::Tests)), ignore_case = true)]
         kind: ArtifactKind,
         /// For a file, its name, and for an LFS object, its id, where the task has several
         name: Option<String>,

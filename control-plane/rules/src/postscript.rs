@@ -1,0 +1,101 @@
+//! What every agent must be told, whatever its template leaves out.
+
+use crate::{
+    contract::{Contract, Demand},
+    paths::Protection,
+    settings::Settings,
+    task::Task,
+    workflow::Stage,
+};
+
+const RESUMED: &str = "\
+You are now in a new checkout, perhaps on another machine. Your saved edits are in its commits. Ignored
+files and running processes are gone, and your very last edits may be too, so look before you go on.";
+
+const ON_CRITERIA: &str = "\
+Answer each in your report, with what you saw that shows it, such as a file and line or a command's output:
+\"criteria\": [{\"number\": 1, \"met\": true, \"evidence\": \"…\"}]";
+
+const ON_TESTS: &str = "\
+The tests that ran on the base must still run. If the task needs some removed, renamed or skipped, say so in
+your report: \"removed_tests\": [{\"test\": \"its name, with * for any text\", \"reason\": \"why\"}]";
+
+const ON_SCREENSHOTS: &str = "Save screenshots of the result as PNG files in the folder named by LONGSHORE_ARTIFACTS.";
+
+#[derive(Default)]
+struct Sections(String);
+
+pub fn write(task: &Task, settings: &Settings, stage: &Stage) -> String {
+    let mut text = Sections::default();
+    text.add("Instructions for this repo", settings.repo.layer.instructions.as_deref().unwrap_or_default());
+    text.add("Files from earlier stages, in the folder named by LONGSHORE_INPUTS", &list(task.exhibits.keys()));
+    if stage.reviews() {
+        text.for_reviewer(task, &settings.contract);
+    } else {
+        text.add("Acceptance criteria", &numbered(&settings.contract.criteria));
+    }
+    if stage.action.writes() {
+        text.for_author(task, settings);
+    }
+    text.add("If you remember working on this task", task.conversation().map_or("", |_| RESUMED));
+    for message in &task.mail.messages {
+        let heading = match stage.listens() {
+            true if task.mail.is_new(message) => "A new message",
+            true => "An earlier message",
+            false => "What the author was told in a message",
+        };
+        text.add(&format!("{heading} from {}", message.from), &message.text);
+    }
+    text.0
+}
+
+impl Sections {
+    fn add(&mut self, heading: &str, body: &str) {
+        if !body.is_empty() {
+            self.0 += &format!("\n## {heading}\n\n{}\n", body.trim_end());
+        }
+    }
+
+    fn for_author(&mut self, task: &Task, Settings { repo, contract, .. }: &Settings) {
+        let under = |wanted| repo.layer.protected_paths.iter().filter(move |it| *it.1 == wanted).map(|it| it.0);
+        let closed = list(under(Protection::Block).chain(&contract.frozen));
+        self.add("Files that must stay as they are, or the work is refused", &closed);
+        self.add("Files whose changes need a person's approval", &list(under(Protection::Approve)));
+        self.add("Files that you must write and leave in the repo", &list(&contract.outputs));
+        self.add("Tests", if repo.checks.values().any(|check| check.junit.is_some()) { ON_TESTS } else { "" });
+        match contract.screenshots {
+            Some(Demand::Required) => self.add("Screenshots, without which the work is refused", ON_SCREENSHOTS),
+            Some(Demand::Requested) => self.add("Screenshots, if you can take them", ON_SCREENSHOTS),
+            None => {}
+        }
+        let not_saved = task.saved.not_saved.iter().map(|it| format!("{:?}: {}", it.path, it.reason));
+        self.add("What earlier attempts made that could not be saved", &list(not_saved));
+    }
+
+    fn for_reviewer(&mut self, task: &Task, contract: &Contract) {
+        let results = task.checks().map(|check| {
+            let tests = check.tests.iter().flat_map(|tests| [&tests.old_failures, &tests.flaky]);
+            let names = tests.flat_map(|names| &names.names).map(|name| format!("\n  - {name}"));
+            check.sentence() + &names.collect::<String>()
+        });
+        let results = Some(list(results)).filter(|results| !results.is_empty());
+        self.add("What Longshore's checks said of this commit", results.as_deref().unwrap_or("No checks ran."));
+        if let Some(account) = task.account_of_removed_tests() {
+            self.add("Removed tests", &format!("{account}\nTo approve is to agree that they should go."));
+        }
+        if let Some(earlier) = task.review.as_ref().filter(|review| !review.approved) {
+            self.add(&format!("What a reviewer objected to in {}", earlier.commit.short()), &earlier.objections());
+        }
+        if !contract.criteria.is_empty() {
+            self.add("Acceptance criteria", &format!("{}\n{ON_CRITERIA}", numbered(&contract.criteria)));
+        }
+    }
+}
+
+fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| format!("- {}\n", item.as_ref())).collect()
+}
+
+fn numbered(items: &[String]) -> String {
+    (1..).zip(items).map(|(number, item)| format!("{number}. {item}\n")).collect()
+}
