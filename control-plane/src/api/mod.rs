@@ -25,6 +25,7 @@ mod status;
 mod task;
 mod task_change;
 mod task_view;
+mod task_wait;
 mod upload;
 mod user;
 mod worker;

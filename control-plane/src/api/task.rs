@@ -10,7 +10,7 @@ use tonic::Request;
 use super::{
     Access, Answer, Api, Caller, Feed, age, enqueue, page_size, storable,
     task_change::{self, change},
-    task_view,
+    task_view, task_wait,
 };
 use crate::{
     error::Result,
@@ -75,6 +75,14 @@ impl TaskService for Api {
             change(self, caller, deed, &request.task, Input::Answer { text: request.text }).await
         })
         .await
+    }
+
+    async fn approve_task(&self, request: Request<wire::ApproveTaskRequest>) -> Answer<wire::Task> {
+        self.call(Access::Tasks, request, |caller, request| task_wait::approve(self, caller, request)).await
+    }
+
+    async fn reject_task(&self, request: Request<wire::TellTaskRequest>) -> Answer<wire::Task> {
+        self.call(Access::Tasks, request, |caller, request| task_wait::reject(self, caller, request)).await
     }
 
     async fn send_to_task(&self, request: Request<wire::TellTaskRequest>) -> Answer<wire::Task> {

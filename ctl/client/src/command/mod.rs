@@ -4,6 +4,7 @@ mod artifact;
 mod audit;
 pub mod config;
 mod context;
+mod decide;
 pub mod enqueue;
 pub mod follow;
 pub mod identity;
@@ -32,6 +33,10 @@ pub enum Command {
     Task(task::TaskCommand),
     /// Answer the question that a task is waiting on
     Answer(task::Answer),
+    /// Let tasks that wait for approval go on
+    Approve(decide::Approve),
+    /// Refuse tasks that wait for approval; they keep their work
+    Reject(decide::Reject),
     /// What a task has kept: its brief, prompts, reports, diff, bundle and files
     #[command(subcommand)]
     Artifact(artifact::ArtifactCommand),
@@ -90,6 +95,8 @@ impl Command {
             Self::Enqueue(command) => command.run(session).await?,
             Self::Task(command) => return command.run(session).await,
             Self::Answer(command) => command.run(session).await?,
+            Self::Approve(command) => return command.run(session).await,
+            Self::Reject(command) => return command.run(session).await,
             Self::Artifact(command) => command.run(session).await?,
             Self::Status(command) => command.run(session).await?,
             Self::Queue(command) => command.run(session).await?,

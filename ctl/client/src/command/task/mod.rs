@@ -10,6 +10,7 @@ mod send;
 pub mod wait;
 mod work;
 
+pub use change::Several;
 use clap::{Args, Subcommand};
 use longshore_proto::v1::{
     ArtifactKind, GetArtifactRequest, GetTaskRequest, Task, TellTaskRequest, task_service_client::TaskServiceClient,
