@@ -26,6 +26,8 @@ impl Lab {
     }
 
     pub async fn without_workers(fleet: Fleet) -> Self {
+        // Most tests are about one agent's conversation, so they do without a review.
+        fleet.set_repo(&["--workflow", "quick"]).await;
         let model = Model::start().await;
         let links = fleet.dir().join("bin");
         fs::create_dir(&links).unwrap();

@@ -46,3 +46,4 @@ mod up;
 mod upkeep;
 mod watchdog;
 mod worker_life;
+mod workflows;

@@ -9,9 +9,15 @@ use longshore_harness::{
 use rustix::process::Signal;
 use serde_json::json;
 
-/// Speaks as little of Claude Code's protocol as will do. A brief with HANG in it never ends.
+use crate::{lab::does, workflows::APPROVES};
+
+/// Speaks as little of Claude Code's protocol as will do. A brief with HANG in it never ends, and a
+/// review approves.
 pub const CLAUDE: &str = r#"read -r prompt
-case "$prompt" in *HANG*) sleep 600;; esac
+case "$prompt" in
+  *HANG*) sleep 600;;
+  *"You are the reviewer"*) echo '{"verdict": "approve"}' > "$LONGSHORE_REPORT";;
+esac
 echo hello > greeting.txt
 echo '{"type": "assistant", "message": {"id": "1", "content": [{"type": "text", "text": "I wrote a greeting"}]}}'
 echo '{"type": "result", "subtype": "success", "is_error": false}'"#;
@@ -198,6 +204,7 @@ async fn against_a_teams_server_the_repo_is_the_checkouts_origin_and_nothing_loc
 async fn the_real_claude_code_takes_a_first_run_to_a_local_branch() {
     let (model, laptop) = (Model::start().await, Laptop::open());
     model.script("Add a greeting", [Reply::shell("echo hello > greeting.txt"), Reply::say("I wrote a greeting")]);
+    model.script("You are the reviewer", does(APPROVES));
     let checkout = laptop.checkout("app");
     let node = which::which("node").unwrap();
     let path = format!("{}:/usr/bin:/bin:{}", agent_programs().display(), node.parent().unwrap().display());
@@ -205,6 +212,7 @@ async fn the_real_claude_code_takes_a_first_run_to_a_local_branch() {
     let cli = cli.env("ANTHROPIC_API_KEY", "dummy").env("ANTHROPIC_BASE_URL", model.url());
 
     assert!(cli.ok(&["run", "Add a greeting"]).await.contains("I wrote a greeting"));
+    assert_eq!(cli.json(&["task", "get", "1"]).await["review"]["result"], "approved");
     assert_eq!(git(&checkout, &["show", "longshore/1-add-a-greeting:greeting.txt"]), "hello");
     assert_eq!(git(&checkout, &["status", "--porcelain"]), "");
 }

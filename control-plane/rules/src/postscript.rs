@@ -28,6 +28,9 @@ struct Sections(String);
 pub fn write(task: &Task, settings: &Settings, stage: &Stage) -> String {
     let mut text = Sections::default();
     text.add("Instructions for this repo", settings.repo.layer.instructions.as_deref().unwrap_or_default());
+    for said in task.notes.summaries.iter().filter(|said| said.stage != stage.name) {
+        text.add(&format!("The summary of stage {}", said.stage), &crate::text::fenced(&said.text));
+    }
     text.add("Files from earlier stages, in the folder named by LONGSHORE_INPUTS", &list(task.exhibits.keys()));
     if stage.reviews() {
         text.for_reviewer(task, &settings.contract);

@@ -8,8 +8,8 @@ use crate::{
     contract::Contract,
     refusal::Refusal,
     resource::{Agent, Prompt, Repo},
-    task::budget,
-    workflow::Workflow,
+    task::{Task, budget},
+    workflow::{AgentAction, ReportKind, Workflow},
 };
 
 pub const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(3600);
@@ -22,7 +22,12 @@ pub struct Settings {
     /// With what it inherits from its project.
     pub repo: Repo,
     pub agent_name: String,
+    /// For stages that have no other. [`Settings::performer`] gives each stage its own.
     pub agent: Agent,
+    /// For reviews that name no agent.
+    pub reviewer: Option<String>,
+    /// The reviewer, and those that stages name.
+    pub others: BTreeMap<String, Agent>,
     /// With the task's own limits in its budgets.
     pub workflow: Workflow,
     pub prompts: BTreeMap<String, Prompt>,
@@ -43,11 +48,36 @@ pub struct Settings {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Choices {
     pub workflow: Option<String>,
+    pub workflow_file: Option<WorkflowFile>,
     pub agent: Option<String>,
+    pub reviewer: Option<String>,
     pub model: Option<String>,
     pub base_branch: Option<String>,
     pub base_commit: Option<String>,
+    /// Without the criteria that the brief's text lists.
+    pub contract: Contract,
     pub limits: Limits,
+}
+
+/// A workflow that came with its task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WorkflowFile {
+    pub name: String,
+    pub text: String,
+}
+
+/// Who carries a stage out.
+#[derive(Clone, Copy, Debug)]
+pub struct Performer<'a> {
+    pub name: &'a str,
+    pub agent: &'a Agent,
+    pub model: Option<&'a str>,
+}
+
+impl<'a> From<(&'a String, &'a Agent)> for Performer<'a> {
+    fn from((name, agent): (&'a String, &'a Agent)) -> Self {
+        Self { name, agent, model: agent.model.as_deref() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -81,6 +111,28 @@ impl Settings {
         check_time_limit("the idle limit", self.idle_limit)?;
         self.chosen.limits = limits.or(self.chosen.limits);
         Ok(self)
+    }
+
+    /// The stage's own agent, or else for a review the reviewer, or else the task's agent.
+    pub fn performer<'a>(&'a self, action: &'a AgentAction) -> Performer<'a> {
+        let named = action.name.as_ref().or(self.reviewer.as_ref().filter(|_| action.report == ReportKind::Review));
+        let other = named.and_then(|name| self.others.get_key_value(name));
+        let usual = other.map_or(self.own_performer(), Performer::from);
+        Performer { model: action.model.as_deref().or(usual.model), ..usual }
+    }
+
+    pub fn own_performer(&self) -> Performer<'_> {
+        (&self.agent_name, &self.agent).into()
+    }
+
+    /// Of the stage that the task is at, if that runs an agent.
+    pub fn performer_now<'a>(&'a self, task: &'a Task) -> Option<Performer<'a>> {
+        Some(self.performer(task.stage(&self.workflow, task.cursor.stage()?)?.action.agent()?))
+    }
+
+    /// Every agent that a stage may run.
+    pub fn agents(&self) -> impl Iterator<Item = &Agent> {
+        self.others.values().chain([&self.agent])
     }
 
     /// All that a worker must have.

@@ -46,6 +46,7 @@ async fn set(api: &Api, caller: Caller, request: SetConfigRequest) -> Result<Set
         kind: kind.to_string(),
         name: name.clone(),
         document: Some(Json { text: key.patch(request.value.as_deref().map(str::trim))?.to_string() }),
+        file: None,
     };
     resource::write(api, caller.clone(), Verb::Set, patch).await?;
     Ok(setting(key, &layers(api, &caller, (kind, name)).await?))

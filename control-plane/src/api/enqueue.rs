@@ -4,23 +4,20 @@ use std::time::Duration;
 
 use longshore_proto::v1::{self as wire};
 use longshore_rules::{
-    dispatch::Needs,
     enqueue::{self, Admitted},
-    ids::TaskNumber,
     resource::Kind,
-    settings::{Choices, Limits},
-    step::{Brief, Step},
-    task::{self, Facts},
+    settings::{Choices, Limits, WorkflowFile},
 };
 use longshore_runtime::{
+    digest,
     problem::{Kind as ProblemKind, Problem},
     telemetry,
 };
 
-use super::{Api, Caller, duration, resource, storable, task_view};
+use super::{Api, Caller, contract, duration, preview, resource, storable};
 use crate::{
     engine::{Job, Predecessor},
-    error::Result,
+    error::{Error, Result},
     store::{self, request::Deed},
 };
 
@@ -51,6 +48,7 @@ pub async fn succeed(
             submitter: caller.name.clone(),
             repo: Some(settings.repo_name.clone()),
             brief: brief.unwrap_or_default(),
+            digest: record.brief_digest.clone(),
             title: Some(record.title.clone()),
             chosen: settings.chosen.clone(),
             priority: record.priority,
@@ -78,35 +76,7 @@ pub async fn succeed(
 }
 
 pub async fn preview(api: &Api, caller: Caller, request: wire::EnqueueRequest) -> Result<wire::Preview> {
-    let admitted = admit(api, &caller, read(&caller, request)?).await?;
-    let (settings, number) = (&admitted.settings, TaskNumber(0));
-    let facts = Facts { settings, retry_delay: Duration::ZERO };
-    let task = task::start(number, admitted.target(number), &settings.workflow, facts).task;
-    let prompt = match Step::resolve(&task, settings, Brief { title: &admitted.title, text: &admitted.brief })? {
-        Step::Agent { prompt, .. } => Some(prompt.replacen(&number.to_string(), "ls-N", 1)),
-        _ => None,
-    };
-    let roster = api.roster(Duration::ZERO).await?;
-    let needs = Needs::of(&task, settings);
-    let shortage = needs.shortage(&roster.machines, &roster.policy);
-    Ok(wire::Preview {
-        repo: settings.repo_name.clone(),
-        base_branch: task.target.base_branch.clone(),
-        base_commit: task.target.base.as_ref().map(|base| base.as_str().to_owned()),
-        branch: task.target.branch.replacen('0', "N", 1),
-        workflow: settings.workflow.name.clone(),
-        agent: settings.agent_name.clone(),
-        model: settings.agent.model.clone(),
-        checks: settings.repo.checks.keys().cloned().collect(),
-        budgets: task_view::budgets(&task, settings),
-        max_time: settings.time_limit.try_into().ok(),
-        max_idle: settings.idle_limit.try_into().ok(),
-        prompt,
-        reason: shortage.reason,
-        hint: shortage.hint,
-        workers: task_view::fits(&needs, &roster),
-        title: admitted.title,
-    })
+    preview::of(api, admit(api, &caller, read(&caller, request)?).await?).await
 }
 
 async fn create(api: &Api, deed: Deed, admitted: Result<(Admitted, Option<Predecessor>)>) -> Result<wire::Task> {
@@ -134,27 +104,38 @@ async fn create(api: &Api, deed: Deed, admitted: Result<(Admitted, Option<Predec
 
 async fn admit(api: &Api, caller: &Caller, request: enqueue::Request) -> Result<Admitted> {
     let repo = request.repo.as_deref().map(|repo| storable("the repo's name", repo)).transpose()?;
-    let agent = request.chosen.agent.as_deref().map(|agent| storable("the agent's name", agent)).transpose()?;
+    let workflow = request.chosen.workflow.as_deref().map(|name| storable("the workflow's name", name)).transpose()?;
     let db = api.store.get().await?;
-    let catalogue = store::resource::catalogue(&db, repo, agent, caller.scope()).await?;
+    let catalogue = store::resource::catalogue(&db, repo, workflow, caller.scope()).await?;
     if let Some(repo) = repo.filter(|_| catalogue.iter().all(|(kind, ..)| *kind != Kind::Repo)) {
         return Err(resource::missing(&db, caller, Kind::Repo, repo).await?);
     }
     drop(db);
-    let admitted = enqueue::admit(request, &catalogue)?;
+    // Reading a large file would hold up other requests.
+    let admitted = if request.chosen.workflow_file.is_some() {
+        let admitted = tokio::task::spawn_blocking(move || enqueue::admit(request, &catalogue)).await;
+        admitted.map_err(|error| Error::internal("cannot read the workflow file", error))??
+    } else {
+        enqueue::admit(request, &catalogue)?
+    };
     caller.check_project(admitted.settings.repo.project(), &format!("repo {}", admitted.settings.repo_name))?;
     Ok(admitted)
 }
 
 fn read(caller: &Caller, request: wire::EnqueueRequest) -> Result<enqueue::Request> {
-    let wire::EnqueueRequest { workflow, agent, model, base_branch, base_commit, .. } = request;
+    let wire::EnqueueRequest { workflow, agent, reviewer, model, base_branch, base_commit, .. } = request;
+    let workflow_file = request.workflow_file.map(|file| WorkflowFile { name: file.name, text: file.text });
+    let contract = contract::read(request.contract.unwrap_or_default())?;
+    let digest = request.brief_digest.as_deref().map(digest::parse).transpose();
+    let digest = digest.map_err(|cause| Problem::invalid(format!("the brief's digest is wrong: {cause}")))?;
     let limits = limits(request.max_retries, request.max_repairs, request.max_time, request.max_idle)?;
     Ok(enqueue::Request {
         submitter: caller.name.clone(),
         repo: Some(request.repo).filter(|repo| !repo.is_empty()),
+        digest: digest.unwrap_or_else(|| digest::sha256(request.brief.as_bytes())),
         brief: request.brief,
         title: request.title,
-        chosen: Choices { workflow, agent, model, base_branch, base_commit, limits },
+        chosen: Choices { workflow, workflow_file, agent, reviewer, model, base_branch, base_commit, contract, limits },
         priority: request.priority,
         tags: request.tags,
         worker_labels: request.worker_labels,

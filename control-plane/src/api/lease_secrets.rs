@@ -26,7 +26,8 @@ pub async fn fingerprints(api: &Api, caller: Caller, request: GetLeaseFingerprin
 
 pub async fn values(api: &Api, caller: Caller, request: GetLeaseSecretsRequest) -> Result<LeaseSecrets> {
     let (record, usable) = leased(api, &caller, &request.attempt_id).await?;
-    let (purpose, repo, agent) = (request.purpose(), &record.settings.repo, &record.settings.agent);
+    let (purpose, repo) = (request.purpose(), &record.settings.repo);
+    let agent = record.settings.performer_now(&record.machine).map(|performer| performer.agent);
     let (used, values): (Vec<_>, BTreeMap<_, _>) =
         try_join_all(named(&record, purpose)?.into_iter().map(|name| open(api, &record, &usable, name)))
             .await?
@@ -60,8 +61,9 @@ pub async fn values(api: &Api, caller: Caller, request: GetLeaseSecretsRequest) 
             secrets.setup_env = repo.setup_secrets.iter().map(|(key, name)| (key.clone(), value(name))).collect();
         }
         SecretPurpose::Model | SecretPurpose::Unspecified => {
-            secrets.model_key = agent.key_secret.as_ref().map(value);
-            secrets.model_headers = agent.headers.iter().map(|(name, it)| (name.clone(), header(it))).collect();
+            secrets.model_key = agent.and_then(|agent| agent.key_secret.as_ref()).map(value);
+            let headers = agent.iter().flat_map(|agent| &agent.headers);
+            secrets.model_headers = headers.map(|(name, it)| (name.clone(), header(it))).collect();
         }
     }
     Ok(secrets)
@@ -89,12 +91,13 @@ fn named(Record { machine, settings, .. }: &Record, purpose: SecretPurpose) -> R
         (SecretPurpose::Setup, Some(Action::Agent(_) | Action::Command(_))) => {
             settings.repo.setup_secrets.values().collect()
         }
-        (SecretPurpose::Model, Some(Action::Agent(_))) => {
-            let in_headers = settings.agent.headers.values().filter_map(|header| match header {
+        (SecretPurpose::Model, Some(Action::Agent(action))) => {
+            let agent = settings.performer(action).agent;
+            let in_headers = agent.headers.values().filter_map(|header| match header {
                 Header::Secret { secret } => Some(secret),
                 Header::Literal(_) => None,
             });
-            settings.agent.key_secret.iter().chain(in_headers).collect()
+            agent.key_secret.iter().chain(in_headers).collect()
         }
         _ => return Err(Problem::new(Kind::NotAllowed, "the lease's step has no use for those secrets").into()),
     })

@@ -88,9 +88,12 @@ async fn read(api: Api, sink: Sink<LogPart>, task: TaskId, request: ReadLogReque
             let record = store::task::get(&db, task).await?;
             (record, store::attempt::list(&db, &[task], at.attempt).await?, store::log::removed(&db, task).await?)
         };
-        let wants_raw = request.raw && record.settings.agent.kind != AgentKind::Command;
+        let settings = &record.settings;
+        let wants_raw = request.raw && settings.agents().any(|agent| agent.kind != AgentKind::Command);
         for store::attempt::Listed { id, attempt, .. } in attempts {
-            let (ended, raw) = (attempt.ended_at.is_some(), wants_raw && attempt.agent.is_some());
+            let agent = attempt.agent.as_ref().map(|name| settings.others.get(name).unwrap_or(&settings.agent));
+            let raw = wants_raw && agent.is_some_and(|agent| agent.kind != AgentKind::Command);
+            let ended = attempt.ended_at.is_some();
             // Other stages' text would spoil a stream of JSON lines.
             if wants_raw && !raw && request.attempt.is_none() {
                 at = LogPosition { attempt: attempt.index + 1, offset: 0 };

@@ -74,6 +74,7 @@ fn task(record: &Record, roster: &Roster, attempts: Vec<wire::Attempt>, now: Tim
         stage: task.cursor.stage().map(ToString::to_string),
         agent: settings.agent_name.clone(),
         priority: record.priority,
+        brief_digest: record.brief_digest.clone(),
         summary: task.notes.summary().map(Into::into),
         finished_at: record.finished_at.map(wire_time),
         attempts,

@@ -158,6 +158,7 @@ impl<'a> Batch<'a> {
             id,
             submitter: by.clone(),
             title: admitted.title.clone(),
+            brief_digest: admitted.digest.clone(),
             priority: admitted.priority,
             tags: admitted.tags.clone(),
             settings: settings.clone(),

@@ -90,7 +90,8 @@ impl Changes<'_> {
         }
         self.started.extend(decision.started.map(|start| {
             let stage = after.stage(&record.settings.workflow, &start.stage);
-            let agent = stage.and_then(|stage| stage.action.agent()).map(|_| record.settings.agent_name.clone());
+            let agent = stage.and_then(|stage| stage.action.agent());
+            let agent = agent.map(|action| record.settings.performer(action).name.to_owned());
             attempt::Started { task, submitter: record.submitter.clone(), agent, start }
         }));
         self.ended.extend(decision.ended);

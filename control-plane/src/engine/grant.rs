@@ -5,6 +5,7 @@ use longshore_rules::{
     ids::Commit,
     paths::{self, Watch},
     resource::{Auth, Repo, Service},
+    settings::Performer,
     step::Step,
     task::{Conversation, Lease, Work},
 };
@@ -64,16 +65,17 @@ pub fn heed(lease: &mut wire::Lease, frozen: &Repo, live: Option<&Repo>) {
 }
 
 fn wire_step(step: Step, Record { machine: task, settings, title, .. }: &Record) -> lease::Step {
+    let Performer { agent, model, .. } = settings.performer_now(task).unwrap_or(settings.own_performer());
     match step {
         Step::Agent { prompt, writes, reviews } => lease::Step::Agent(wire::AgentStep {
-            kind: settings.agent.kind.as_str().into(),
+            kind: agent.kind.as_str().into(),
             prompt,
             writes,
             reviews,
             inputs: task.exhibits.clone().into_iter().map(|(name, sha256)| wire::Exhibit { name, sha256 }).collect(),
-            command: settings.agent.command.clone().unwrap_or_default(),
-            model: settings.agent.model.clone().unwrap_or_default(),
-            base_url: settings.agent.base_url.clone().unwrap_or_default(),
+            command: agent.command.clone().unwrap_or_default(),
+            model: model.unwrap_or_default().into(),
+            base_url: agent.base_url.clone().unwrap_or_default(),
             commit_subject: title.into(),
             author_name: settings.credit.name.clone(),
             author_email: settings.credit.email.clone(),
@@ -83,8 +85,8 @@ fn wire_step(step: Step, Record { machine: task, settings, title, .. }: &Record)
                 .map(|Conversation { handle, parts }| wire::Conversation { handle, parts }),
             idle_limit: settings.idle_limit.try_into().ok(),
             wrap_up: settings.wrap_up_notice().and_then(|notice| notice.try_into().ok()),
-            auth: settings.agent.auth.map(Auth::as_str).unwrap_or_default().into(),
-            model_secrets: settings.agent.key_secret.is_some() || !settings.agent.headers.is_empty(),
+            auth: agent.auth.map(Auth::as_str).unwrap_or_default().into(),
+            model_secrets: agent.key_secret.is_some() || !agent.headers.is_empty(),
         }),
         Step::Commands(commands) => {
             let commands = commands.into_iter();

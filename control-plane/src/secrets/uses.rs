@@ -40,7 +40,8 @@ pub async fn left_without(db: &impl Db, removed: &Secret) -> Result<Vec<String>>
     }
     for (sha256, task) in store::secret::mentioned_by_tasks(db, name).await? {
         let settings = store::settings::get(db, &sha256).await?;
-        if (repo_names(&settings.repo, name) || agent_names(&settings.agent, name)) && loses(settings.repo.project()) {
+        let named = repo_names(&settings.repo, name) || settings.agents().any(|agent| agent_names(agent, name));
+        if named && loses(settings.repo.project()) {
             users.push(TaskNumber(task).to_string());
         }
     }

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use longshore_rules::resource::Kind;
-use longshore_rules::resource::{DEFAULT_PROJECT, Document, Project, Repo};
+use longshore_rules::{
+    resource::{DEFAULT_PROJECT, Document, Kind, Project, Reference, Referent, Repo},
+    workflow::builtin,
+};
 use serde_json::Value;
 use tokio_postgres::Row;
 
@@ -83,12 +85,12 @@ pub async fn revisions(db: &impl Db, kind: Kind, name: &str, limit: u32) -> Resu
     Ok(db.rows(sql, &[&kind.as_str(), &name, &i64::from(limit)]).await?.iter().map(revision).collect())
 }
 
-/// What enqueueing may need: the named repo or else any two of `projects`, its project, the named agent or else the
-/// default one, the prompts and the config.
+/// What enqueueing may need: the named repo or else any two of `projects`, its project, the named workflow or else the
+/// default ones, the agents, the prompts and the config.
 pub async fn catalogue(
     db: &impl Db,
     repo: Option<&str>,
-    agent: Option<&str>,
+    workflow: Option<&str>,
     projects: Option<&[String]>,
 ) -> Result<Vec<(Kind, String, Value)>> {
     let sql = "WITH repos AS (SELECT kind, name, document FROM resources
@@ -99,18 +101,26 @@ pub async fn catalogue(
                SELECT * FROM repos
                UNION ALL SELECT * FROM project
                UNION ALL SELECT kind, name, document FROM resources
-               WHERE kind = 'agent' AND name = coalesce($2, (SELECT document->>'agent' FROM repos LIMIT 1),
-                   (SELECT document->>'agent' FROM project LIMIT 1),
-                   (SELECT document->>'agent' FROM resources WHERE kind = 'config' LIMIT 1), $3)
-               UNION ALL SELECT kind, name, document FROM resources WHERE kind IN ('prompt', 'config')";
-    let rows = db.rows(sql, &[&repo, &agent, &longshore_rules::config::DEFAULT_AGENT, &projects]).await?;
+               WHERE kind = 'workflow' AND name = ANY($3::text[] || coalesce($2::text,
+                   (SELECT document->>'workflow' FROM repos LIMIT 1), (SELECT document->>'workflow' FROM project LIMIT 1),
+                   (SELECT document->>'workflow' FROM resources WHERE kind = 'config' LIMIT 1)))
+               UNION ALL SELECT kind, name, document FROM resources WHERE kind IN ('agent', 'prompt', 'config')";
+    let defaults = &[builtin::DEFAULT, builtin::UNREVIEWED][..];
+    let rows = db.rows(sql, &[&repo, &workflow, &defaults, &projects]).await?;
     rows.iter().map(|row| Ok((row.get::<_, &str>(0).parse()?, row.get(1), row.get(2)))).collect()
 }
 
-/// The resources, such as `repo api`, that name this agent or project.
+/// The resources, such as `repo api`, that name this one. One that cannot be read counts if it holds the name.
 pub async fn referring_to(db: &impl Db, kind: Kind, name: &str) -> Result<Vec<String>> {
-    let sql = "SELECT kind || ' ' || name FROM resources WHERE document->>$1::text = $2 ORDER BY kind, name";
-    Ok(db.rows(sql, &[&kind.as_str(), &name]).await?.iter().map(|row| row.get(0)).collect())
+    let sql = "SELECT kind, name, document FROM resources WHERE strpos(document::text, to_json($1::text)::text) > 0
+               ORDER BY kind, name";
+    let refers = |row: &&Row| {
+        let valid = row.get::<_, &str>(0).parse::<Kind>().and_then(|of| of.admit(row.get(1), &row.get(2)));
+        let names = |it: &Reference| it.to == Referent::Resource(kind) && it.name == name;
+        valid.map_or(true, |valid| valid.references.iter().any(names))
+    };
+    let title = |row: &Row| format!("{} {}", row.get::<_, &str>(0), row.get::<_, &str>(1));
+    Ok(db.rows(sql, &[&name]).await?.iter().filter(refers).map(title).collect())
 }
 
 /// Refuses a name that is neither stored nor built in.

@@ -21,7 +21,7 @@ macro_rules! select_tasks {
     ($rest:literal) => {
         concat!(
             "SELECT id, submitter, title, priority, tags, settings, traceparent, created_at, finished_at, wake_at,
-                    checkpointed_at, events, machine
+                    checkpointed_at, events, machine, brief_digest
              FROM tasks ",
             $rest
         )
@@ -33,6 +33,8 @@ pub struct Record {
     pub id: TaskId,
     pub submitter: String,
     pub title: String,
+    /// SHA-256 of the brief as it was written, front matter and all.
+    pub brief_digest: String,
     pub priority: i32,
     pub tags: Vec<String>,
     pub settings: Arc<Frozen>,
@@ -159,15 +161,16 @@ pub async fn insert(db: &impl Db, new: &[&Record]) -> Result<()> {
     }
     settings::insert(db, &column(new, |record| &*record.settings)).await?;
     let sql = "INSERT INTO tasks (machine_version, id, machine, state, outcome, lane, wake_at, finished_at, events, kept,
-                                  unpushed, number, repo, submitter, title, priority, tags, settings, traceparent, project, created_at)
+                                  unpushed, number, repo, submitter, title, priority, tags, settings, traceparent, project,
+                                  brief_digest, created_at)
                SELECT $1, id, machine, state, outcome, lane, wake_at, finished_at, events, kept,
                       unpushed, number, repo, submitter, title, priority, ARRAY(SELECT jsonb_array_elements_text(tags)),
-                      settings, traceparent, project, now()
+                      settings, traceparent, project, brief_digest, now()
                FROM unnest($2::uuid[], $3::jsonb[], $4::text[], $5::text[], $6::text[], $7::timestamptz[], $8::timestamptz[],
                            $9::int[], $10::bool[], $11::bool[], $12::bigint[], $13::text[], $14::text[], $15::text[],
-                           $16::int[], $17::jsonb[], $18::text[], $19::text[], $20::text[])
+                           $16::int[], $17::jsonb[], $18::text[], $19::text[], $20::text[], $21::text[])
                     AS new (id, machine, state, outcome, lane, wake_at, finished_at, events, kept, unpushed,
-                            number, repo, submitter, title, priority, tags, settings, traceparent, project)";
+                            number, repo, submitter, title, priority, tags, settings, traceparent, project, brief_digest)";
     let fixed: super::Params<'_> = &[
         &column(new, |record| record.machine.number.0),
         &column(new, |record| &record.settings.repo_name),
@@ -178,6 +181,7 @@ pub async fn insert(db: &impl Db, new: &[&Record]) -> Result<()> {
         &column(new, |record| &record.settings.sha256),
         &column(new, |record| &record.traceparent),
         &column(new, |record| record.settings.repo.project()),
+        &column(new, |record| &record.brief_digest),
     ];
     write(db, sql, new, fixed).await
 }
@@ -265,6 +269,7 @@ async fn record(db: &impl Db, row: &Row) -> Result<Record> {
         id: TaskId(row.get("id")),
         submitter: row.get("submitter"),
         title: row.get("title"),
+        brief_digest: row.get("brief_digest"),
         priority: row.get("priority"),
         tags: row.get("tags"),
         settings: settings::get(db, row.get("settings")).await?,

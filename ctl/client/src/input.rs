@@ -6,6 +6,7 @@ use std::{
     path::Path,
 };
 
+use longshore_proto::v1::ResourceFile;
 use longshore_runtime::problem::Problem;
 
 use crate::Result;
@@ -32,6 +33,12 @@ pub fn read(what: &str, path: &Path) -> Result<String> {
         Problem::invalid(format!("the {what} in {source} is not UTF-8 text (line {line})")).hint("save it as UTF-8")
     })?;
     Ok(plain(&text))
+}
+
+/// As [`read`], with the name by which the server's messages call the file.
+pub fn named(what: &str, path: &Path) -> Result<ResourceFile> {
+    let name = if path.as_os_str() == "-" { "stdin".into() } else { path.display().to_string() };
+    Ok(ResourceFile { name, text: read(what, path)? })
 }
 
 /// An argument's own text, or stdin for `-`.

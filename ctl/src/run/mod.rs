@@ -5,7 +5,7 @@ mod base;
 mod checks;
 mod local;
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use clap::Args;
 use local::Local;
@@ -16,7 +16,7 @@ use longshore_client::{
     command::{
         Exit, Session, config,
         enqueue::{self, Order},
-        follow::follow,
+        follow::{follow, print_document},
         resource::{self, Registered},
     },
     output::{Output, task as show},
@@ -72,21 +72,26 @@ impl Run {
                 None => {}
             }
             if let Some(local) = &local {
-                let configured = config::chosen_agent(&link, &repo.name).await?;
-                let agent = match settings.agent.as_ref().or(configured.as_ref()) {
-                    Some(agent) => agent,
-                    None => settings.agent.insert(agent::choose()?),
-                };
-                if local.equip_for(&link, agent).await? {
-                    link = session.connect().await?;
+                if settings.agent.is_none() && config::chosen_agent(&link, &repo.name).await?.is_none() {
+                    settings.agent = Some(agent::choose()?);
                 }
                 local.warn_if_unsandboxed(repo)?;
             }
         }
 
+        let request = enqueue::request(brief, checkout::author().await)?;
+        if let Some(local) = &local {
+            let stages = enqueue::preview(&link, request.clone()).await?.stages;
+            for agent in stages.into_iter().filter_map(|stage| stage.agent).collect::<BTreeSet<_>>() {
+                if local.equip_for(&link, &agent).await? {
+                    link = session.connect().await?;
+                }
+            }
+        }
+
         // From here on there may be a task, and Ctrl-C must say so.
         let interrupt = daemon::on_signal()?;
-        let task = enqueue::submit(&link, brief, checkout::author().await).await?;
+        let task = enqueue::submit(&link, request).await?;
         let name = show::name(task.number);
         output
             .note(&format!("{name} is queued for {} on the repo {}. Ctrl-C leaves it running", task.agent, task.repo));
@@ -102,6 +107,9 @@ impl Run {
         let is_own = checkout.as_ref().zip(repo.as_ref()).is_some_and(|(checkout, repo)| checkout.is_at(&repo.url));
         let details = |task: &Task| show::details(&Task { pushed: task.pushed && !is_own, ..task.clone() });
         output.show(&task, |task| format!("\n{}", details(task)))?;
+        if exit == Exit::SUCCESS {
+            print_document(session, &link, &task).await?;
+        }
         if let Some(local) = &local {
             local.advise_on_credentials(&task);
         }

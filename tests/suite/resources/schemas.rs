@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::apply;
 
-const PAGE: &str = include_str!("../../../docs/resources.md");
+const PAGES: [&str; 2] = [include_str!("../../../docs/resources.md"), include_str!("../../../docs/workflows.md")];
 
 #[tokio::test]
 async fn the_schemas_take_the_docs_examples_and_exports_and_refuse_mistakes() {
@@ -24,7 +24,9 @@ async fn the_schemas_take_the_docs_examples_and_exports_and_refuse_mistakes() {
         assert_eq!(cli.run_with_input(&["secret", "set", secret], b"a dummy value").await.code, 0);
     }
     cli.ok(&["prompt", "set", "author", "--text", "{{ brief }}"]).await;
-    for example in PAGE.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next()) {
+    for example in
+        PAGES.iter().flat_map(|page| page.split("```yaml\n").skip(1)).filter_map(|rest| rest.split("```").next())
+    {
         assert_eq!(faults(example), [""; 0]);
         let applied = apply(cli, example, &[]).await;
         assert_eq!(applied.code, 0, "{applied:?}");
@@ -40,6 +42,8 @@ async fn the_schemas_take_the_docs_examples_and_exports_and_refuse_mistakes() {
         "{kind: repo, name: a, url: u, services: {db: {ready: x}}}",
         "{kind: project, name: a, max_retries: many}",
         "{kind: project, name: a, retention: {logs: 1d}}",
+        "{kind: workflow, name: a, stages: [{use: report, agnet: codex}]}",
+        "{kind: workflow, name: a, stages: [{use: report, on: {dnoe: next}}]}",
         "{kind: agent, name: a, type: codex, headers: {A: {secrte: b}}}",
     ] {
         assert_eq!((faults(mistake).len(), apply(cli, mistake, &[]).await.code), (1, 2), "{mistake}");

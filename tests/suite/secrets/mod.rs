@@ -23,7 +23,7 @@ pub async fn set(fleet: &Fleet, args: &[&str], value: &str) -> String {
 }
 
 /// Each use of a secret by a task, as `TARGET DETAIL`, oldest first.
-async fn uses(fleet: &Fleet, task: &str) -> Vec<String> {
+pub async fn uses(fleet: &Fleet, task: &str) -> Vec<String> {
     let entries = fleet.cli.json(&["audit", "--task", task]).await;
     let uses = entries.as_array().unwrap().iter().rev().filter(|entry| entry["action"] == "use_secret");
     uses.map(|entry| format!("{} {}", entry["target"].as_str().unwrap(), entry["detail"].as_str().unwrap())).collect()

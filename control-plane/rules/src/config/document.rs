@@ -26,6 +26,9 @@ pub struct Defaults {
     /// The agent for tasks that name none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     agent: Option<String>,
+    /// The reviewer for tasks that name none. Default: the author's agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    reviewer: Option<String>,
     /// The workflow for tasks that name none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     workflow: Option<String>,
@@ -76,7 +79,12 @@ impl Defaults {
     }
 
     pub(crate) fn references(&self) -> Vec<Reference> {
-        self.agent.iter().map(|name| Reference::resource(Kind::Agent, name, ["agent"])).collect()
+        let named = [
+            (Kind::Agent, "agent", &self.agent),
+            (Kind::Agent, "reviewer", &self.reviewer),
+            (Kind::Workflow, "workflow", &self.workflow),
+        ];
+        named.iter().filter_map(|(kind, key, name)| Some(Reference::resource(*kind, name.as_ref()?, [key]))).collect()
     }
 }
 

@@ -26,6 +26,8 @@ const LONGEST_RETENTION: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 #[derive(Clone, Debug, Default)]
 pub struct Config {
     pub agent: String,
+    /// `None` is the author's agent.
+    pub reviewer: Option<String>,
     pub workflow: String,
     pub max_retries: u32,
     pub max_repairs: u32,
@@ -51,7 +53,7 @@ pub struct Key {
     read: fn(&mut Config, &str) -> Result<(), Refusal>,
 }
 
-pub const KEYS: [Key; 11] = [
+pub const KEYS: [Key; 12] = [
     Key {
         name: "agent",
         built_in: DEFAULT_AGENT,
@@ -59,10 +61,19 @@ pub const KEYS: [Key; 11] = [
         read: |config, value| text::check_name("agent name", value).map(|()| config.agent = value.into()),
     },
     Key {
+        name: "reviewer",
+        built_in: "",
+        description: "The reviewer for tasks that name none; without one, the author's agent",
+        read: |config, value| {
+            config.reviewer = Some(value.to_owned()).filter(|name| !name.is_empty());
+            config.reviewer.iter().try_for_each(|name| text::check_name("agent name", name))
+        },
+    },
+    Key {
         name: "workflow",
         built_in: builtin::DEFAULT,
-        description: "The workflow for tasks that name none",
-        read: |config, value| builtin::offered(value).map(|_| config.workflow = value.into()),
+        description: "The workflow for tasks that name none; built in, it is quick for a command agent with no reviewer",
+        read: |config, value| text::check_name("workflow name", value).map(|()| config.workflow = value.into()),
     },
     Key {
         name: "max_retries",

@@ -98,8 +98,7 @@ impl Lane {
 
 impl Needs {
     pub fn of(task: &Task, settings: &Settings) -> Self {
-        let stage = task.cursor.stage().and_then(|name| task.stage(&settings.workflow, name));
-        let agent = stage.and_then(|stage| stage.action.agent()).map(|_| settings.agent.kind);
+        let agent = settings.performer_now(task).map(|performer| performer.agent.kind);
         Self {
             project: settings.repo.project().into(),
             repo: settings.repo_name.clone(),

@@ -35,7 +35,7 @@ pub(super) fn judge(case: &Case<'_>, action: &AgentAction, evidence: &AgentEvide
             .hint(&format!("`longshore task logs {}` shows what it did", case.task.number))
     })?;
     let finished = action.writes && matches!(judgement.verdict, Verdict::Done | Verdict::NoChange);
-    breach::of_author(case, &evidence.hits).filter(|_| finished).map_or(Ok(judgement), Err)
+    breach::of_author(case, judgement.verdict, &evidence.hits).filter(|_| finished).map_or(Ok(judgement), Err)
 }
 
 /// An entry without a reason accounts for nothing.

@@ -6,10 +6,14 @@ use crate::{
     paths::{self, Concern, Hit},
     task::{Fault, FaultKind},
     text,
+    workflow::Verdict,
 };
 
-/// What keeps an author's finished work from going on.
-pub(super) fn of_author(case: &Case<'_>, hits: &[Hit]) -> Option<Fault> {
+/// What keeps an author's finished work from going on. What the work lacks is asked only of the last author.
+pub(super) fn of_author(case: &Case<'_>, verdict: Verdict, hits: &[Hit]) -> Option<Fault> {
+    if case.task.cursor.stage().is_some_and(|stage| case.workflow.has_author_after(stage, verdict)) {
+        return fault(&forbidden(hits));
+    }
     let contract = &case.settings.contract;
     let mut causes = forbidden(hits);
     let missing = contract.missing_outputs(hits);

@@ -35,22 +35,47 @@ pub fn parse<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<
     let mut places = BTreeMap::new();
     for (file, source) in files {
         let file = text::line(file, 300);
-        if source.len() > MAX_DOCUMENT_BYTES {
-            return Err(
-                Refusal::invalid(format!("{file} is over the limit of 1 MiB")).hint("split it into several files")
-            );
-        }
-        for (fields, lines) in yaml::read(source).map_err(|(line, refusal)| locate(&file, line, refusal))? {
-            let (kind, name, revision, valid) = admit(fields).map_err(|it| locate(&file, lines.of(&it.field), it))?;
-            let line = lines.of(&["name".into()]);
+        for (fields, lines) in documents(&file, source)? {
+            let entry = entry(&file, fields, lines)?;
+            let (kind, name, line) = (entry.kind, &entry.name, entry.lines.of(&["name".into()]));
             if let Some(first) = places.insert((kind, name.clone()), format!("{file}, line {line}")) {
                 let refusal = Refusal::invalid(format!("the {kind} {name} is given twice; the first is in {first}"));
                 return Err(locate(&file, line, refusal.hint("keep one of them")));
             }
-            entries.push(Entry { kind, name, revision, valid, file: file.clone(), lines });
+            entries.push(entry);
         }
     }
     Ok(entries)
+}
+
+/// Reads a file that holds one resource of a known kind, and so need not say its kind or its name.
+pub fn single(kind: Kind, unnamed: &str, file: &str, source: &str) -> Result<Entry, Refusal> {
+    let file = text::line(file, 300);
+    let mut documents = documents(&file, source)?.into_iter();
+    let (Some((mut fields, lines)), None) = (documents.next(), documents.next()) else {
+        return Err(Refusal::invalid(format!("{file} must hold one {kind}, and nothing else"))
+            .hint("`longshore apply -f` takes a file of several resources"));
+    };
+    let given = fields.entry("kind").or_insert(kind.as_str().into());
+    if !given.as_str().is_some_and(|given| given.eq_ignore_ascii_case(kind.as_str())) {
+        let refusal =
+            Refusal::invalid(format!("the document is not a {kind}")).hint("`longshore apply -f` takes any kind");
+        return Err(locate(&file, lines.of(&["kind".into()]), refusal));
+    }
+    fields.entry("name").or_insert(unnamed.into());
+    entry(&file, fields, lines)
+}
+
+fn documents(file: &str, source: &str) -> Result<Vec<(yaml::Fields, yaml::Lines)>, Refusal> {
+    if source.len() > MAX_DOCUMENT_BYTES {
+        return Err(Refusal::invalid(format!("{file} is over the limit of 1 MiB")).hint("split it into several files"));
+    }
+    yaml::read(source).map_err(|(line, refusal)| locate(file, line, refusal))
+}
+
+fn entry(file: &str, fields: yaml::Fields, lines: yaml::Lines) -> Result<Entry, Refusal> {
+    let (kind, name, revision, valid) = admit(fields).map_err(|it| locate(file, lines.of(&it.field), it))?;
+    Ok(Entry { kind, name, revision, valid, file: file.into(), lines })
 }
 
 pub fn render(kind: Kind, name: &str, revision: Option<i64>, document: &Value) -> Result<String, Refusal> {

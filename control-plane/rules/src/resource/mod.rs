@@ -16,7 +16,7 @@ mod yaml;
 use std::{fmt, str::FromStr};
 
 pub(crate) use admit::read;
-pub use agent::{Agent, AgentKind, Auth, Header};
+pub use agent::{Agent, AgentKind, Auth, Capability, Header};
 pub use project::{Layer, Project};
 pub use prompt::{Prompt, PromptInput};
 pub use repo::{Check, Repo, Service};
@@ -28,6 +28,7 @@ use crate::{
     config::{self, Deployment},
     refusal::{At, Refusal},
     text,
+    workflow::{self, WorkflowDocument},
 };
 
 /// It exists without being added, and holds the repos that name no other.
@@ -45,6 +46,7 @@ pub enum Kind {
     Project,
     Agent,
     Prompt,
+    Workflow,
     Repo,
 }
 
@@ -107,7 +109,7 @@ impl Reference {
 }
 
 impl Kind {
-    pub const ALL: [Self; 5] = [Self::Config, Self::Project, Self::Agent, Self::Prompt, Self::Repo];
+    pub const ALL: [Self; 6] = [Self::Config, Self::Project, Self::Agent, Self::Prompt, Self::Workflow, Self::Repo];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -115,6 +117,7 @@ impl Kind {
             Self::Repo => "repo",
             Self::Agent => "agent",
             Self::Prompt => "prompt",
+            Self::Workflow => "workflow",
             Self::Config => "config",
         }
     }
@@ -132,6 +135,7 @@ impl Kind {
             Self::Repo => admit::document::<Repo>(document),
             Self::Agent => admit::document::<Agent>(document),
             Self::Prompt => admit::document::<Prompt>(document),
+            Self::Workflow => admit::document::<WorkflowDocument>(document),
             Self::Config if name == config::DEPLOYMENT => admit::document::<Deployment>(document),
             Self::Config => {
                 Err(Refusal::invalid(format!("the only config is named {}", config::DEPLOYMENT))).at(["name"])
@@ -145,7 +149,8 @@ impl Kind {
             Self::Project => vec![(DEFAULT_PROJECT, json!({}))],
             Self::Repo => vec![],
             Self::Agent => vec![("claude", json!({"type": "claude"})), ("codex", json!({"type": "codex"}))],
-            Self::Prompt => vec![("author", json!({"text": include_str!("prompts/author.md")}))],
+            Self::Prompt => prompt::BUILT_IN.map(|(name, text)| (name, json!({"text": text}))).into(),
+            Self::Workflow => workflow::builtin::documents(),
             Self::Config => vec![(config::DEPLOYMENT, json!({}))],
         }
     }

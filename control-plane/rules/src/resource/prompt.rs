@@ -20,6 +20,12 @@ const MAX_PROMPT_BYTES: usize = 2 << 20;
 /// Templates run inside the engine, so a loop in one must end soon.
 const FUEL: u64 = 100_000;
 
+pub(super) const BUILT_IN: [(&str, &str); 3] = [
+    ("author", include_str!("prompts/author.md")),
+    ("report", include_str!("prompts/report.md")),
+    ("review", include_str!("prompts/review.md")),
+];
+
 /// The template from which an agent's prompt is made.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -36,7 +42,7 @@ pub struct PromptInput<'a> {
     pub brief: &'a str,
     pub repo: &'a str,
     pub stage: &'a str,
-    /// What a plan asks of this stage.
+    /// What the workflow or a plan asks of this stage.
     pub instructions: Option<&'a str>,
     pub checks: Vec<&'a str>,
     /// Whether the worktree holds earlier attempts' commits.
@@ -56,7 +62,12 @@ impl Prompt {
         let environment = environment();
         let template = environment.template_from_named_str("prompt", &source).map_err(invalid)?;
         template.render_captured_to(Serde(input), &mut output).map_err(invalid)?;
-        Ok(String::from_utf8_lossy(&output.0).trim().to_owned() + "\n")
+        let mut prompt = String::from_utf8_lossy(&output.0).trim().to_owned() + "\n";
+        let is_placed = || template.undeclared_variables(false).contains("instructions");
+        if let Some(instructions) = input.instructions.filter(|_| !is_placed()) {
+            prompt += &format!("\n## Your part in this task, as stage {}\n\n{}\n", input.stage, instructions.trim());
+        }
+        Ok(prompt)
     }
 }
 

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, js
 use serde_json::{Value, json};
 
 use super::{Agent, Document, Kind, Project, Prompt, Repo};
-use crate::config::Deployment;
+use crate::{config::Deployment, workflow::WorkflowDocument};
 
 /// Each with the name of its file: one for each kind, and one that takes any kind.
 pub fn all() -> Vec<(String, Value)> {
@@ -26,6 +26,7 @@ pub fn all() -> Vec<(String, Value)> {
         Kind::Project => of::<Project>(),
         Kind::Agent => of::<Agent>(),
         Kind::Prompt => of::<Prompt>(),
+        Kind::Workflow => of::<WorkflowDocument>(),
         Kind::Repo => of::<Repo>(),
     };
     Kind::ALL.into_iter().map(|kind| (file(kind), schema(kind))).chain([("resource.json".into(), any)]).collect()

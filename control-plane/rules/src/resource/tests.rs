@@ -41,7 +41,7 @@ fn a_fault_is_given_with_its_line() {
         ("env:\n  A: b\n  C-D: e", 9, "not a valid variable"),
         ("env:\n  A: b\n  C: [e]", 9, ""),
         ("setup: x\nmax_time: 90", 8, "at max_time"),
-        ("setup: x\nworkflow: none", 8, "no workflow named"),
+        ("setup: x\nworkflow: no such", 8, "not a valid workflow name"),
         ("setup: x\nrevision: -1", 8, "revision"),
         ("setup: x\nsetup: y", 8, "setup"),
         ("setup: a: b", 7, ""),

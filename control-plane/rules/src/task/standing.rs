@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Cursor, Lease, Task, Wait};
+use super::{Cursor, Lease, Outcome, Task, Wait};
 use crate::{
     dispatch::{Machine, Needs, Policy, Shortage},
     settings::Settings,
@@ -131,7 +131,10 @@ impl Task {
                 );
                 let kept = (!outcome.is_success() && self.has_changes()).then_some(fetch);
                 let hints: Vec<_> = self.hint.iter().cloned().chain(kept).collect();
-                Standing { reason: stored, hint: (!hints.is_empty()).then(|| hints.join("; ")), waiting_on: None }
+                let reviewed = self.review().is_some_and(|review| review.approved);
+                let unreviewed = *outcome == Outcome::Delivered && self.has_changes() && !reviewed;
+                let reason = if unreviewed { format!("{stored}; it was not reviewed") } else { stored };
+                Standing { reason, hint: (!hints.is_empty()).then(|| hints.join("; ")), waiting_on: None }
             }
         }
     }

@@ -2,15 +2,19 @@
 
 use std::sync::LazyLock;
 
-use super::Workflow;
-use crate::{refusal::Refusal, text};
+use serde_json::{Value, json};
 
-pub const DEFAULT: &str = "quick";
+use super::{Workflow, WorkflowDocument};
+use crate::{refusal::Refusal, resource::Kind};
+
+pub const DEFAULT: &str = "reviewed";
+/// The default where the author is a command and no reviewer is set: few commands can review their own work.
+pub const UNREVIEWED: &str = "quick";
 
 /// Those whose every step the workers and the control plane carry out.
-const OFFERED: [&str; 2] = ["quick", "repo-test"];
+const OFFERED: [&str; 4] = ["quick", "reviewed", "report", "repo-test"];
 
-static ALL: LazyLock<Vec<Workflow>> = LazyLock::new(|| {
+static DOCUMENTS: LazyLock<Vec<(String, WorkflowDocument)>> = LazyLock::new(|| {
     let documents = [
         include_str!("builtin/quick.yaml"),
         include_str!("builtin/reviewed.yaml"),
@@ -24,7 +28,11 @@ static ALL: LazyLock<Vec<Workflow>> = LazyLock::new(|| {
         include_str!("builtin/interactive.yaml"),
         include_str!("builtin/repo-test.yaml"),
     ];
-    documents.into_iter().map(|yaml| Workflow::parse(yaml).expect("the tests parse every built-in workflow")).collect()
+    documents.map(|yaml| WorkflowDocument::parse(yaml).expect("the tests parse every built-in workflow")).into()
+});
+
+static ALL: LazyLock<Vec<Workflow>> = LazyLock::new(|| {
+    DOCUMENTS.iter().map(|(name, it)| it.compile(name).expect("the tests compile every built-in workflow")).collect()
 });
 
 pub fn all() -> &'static [Workflow] {
@@ -32,8 +40,12 @@ pub fn all() -> &'static [Workflow] {
 }
 
 pub fn offered(name: &str) -> Result<&'static Workflow, Refusal> {
-    ALL.iter().find(|workflow| workflow.name == name && OFFERED.contains(&name)).ok_or_else(|| {
-        Refusal::unknown(format!("there is no workflow named {name:?}"))
-            .hint(format!("choose from: {}", text::list(OFFERED)))
-    })
+    let found = ALL.iter().find(|workflow| workflow.name == name && OFFERED.contains(&name));
+    found.ok_or_else(|| Kind::Workflow.unknown(name))
+}
+
+/// The offered ones, as resources.
+pub(crate) fn documents() -> Vec<(&'static str, Value)> {
+    let offered = DOCUMENTS.iter().filter(|(name, _)| OFFERED.contains(&name.as_str()));
+    offered.map(|(name, document)| (name.as_str(), json!(document))).collect()
 }

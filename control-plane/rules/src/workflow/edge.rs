@@ -1,18 +1,22 @@
 //! Where a verdict leads, and what it costs to go there.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::IntoDeserializer};
 
 use crate::{ids::StageId, task::Outcome, text};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Edge {
+    /// A stage, an outcome, `next`, `again`, `last_author` or `person`.
+    #[schemars(with = "String")]
     pub to: Destination,
     /// One of each of these budgets.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub spend: Vec<String>,
     /// The outcome when one of them has run out. Default: `budget_exhausted`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
     pub exhausted: Option<Outcome>,
     /// Budgets that are whole again, for limits on a streak.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -22,7 +26,7 @@ pub struct Edge {
 }
 
 /// What the head goes back to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reset {
     /// The commit with the best measurement so far.
@@ -42,6 +46,14 @@ pub enum Destination {
     Person,
     Finish(Outcome),
     Stage(StageId),
+}
+
+impl Edge {
+    /// Those that it names: where it leads, and where it ends once a budget has run out.
+    pub(super) fn outcomes(&self) -> impl Iterator<Item = Outcome> {
+        let own = if let Destination::Finish(outcome) = self.to { Some(outcome) } else { None };
+        own.into_iter().chain(self.exhausted)
+    }
 }
 
 impl From<Destination> for Edge {

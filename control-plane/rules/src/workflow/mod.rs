@@ -4,13 +4,18 @@ mod action;
 pub mod builtin;
 mod document;
 mod edge;
+mod expand;
+mod offer;
+mod preset;
 mod validate;
+mod walk;
 
 use std::collections::BTreeMap;
 
 pub use action::{Action, AgentAction, Commands, Git, ReportKind, Spawn, Verdict, WaitFor};
-pub use document::{PlannedStage, agenda};
+pub use document::WorkflowDocument;
 pub use edge::{Destination, Edge, Reset};
+pub use expand::{PlannedStage, agenda};
 use serde::{Deserialize, Serialize};
 
 use crate::ids::StageId;
@@ -37,9 +42,9 @@ impl Workflow {
         self.stages.iter().find(|stage| stage.name == *name)
     }
 
-    /// The names of the prompts that its agents use.
-    pub fn prompts(&self) -> impl Iterator<Item = &str> {
-        self.stages.iter().filter_map(|stage| Some(stage.action.agent()?.prompt.as_str()))
+    /// What its stages ask of agents.
+    pub fn agent_actions(&self) -> impl Iterator<Item = &AgentAction> {
+        self.stages.iter().filter_map(|stage| stage.action.agent())
     }
 }
 

@@ -19,6 +19,15 @@ presets:
         stalled: {to: again, spend: [turns, stalls]}
         blocked: person
 
+  report:
+    - name: report
+      agent: {prompt: report, report: work}
+      on:
+        done: next
+        no_change: next
+        continue: {to: again, spend: [turns]}
+        blocked: person
+
   check:
     - name: check
       command: checks

@@ -1,23 +1,36 @@
 //! Refusing a workflow that could get stuck or run for ever.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Action, Destination, Edge, Stage, Verdict, WaitFor, Workflow};
-use crate::{ids::StageId, refusal::Refusal, task::budget, text};
+use crate::{
+    ids::StageId,
+    refusal::{At, Refusal},
+    task::budget,
+    text,
+};
 
+/// A refusal is placed under the name of its stage.
 pub(super) fn workflow(workflow: &Workflow) -> Result<(), Refusal> {
-    text::check_name("workflow name", &workflow.name)?;
     names(workflow.stages.iter())?;
-    workflow.stages.iter().try_for_each(|stage| edges(workflow, stage))?;
+    workflow.stages.iter().try_for_each(|stage| edges(workflow, stage).at([&stage.name.0]))?;
     let moves = moves(workflow);
-    let reached = reachable(&moves, &workflow.stages[0].name);
-    if let Some(stage) = workflow.stages.iter().skip(1).find(|stage| !reached.contains(&stage.name)) {
-        return Err(Refusal::invalid(format!("nothing leads to stage {}", stage.name)));
+    // `last_author` leads to an author that has run, or else to the first.
+    let first_author = workflow.stages.iter().find(|stage| stage.action.writes()).map(|stage| &stage.name);
+    let opens = |step: &&Move<'_>| step.edge.to != Destination::LastAuthor || Some(step.to) == first_author;
+    let reached = reachable(&graph(moves.iter().filter(opens)), &workflow.stages[0].name);
+    if let Some(Stage { name, .. }) = workflow.stages.iter().skip(1).find(|stage| !reached.contains(&stage.name)) {
+        return Err(Refusal::invalid(format!("nothing leads to stage {name}"))
+            .hint("move it above the stage that ends the task, or name it in another's `on`"))
+        .at([&name.0]);
     }
-    let free = free_moves(moves);
+    let free = graph(free_moves(moves).iter());
     match workflow.stages.iter().find(|stage| reachable(&free, &stage.name).contains(&stage.name)) {
-        Some(stage) => Err(Refusal::invalid(format!("stage {} is on a cycle that could run for ever", stage.name))
-            .hint("let one of the cycle's edges spend a budget that the cycle does not refill")),
+        Some(Stage { name, .. }) => Err(Refusal::invalid(format!(
+            "stage {name} is on a cycle that could run for ever"
+        ))
+        .hint("let one of its edges spend a budget that the cycle does not refill: {to: STAGE, spend: [repairs]}"))
+        .at([&name.0]),
         None => Ok(()),
     }
 }
@@ -25,38 +38,45 @@ pub(super) fn workflow(workflow: &Workflow) -> Result<(), Refusal> {
 pub(super) fn names<'a>(stages: impl Iterator<Item = &'a Stage>) -> Result<(), Refusal> {
     let mut seen = BTreeSet::new();
     for Stage { name, .. } in stages {
-        text::check_name("stage name", &name.0)?;
+        let refuse = |fault: String| Err(Refusal::invalid(fault).hint("give it another `name`")).at([&name.0]);
+        text::check_name("stage name", &name.0).at([&name.0])?;
         if !matches!(Destination::from(name.0.clone()), Destination::Stage(_)) {
-            return Err(Refusal::invalid(format!("a stage cannot be named {name}, which has a meaning of its own")));
+            return refuse(format!("a stage cannot be named {name}, which has a meaning of its own"));
         }
         if !seen.insert(name) {
-            return Err(Refusal::invalid(format!("two stages are named {name}")));
+            return refuse(format!("two stages are named {name}"));
         }
     }
     Ok(())
 }
 
 fn edges(workflow: &Workflow, stage: &Stage) -> Result<(), Refusal> {
-    let refuse = |fault: String| Err(Refusal::invalid(format!("stage {} {fault}", stage.name)));
+    let refuse = |verdict: &Verdict, fault: String, hint: &str| {
+        Err(Refusal::invalid(format!("stage {} {fault}", stage.name)).hint(hint)).at(["on", &verdict.to_string()])
+    };
     let verdicts = stage.action.verdicts();
     if let Some(verdict) = verdicts.iter().find(|verdict| verdict.needs_an_edge() && !stage.on.contains_key(verdict)) {
-        return refuse(format!("does not say what follows {verdict}"));
+        return refuse(verdict, format!("does not say what follows {verdict}"), "add that under `on`, or use a preset");
     }
     for (verdict, edge) in &stage.on {
         if !verdicts.contains(verdict) {
-            return refuse(format!("never yields {verdict}"));
+            let hint = format!("its verdicts are {}", text::list(verdicts.iter().map(Verdict::to_string)));
+            return refuse(verdict, format!("never yields {verdict}"), &hint);
         }
         let usable = |name: &&String| workflow.budgets.contains_key(*name) && !budget::is_for_faults(name);
         if let Some(name) = edge.spend.iter().chain(&edge.refill).find(|name| !usable(name)) {
-            return refuse(format!("uses {name}, which is not one of the workflow's budgets"));
+            let fault = format!("uses {}, which is not one of the workflow's budgets", text::line(name, 120));
+            return refuse(verdict, fault, "give a budget of your own its limit under `budgets`");
         }
         match &edge.to {
-            Destination::Next => return refuse("leads to next, but it is the last".into()),
             Destination::Stage(name) if workflow.stage(name).is_none() => {
-                return refuse(format!("leads to {name}, which is neither a stage nor an outcome"));
+                let fault = format!("leads to {}, which is neither a stage nor an outcome", text::line(&name.0, 120));
+                return refuse(verdict, fault, "a stage without a `name` is named as its preset");
             }
             Destination::Stage(_) | Destination::Again => {}
-            _ if *verdict == Verdict::Planned => return refuse("must lead to a stage once its agenda is done".into()),
+            _ if *verdict == Verdict::Planned => {
+                return refuse(verdict, "must lead to a stage once its agenda is done".into(), "put one below it");
+            }
             _ => {}
         }
     }
@@ -108,13 +128,23 @@ fn free_moves(mut moves: Vec<Move<'_>>) -> Vec<Move<'_>> {
     }
 }
 
+/// The stages that are one move from each.
+type Graph<'a> = BTreeMap<&'a StageId, BTreeSet<&'a StageId>>;
+
+fn graph<'a: 'b, 'b>(moves: impl Iterator<Item = &'b Move<'a>>) -> Graph<'a> {
+    let mut graph = Graph::new();
+    for step in moves {
+        graph.entry(&step.from.name).or_default().insert(step.to);
+    }
+    graph
+}
+
 /// The stages that are one or more moves from `start`.
-fn reachable<'a>(moves: &[Move<'a>], start: &'a StageId) -> BTreeSet<&'a StageId> {
+fn reachable<'a>(graph: &Graph<'a>, start: &'a StageId) -> BTreeSet<&'a StageId> {
     let mut reached = BTreeSet::new();
     let mut pending = vec![start];
     while let Some(from) = pending.pop() {
-        let onward = moves.iter().filter(|step| step.from.name == *from).map(|step| step.to);
-        pending.extend(onward.filter(|to| reached.insert(*to)));
+        pending.extend(graph.get(from).into_iter().flatten().copied().filter(|to| reached.insert(*to)));
     }
     reached
 }

@@ -44,6 +44,25 @@ fn a_branch_is_named_by_the_whole_words_of_the_title_that_fit() {
     assert_eq!(branch("???"), "longshore/42");
 }
 
+#[test]
+fn criteria_are_the_items_listed_under_their_heading() {
+    for (brief, expected) in [
+        (
+            "- not this\n## Acceptance criteria\n1. One\n2. **Two** and\n   `more`\n## Notes\n- nor this",
+            &["One", "**Two** and `more`"][..],
+        ),
+        ("ACCEPTANCE CRITERIA:\n---\nAll of:\n\n- [ ] One\n\n- [x] Two\n  - [ ] nested", &["One", "Two - [ ] nested"]),
+        ("## 3. ✅ Success criteria\n### API\n* One\n### UI\n1) Two\n# Next\n* no", &["One", "Two"]),
+        ("**Done when:**\n- One\n-\n\nAvoid:\n- this", &["One"]),
+        ("Acceptance criteria:\n1. One", &["One"]),
+        ("## Acceptance criteria\n> - quoted\n\n```\n- code\n```", &[]),
+        ("```md\n## Acceptance criteria\n- an example\n```", &[]),
+        ("## Sort by several criteria\n- name\n- age", &[]),
+    ] {
+        assert_eq!(admit(brief, None).unwrap().settings.contract.criteria, expected, "{brief}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 

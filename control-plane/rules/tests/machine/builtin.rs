@@ -25,7 +25,7 @@ fn only_those_that_workers_can_carry_out_are_offered() {
     );
     assert_eq!(
         names.into_iter().filter(|name| builtin::offered(name).is_ok()).collect::<Vec<_>>(),
-        ["quick", "repo-test"]
+        ["quick", "reviewed", "report", "repo-test"]
     );
 }
 

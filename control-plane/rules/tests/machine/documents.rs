@@ -22,7 +22,6 @@ fn a_workflow_that_could_get_stuck_or_run_for_ever_is_refused_by_name() {
         (check("passed: delivered, failed: nowhere"), "nowhere, which is neither"),
         (check("passed: delivered, failed: failed, approved: failed"), "never yields approved"),
         (format!("{}, {{use: publish}}", check("passed: delivered, failed: failed")), "nothing leads to stage publish"),
-        ("{use: author}".into(), "leads to next, but it is the last"),
         ("{use: author}, {use: author}, {use: publish}".into(), "two stages are named author"),
         ("{name: delivered, use: publish}".into(), "cannot be named delivered"),
         ("{use: auther}".into(), "no preset named \"auther\""),

@@ -51,7 +51,7 @@ impl Run {
         let research =
             Research { measure: "./score".into(), confirm: Some("./confirm".into()), target: 100.0, margin: 1.0 };
         let mut settings = Settings { workflow, research: Some(research), ..admitted.settings };
-        for name in settings.workflow.prompts() {
+        for name in settings.workflow.agent_actions().map(|action| action.prompt.as_str()) {
             settings.prompts.entry(name.into()).or_insert(Prompt { text: "{{ brief }}".into() });
         }
         let decision = task::start(TaskNumber(42), target, &settings.workflow, facts(&settings));

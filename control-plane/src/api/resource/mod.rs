@@ -43,7 +43,7 @@ impl ResourceService for Api {
                 self,
                 caller,
                 Verb::Remove,
-                wire::WriteResourceRequest { idempotency_key, kind, name, document: None },
+                wire::WriteResourceRequest { idempotency_key, kind, name, document: None, file: None },
             )
         })
         .await

@@ -3,7 +3,11 @@
 use longshore_proto::v1::{Resource, WriteResourceRequest};
 use longshore_rules::{
     refusal::Refusal,
-    resource::{Kind, Referent, Valid, patch},
+    resource::{
+        Kind, Referent, Valid,
+        file::{self, Entry},
+        patch,
+    },
     text,
 };
 use longshore_runtime::problem::Problem;
@@ -12,7 +16,7 @@ use serde_json::Value;
 use super::read::{current, existing, missing, project_of, wire};
 use crate::{
     api::{Api, Caller},
-    error::Result,
+    error::{Error, Result},
     store::{
         Db, request,
         resource::{self, Stored},
@@ -38,13 +42,21 @@ pub async fn write(api: &Api, caller: Caller, verb: Verb, request: WriteResource
             fields.iter().map(|(key, value)| if value.is_null() { format!("unset {key}") } else { key.clone() });
         deed = deed.detail(text::list(named));
     }
+    let whole = match request.file.clone() {
+        Some(given) => {
+            let name = name.clone();
+            let read = tokio::task::spawn_blocking(move || file::single(kind, &name, &given.name, &given.text)).await;
+            Some(read.map_err(|error| Error::internal("cannot read the file", error))??)
+        }
+        None => None,
+    };
     let mut client = api.store.get().await?;
     let db = client.transaction().await?;
     let written = request::once(&db, deed, async {
         resource::lock(&db).await?;
         let stored = match verb {
             Verb::Remove => remove(&db, &caller, kind, name).await?,
-            Verb::Add | Verb::Set => put(&db, &caller, kind, name, verb, given).await?,
+            Verb::Add | Verb::Set => put(&db, &caller, kind, name, verb, whole.as_ref(), given).await?,
         };
         Ok(wire(kind, stored))
     });
@@ -55,7 +67,16 @@ pub async fn write(api: &Api, caller: Caller, verb: Verb, request: WriteResource
     Ok(written)
 }
 
-async fn put(db: &impl Db, caller: &Caller, kind: Kind, name: &str, verb: Verb, given: Value) -> Result<Stored> {
+/// `given` is a patch of `whole`, or else of what is stored.
+async fn put(
+    db: &impl Db,
+    caller: &Caller,
+    kind: Kind,
+    name: &str,
+    verb: Verb,
+    whole: Option<&Entry>,
+    given: Value,
+) -> Result<Stored> {
     let (mut document, before) = match (verb, current(db, kind, name).await?) {
         // A built-in that nobody has changed gives way to one that is added.
         (Verb::Add, Some(stored)) if stored.revision > 0 => {
@@ -70,13 +91,18 @@ async fn put(db: &impl Db, caller: &Caller, kind: Kind, name: &str, verb: Verb, 
         (_, Some(stored)) => (stored.document.clone(), Some(stored)),
         (_, None) => return Err(missing(db, caller, kind, name).await?),
     };
-    patch::apply(&mut document, given);
+    if let Some(whole) = whole {
+        document.clone_from(&whole.valid.document);
+    }
+    if !given.is_null() {
+        patch::apply(&mut document, given);
+    }
     let valid = kind.admit(name, &document)?;
     if let Some(unchanged) = before.filter(|before| valid.equals(&before.document)) {
         return Ok(unchanged);
     }
     if let Some(refusal) = dangling(db, kind, name, &valid).await? {
-        return Err(refusal.into());
+        return Err(whole.map_or(refusal.clone(), |whole| whole.locate(refusal)).into());
     }
     resource::write(db, kind, name, Some(&valid.document), &caller.name, 1).await?;
     existing(db, caller, kind, name).await
@@ -126,6 +152,6 @@ async fn check_unused(db: &impl Db, kind: Kind, name: &str) -> Result<()> {
         return Ok(());
     }
     Err(Problem::wrong_state(format!("the {kind} {name} is in use by {}", text::list(users)))
-        .hint(format!("first remove each, or give it another {kind}, as with `longshore repo set NAME --{kind} OTHER`"))
+        .hint(format!("first remove each, or give it another {kind} with `set` or `edit`"))
         .into())
 }

@@ -132,6 +132,7 @@ CREATE TABLE tasks (
     repo text NOT NULL,
     submitter text NOT NULL,
     title text NOT NULL,
+    brief_digest text NOT NULL,
     priority integer NOT NULL,
     tags text[] NOT NULL,
     settings text NOT NULL REFERENCES settings,

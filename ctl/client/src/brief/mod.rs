@@ -3,28 +3,73 @@
 mod front_matter;
 mod settings;
 
-use longshore_runtime::problem::Problem;
+use std::path::Path;
+
+use longshore_proto::v1::{Contract, EnqueueRequest, Json};
+use longshore_runtime::{digest, problem::Problem};
 pub use settings::Settings;
 
-use crate::Result;
+use crate::{
+    Result, input, link,
+    values::{self, Pair},
+};
 
 #[derive(Debug, PartialEq)]
 pub struct Brief {
     pub settings: Settings,
     /// Without the front matter, and without blank lines before or after.
     pub text: String,
+    /// SHA-256 of the whole document.
+    pub digest: String,
 }
 
 impl Brief {
     /// `flags` win over the front matter.
     pub fn parse(document: &str, flags: Settings) -> Result<Self> {
-        let (written, body) = front_matter::split(document)?;
+        Self::parse_in(Path::new(""), document, flags)
+    }
+
+    /// As [`Brief::parse`], for a file in `folder`, from where the paths in its front matter start.
+    pub fn parse_in(folder: &Path, document: &str, flags: Settings) -> Result<Self> {
+        let (mut written, body) = front_matter::split(document)?;
+        written.workflow_file = written.workflow_file.map(|path| folder.join(path));
         let blank: usize = body.split_inclusive('\n').take_while(|line| line.trim().is_empty()).map(str::len).sum();
         let text = body[blank..].trim_end();
         if text.is_empty() {
             return Err(Problem::invalid("the brief is empty").hint("say what the agent should do"));
         }
-        Ok(Self { settings: flags.over(written), text: text.to_owned() })
+        Ok(Self { settings: flags.over(written), text: text.to_owned(), digest: digest::sha256(document.as_bytes()) })
+    }
+
+    /// It reads the workflow file, if there is one.
+    pub fn request(self) -> Result<EnqueueRequest> {
+        let Self { settings, text, digest } = self;
+        let Settings { criteria, frozen, outputs, checks, evidence, .. } = settings;
+        let checks = Some(Json { text: serde_json::Value::from(checks).to_string() });
+        Ok(EnqueueRequest {
+            idempotency_key: settings.idempotency_key.unwrap_or_else(link::idempotency_key),
+            repo: settings.repo.unwrap_or_default(),
+            brief: text,
+            brief_digest: Some(digest),
+            title: settings.title,
+            workflow: settings.workflow,
+            workflow_file: settings.workflow_file.map(|path| input::named("workflow", &path)).transpose()?,
+            agent: settings.agent,
+            reviewer: settings.reviewer,
+            model: settings.model,
+            contract: Some(Contract { criteria, frozen, outputs, checks, evidence }),
+            base_branch: settings.base_branch,
+            base_commit: settings.base_commit,
+            priority: settings.priority.unwrap_or_default(),
+            tags: settings.tag,
+            worker_labels: settings.worker_label.into_iter().map(|Pair(key, value)| (key, value)).collect(),
+            max_retries: settings.max_retries,
+            max_repairs: settings.max_repairs,
+            max_time: settings.max_time.map(values::wire_duration),
+            max_idle: settings.max_idle.map(values::wire_duration),
+            author_name: None,
+            author_email: None,
+        })
     }
 }
 
@@ -33,7 +78,6 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::values::Pair;
 
     fn parse(document: &str) -> Result<Brief> {
         Brief::parse(document, Settings::default())
@@ -57,7 +101,7 @@ mod tests {
             worker_label: vec![pair("os", "linux"), pair("gpu", "true")],
             ..Settings::default()
         };
-        assert_eq!(brief.unwrap(), Brief { settings, text: "    indented".into() });
+        assert_eq!(brief.map(|it| (it.settings, it.text)).unwrap(), (settings, "    indented".into()));
     }
 
     #[test]
@@ -94,7 +138,8 @@ mod tests {
         for document in
             ["---\nFix it", "---\n\nFix it: now\n\n---\nMore", "---\n# Fix it\n---\nMore", "a\n---\nb: c\n---"]
         {
-            assert_eq!(parse(document).unwrap(), Brief { settings: Settings::default(), text: document.into() });
+            let Brief { settings, text, .. } = parse(document).unwrap();
+            assert_eq!((settings, text.as_str()), (Settings::default(), document));
         }
     }
 

@@ -1,12 +1,13 @@
 //! What can be said about a task, by flags or by front matter.
 
-use std::{fmt, marker::PhantomData, str::FromStr, time::Duration};
+use std::{fmt, marker::PhantomData, path::PathBuf, str::FromStr, time::Duration};
 
 use clap::Args;
 use serde::{
     Deserialize, Deserializer,
     de::{self, MapAccess, SeqAccess, Visitor},
 };
+use serde_json::{Map, Value, json};
 
 use crate::values::{self, Pair};
 
@@ -19,15 +20,25 @@ pub struct Settings {
     /// The task's title [default: the brief's first line]
     #[arg(long, allow_hyphen_values = true)]
     pub title: Option<String>,
-    /// The stages that the task goes through
+    /// The stages that the task goes through [default: reviewed; quick for a command agent with no reviewer]
     #[arg(long, value_name = "NAME")]
     pub workflow: Option<String>,
+    /// A YAML file that holds a workflow for this task alone
+    #[arg(long, value_name = "FILE", conflicts_with = "workflow")]
+    pub workflow_file: Option<PathBuf>,
     /// The agent that writes the change [default: the repo's]
     #[arg(long, value_name = "NAME")]
     pub agent: Option<String>,
     /// The model that the agent uses [default: the agent's]
     #[arg(long)]
     pub model: Option<String>,
+    /// The agent that reviews the change, in a conversation of its own [default: the repo's, or else the author's]
+    #[arg(long, value_name = "NAME")]
+    pub reviewer: Option<String>,
+    /// Ask the author for `screenshots`; with `screenshots=required`, its work does not count without one
+    #[arg(long, value_name = "KIND")]
+    #[serde(deserialize_with = "pairs")]
+    pub evidence: Vec<String>,
     /// The branch to start from [default: the repo's]
     #[arg(long, value_name = "BRANCH")]
     pub base_branch: Option<String>,
@@ -48,7 +59,7 @@ pub struct Settings {
     /// How often a failed agent is started again
     #[arg(long, value_name = "N")]
     pub max_retries: Option<u32>,
-    /// How often failed checks are sent back to the agent
+    /// How often failed checks or a reviewer send the work back to its author
     #[arg(long, value_name = "N")]
     pub max_repairs: Option<u32>,
     /// The longest that one attempt may take, such as 20m
@@ -62,17 +73,37 @@ pub struct Settings {
     /// Repeating the command with this key gives the same task instead of a second one
     #[arg(long, value_name = "KEY")]
     pub idempotency_key: Option<String>,
+    // Only a document can say the rest.
+    #[arg(skip)]
+    #[serde(deserialize_with = "one_or_many")]
+    pub criteria: Vec<String>,
+    #[arg(skip)]
+    #[serde(deserialize_with = "one_or_many")]
+    pub frozen: Vec<String>,
+    #[arg(skip)]
+    #[serde(deserialize_with = "one_or_many")]
+    pub outputs: Vec<String>,
+    #[arg(skip)]
+    #[serde(deserialize_with = "checks")]
+    pub checks: Map<String, Value>,
 }
 
 impl Settings {
     /// These settings, with `other`'s where these say nothing.
     pub fn over(self, other: Self) -> Self {
+        let (workflow, workflow_file) = match (self.workflow, self.workflow_file) {
+            (None, None) => (other.workflow, other.workflow_file),
+            own => own,
+        };
         Self {
             repo: self.repo.or(other.repo),
             title: self.title.or(other.title),
-            workflow: self.workflow.or(other.workflow),
+            workflow,
+            workflow_file,
             agent: self.agent.or(other.agent),
             model: self.model.or(other.model),
+            reviewer: self.reviewer.or(other.reviewer),
+            evidence: if self.evidence.is_empty() { other.evidence } else { self.evidence },
             base_branch: self.base_branch.or(other.base_branch),
             base_commit: self.base_commit.or(other.base_commit),
             priority: self.priority.or(other.priority),
@@ -84,6 +115,10 @@ impl Settings {
             max_time: self.max_time.or(other.max_time),
             max_idle: self.max_idle.or(other.max_idle),
             idempotency_key: self.idempotency_key.or(other.idempotency_key),
+            criteria: [other.criteria, self.criteria].concat(),
+            frozen: [other.frozen, self.frozen].concat(),
+            outputs: [other.outputs, self.outputs].concat(),
+            checks: other.checks.into_iter().chain(self.checks).collect(),
         }
     }
 }
@@ -98,7 +133,14 @@ fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>
     deserializer.deserialize_any(Repeated { takes_a_map: false, item: PhantomData })
 }
 
-fn pairs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Pair>, D::Error> {
+/// As a repo's, except that a check may be its command alone.
+fn checks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Map<String, Value>, D::Error> {
+    let whole =
+        |(name, check): (String, Value)| (name, if check.is_string() { json!({"command": check}) } else { check });
+    Ok(Option::<Map<_, _>>::deserialize(deserializer)?.into_iter().flatten().map(whole).collect())
+}
+
+fn pairs<'de, D: Deserializer<'de>, T: FromStr<Err: fmt::Display>>(deserializer: D) -> Result<Vec<T>, D::Error> {
     deserializer.deserialize_any(Repeated { takes_a_map: true, item: PhantomData })
 }
 

@@ -1,10 +1,10 @@
 //! `enqueue`, and the parts of it that `run` shares.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
-use longshore_proto::v1::{EnqueueRequest, Task, task_service_client::TaskServiceClient};
-use longshore_runtime::problem::Problem;
+use longshore_proto::v1::{EnqueueRequest, Preview, Task, task_service_client::TaskServiceClient};
+use longshore_runtime::{digest, problem::Problem};
 
 use super::{
     Session,
@@ -15,17 +15,16 @@ use crate::{
     brief::{Brief, Settings},
     checkout::{self, Checkout},
     input,
-    link::{self, Link},
-    output::task as show,
-    rpc,
-    values::{self, Pair},
+    link::Link,
+    output::{self, task as show},
+    rpc, values,
 };
 
 #[derive(Args)]
 pub struct Enqueue {
     #[command(flatten)]
     order: Order,
-    /// Show the settings, the prompt and the workers that the task would get, and enqueue nothing
+    /// Show the settings, the stages, the contract, the prompt and the workers that the task would get, and enqueue nothing
     #[arg(long)]
     dry_run: bool,
 }
@@ -39,6 +38,9 @@ pub struct Order {
     /// A file that holds the brief, or `-` for stdin. Its YAML front matter may set the flags below
     #[arg(long, value_name = "FILE")]
     pub brief_file: Option<PathBuf>,
+    /// Refuse the brief unless this is the SHA-256 of its whole text, as `--dry-run` and `sha256sum` show it
+    #[arg(long, value_name = "SHA256", value_parser = digest::parse)]
+    expect_digest: Option<String>,
     #[command(flatten)]
     pub settings: Settings,
 }
@@ -55,13 +57,13 @@ impl Enqueue {
             brief.settings.repo =
                 repo_of(&checkout, &resource::repos(&link).await?).await?.map(|repo| repo.name.clone());
         }
+        let request = request(brief, author)?;
         if self.dry_run {
-            let preview = link.call(rpc!(TaskServiceClient::preview_task, request(brief, author))).await?;
-            session.output.show(&preview, show::preview)?;
+            session.output.show(&preview(&link, request).await?, output::preview::preview)?;
             session.output.note("Nothing was enqueued");
             return Ok(());
         }
-        let task = submit(&link, brief, author).await?;
+        let task = submit(&link, request).await?;
         session.output.show(&task, show::summary)?;
         let (repo, name) = (&task.repo, show::name(task.number));
         session.output.note(&format!("On the repo {repo}. Follow it with `longshore task logs {name} --follow`"));
@@ -79,7 +81,18 @@ impl Order {
                     .hint("say what to do with --brief TEXT, or with --brief-file FILE (`-` for stdin)"));
             }
         };
-        Brief::parse(&document, self.settings)
+        let brief = Brief::parse_in(
+            self.brief_file.as_deref().and_then(Path::parent).unwrap_or(Path::new("")),
+            &document,
+            self.settings,
+        )?;
+        match self.expect_digest.filter(|expected| *expected != brief.digest) {
+            Some(expected) => {
+                Err(Problem::wrong_state(format!("the brief's digest is {}, and not {expected}", brief.digest))
+                    .hint("it is not the text that the digest was taken of; read it again before you hand it in"))
+            }
+            None => Ok(brief),
+        }
     }
 }
 
@@ -100,31 +113,15 @@ pub async fn repo_of<'a>(checkout: &Checkout, repos: &'a [Registered]) -> Result
     Ok(matches.pop())
 }
 
-fn request(Brief { settings, text }: Brief, author: (Option<String>, Option<String>)) -> EnqueueRequest {
-    EnqueueRequest {
-        idempotency_key: settings.idempotency_key.unwrap_or_else(link::idempotency_key),
-        repo: settings.repo.unwrap_or_default(),
-        brief: text,
-        title: settings.title,
-        workflow: settings.workflow,
-        agent: settings.agent,
-        model: settings.model,
-        base_branch: settings.base_branch,
-        base_commit: settings.base_commit,
-        priority: settings.priority.unwrap_or_default(),
-        tags: settings.tag,
-        worker_labels: settings.worker_label.into_iter().map(|Pair(key, value)| (key, value)).collect(),
-        max_retries: settings.max_retries,
-        max_repairs: settings.max_repairs,
-        max_time: settings.max_time.map(values::wire_duration),
-        max_idle: settings.max_idle.map(values::wire_duration),
-        author_name: author.0,
-        author_email: author.1,
-    }
+pub fn request(brief: Brief, (author_name, author_email): (Option<String>, Option<String>)) -> Result<EnqueueRequest> {
+    Ok(EnqueueRequest { author_name, author_email, ..brief.request()? })
 }
 
-pub async fn submit(link: &Link, brief: Brief, author: (Option<String>, Option<String>)) -> Result<Task> {
-    let request = request(brief, author);
+pub async fn preview(link: &Link, request: EnqueueRequest) -> Result<Preview> {
+    link.call(rpc!(TaskServiceClient::preview_task, request)).await
+}
+
+pub async fn submit(link: &Link, request: EnqueueRequest) -> Result<Task> {
     let key = request.idempotency_key.clone();
     link.call(rpc!(TaskServiceClient::enqueue, request)).await.map_err(|problem| {
         if !problem.kind.is_transient() {

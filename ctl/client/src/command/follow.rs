@@ -2,10 +2,10 @@
 
 use std::pin::pin;
 
-use longshore_proto::v1::{ReadLogRequest, Task};
+use longshore_proto::v1::{ArtifactKind, GetArtifactRequest, ReadLogRequest, Task};
 
 use super::{
-    Exit, Session,
+    Exit, Session, artifact,
     task::{
         logs::Reader,
         wait::{Watch, narrate},
@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Result,
     link::{Link, THROUGH_AN_OUTAGE},
-    output::Progress,
+    output::{Progress, task as show, text},
 };
 
 /// Waits as `task wait` does, while people also see the log. The task is returned, not printed.
@@ -49,4 +49,19 @@ pub async fn follow(session: &Session, link: &Link, task: &Task) -> Result<(Task
         Some(ended) => Ok(ended),
         None => settled.await,
     }
+}
+
+/// Prints the document that a task has delivered, for people. Scripts fetch it with `artifact get`.
+pub async fn print_document(session: &Session, link: &Link, task: &Task) -> Result<()> {
+    let output = &session.output;
+    if !task.document || output.is_json() {
+        return Ok(());
+    }
+    let request =
+        GetArtifactRequest { task: task.id.clone(), kind: ArtifactKind::Document.into(), ..Default::default() };
+    let document = artifact::download(output, link, request).await?;
+    output.styled(&format!("\n{}\n", text::paint(text::STRONG, "── document")))?;
+    output.styled(&format!("{}\n", text::lines(String::from_utf8_lossy(&document.bytes).trim_end())))?;
+    output.note(&format!("\nSave it with `longshore artifact get {} document -o FILE`", show::name(task.number)));
+    Ok(())
 }

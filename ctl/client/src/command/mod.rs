@@ -60,6 +60,9 @@ pub enum Command {
     /// Prompts: the templates of what agents are told
     #[command(subcommand)]
     Prompt(resource::Verb<resource::Prompt>),
+    /// Workflows: the stages that tasks go through
+    #[command(subcommand)]
+    Workflow(resource::Verb<resource::Workflow>),
     /// Secrets: tokens and keys that repos and agents name, and that nobody can read back
     #[command(subcommand)]
     Secret(secret::SecretCommand),
@@ -108,6 +111,7 @@ impl Command {
             Self::Export(command) => command.run(session).await?,
             Self::Agent(command) => command.run(session).await?,
             Self::Prompt(command) => command.run(session).await?,
+            Self::Workflow(command) => command.run(session).await?,
             Self::Secret(command) => command.run(session).await?,
             Self::Outbox(command) => return command.run(session).await,
             Self::Login(command) => command.run(session).await?,

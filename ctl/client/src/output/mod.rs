@@ -1,6 +1,7 @@
 //! Everything that the client prints: for people, or as JSON for scripts.
 
 pub mod json;
+pub mod preview;
 mod progress;
 pub mod table;
 pub mod task;

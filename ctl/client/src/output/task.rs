@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 use longshore_proto::v1::{
-    Attempt, Event, Explanation, LastCheckpoint, Outcome, Preview, Task, TaskState, Usage, WaitingOn, WorkerFit,
+    Attempt, Event, Explanation, LastCheckpoint, Outcome, Task, TaskState, Usage, WaitingOn, WorkerFit,
 };
 use longshore_runtime::word::Word;
 
@@ -75,6 +75,7 @@ pub fn details(task: &Task) -> String {
         ("checks", checks(task)),
         ("agent", format!("{}, in the {} workflow", task.agent, task.workflow).into()),
         ("usage", usage(task.usage).into()),
+        ("digest", (&task.brief_digest).into()),
         ("tags", task.tags.join(", ").into()),
         ("created", format!("{} by {}", text::time(task.created_at), task.submitter).into()),
         ("predecessor", task.predecessor.map(name).unwrap_or_default().into()),
@@ -85,7 +86,7 @@ pub fn details(task: &Task) -> String {
     sections([summary(task), facts, if task.attempts.is_empty() { String::new() } else { attempts(&task.attempts) }])
 }
 
-fn base(branch: &str, commit: &str) -> Cell {
+pub(super) fn base(branch: &str, commit: &str) -> Cell {
     [branch, text::short_commit(commit)].join(" ").trim().into()
 }
 
@@ -96,7 +97,7 @@ fn checkpoint(checkpoint: &LastCheckpoint) -> String {
     format!("{age} ago, in attempt {}: {edits}{memory}", checkpoint.attempt)
 }
 
-fn sections(parts: impl IntoIterator<Item = String>) -> String {
+pub(super) fn sections(parts: impl IntoIterator<Item = String>) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
@@ -158,32 +159,9 @@ pub fn explanation(explanation: &Explanation) -> String {
     ])
 }
 
-fn fits(workers: &[WorkerFit]) -> Cell {
+pub(super) fn fits(workers: &[WorkerFit]) -> Cell {
     let line = |fit: &WorkerFit| {
         format!("{}: {}", text::line(&fit.worker), fit.obstacle.as_deref().unwrap_or("can take it now"))
     };
     workers.iter().map(line).collect::<Vec<_>>().join("\n").into()
-}
-
-pub fn preview(preview: &Preview) -> String {
-    let budgets: Vec<_> = preview.budgets.iter().map(|it| format!("{}: {}", it.name, it.limit)).collect();
-    let checks =
-        if preview.checks.is_empty() { Cell::styled(NOTICE, "none") } else { preview.checks.join(", ").into() };
-    let facts = fields([
-        ("title", Cell::styled(STRONG, text::line(&preview.title))),
-        ("repo", (&preview.repo).into()),
-        ("base", base(preview.base_branch(), preview.base_commit())),
-        ("branch", (&preview.branch).into()),
-        ("agent", format!("{}, in the {} workflow", preview.agent, preview.workflow).into()),
-        ("model", preview.model().into()),
-        ("checks", checks),
-        ("budgets", budgets.join(", ").into()),
-        ("time limit", text::duration(preview.max_time).into()),
-        ("idle limit", text::duration(preview.max_idle).into()),
-        ("start", (&preview.reason).into()),
-        ("hint", Cell::styled(STRONG, preview.hint())),
-        ("workers", fits(&preview.workers)),
-    ]);
-    let prompt = |prompt: &String| format!("{}\n{}", paint(STRONG, "── prompt"), text::lines(prompt.trim_end()));
-    sections([facts, preview.prompt.as_ref().map(prompt).unwrap_or_default()])
 }

@@ -1,5 +1,5 @@
-# One author, the repo's checks, and a branch.
 name: quick
+description: One author, the repo's checks, and a branch
 stages:
   - use: author
   - use: check

@@ -1,5 +1,5 @@
-# No agent: whether a worker can clone the repo, set it up, start its services and pass its checks.
 name: repo-test
+description: Whether a worker can clone the repo, set it up and pass its checks, with no agent
 stages:
   - name: check
     command: trial

@@ -1,10 +1,4 @@
-# A document instead of a branch, for triage and specs.
 name: report
+description: A document instead of a branch, for triage and specs
 stages:
-  - name: report
-    agent: {prompt: report, report: work}
-    on:
-      done: delivered
-      no_change: delivered
-      continue: {to: again, spend: [turns]}
-      blocked: person
+  - use: report

@@ -1,5 +1,5 @@
-# An independent reviewer sees the work once it has passed its checks.
 name: reviewed
+description: An independent reviewer sees the work once it has passed its checks
 stages:
   - use: author
   - use: check

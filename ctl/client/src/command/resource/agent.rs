@@ -32,6 +32,9 @@ pub struct Agent {
     /// Such a header, whose value a secret holds; may be repeated
     #[arg(long, value_name = "NAME=SECRET")]
     header_secret: Vec<Pair>,
+    /// What it has the tools for, which a brief may ask of it
+    #[arg(long, value_parser = ["screenshots"], ignore_case = true)]
+    capability: Option<String>,
 }
 
 impl Kind for Agent {
@@ -48,6 +51,7 @@ impl Kind for Agent {
         document.put(&["base_url"], self.base_url);
         document.put(&["key_secret"], self.key_secret);
         document.put(&["auth"], self.auth.map(|auth| auth.to_lowercase()));
+        document.put(&["capabilities"], self.capability.map(|capability| vec![capability.to_lowercase()]));
         document.put_each("headers", Some("secret"), self.header_secret);
         if let Some(Pair(name, _)) = self.header.iter().find(|Pair(name, _)| !document.get("headers")[name].is_null()) {
             return Err(Problem::invalid(format!("the header {name} has both a value and a secret")).hint("give one"));

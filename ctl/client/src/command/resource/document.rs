@@ -82,6 +82,9 @@ impl Document {
             match value {
                 Value::Null => Vec::new(),
                 Value::Object(fields) => fields.iter().flat_map(|(name, value)| walk(under(name), value)).collect(),
+                Value::Array(items) if items.iter().any(Value::is_object) => {
+                    (1..).zip(items).flat_map(|(number, item)| walk(format!("{path}.{number}"), item)).collect()
+                }
                 Value::Array(items) => vec![(path, items.iter().map(plain).collect::<Vec<_>>().join(", "))],
                 value => vec![(path, plain(value))],
             }

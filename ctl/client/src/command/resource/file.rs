@@ -34,7 +34,7 @@ pub struct Apply {
 #[derive(Args)]
 pub struct Export {
     /// Only those of this kind
-    #[arg(value_parser = ["config", "project", "agent", "prompt", "repo"])]
+    #[arg(value_parser = ["config", "project", "agent", "prompt", "workflow", "repo"])]
     kind: Option<String>,
     /// Only this one
     name: Option<String>,
@@ -55,15 +55,14 @@ impl Apply {
     pub async fn run(self, session: &Session) -> Result<()> {
         let (mut files, mut total) = (Vec::new(), 0);
         for path in self.file {
-            let text = input::read("resource file", &path)?;
-            total += text.len();
+            let file = input::named("resource file", &path)?;
+            total += file.text.len();
             if total > MAX_TOTAL_BYTES {
                 return Err(
                     Problem::invalid("the files are over the limit of 3 MiB together").hint("apply them in turns")
                 );
             }
-            let name = if path.as_os_str() == "-" { "stdin".into() } else { path.display().to_string() };
-            files.push(ResourceFile { name, text });
+            files.push(file);
         }
         let changes = apply(&session.connect().await?, files, self.dry_run, None).await?;
         session.output.list(&changes, "There is no resource to apply", describe)?;

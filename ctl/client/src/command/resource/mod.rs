@@ -8,19 +8,21 @@ mod project;
 mod prompt;
 mod repo;
 mod trial;
+mod workflow;
 
 pub use agent::Agent;
 use clap::{Args, Subcommand};
 pub use document::Document;
 pub use file::{Apply, Export, History};
 use longshore_proto::v1::{
-    GetResourceRequest, Json, ListResourcesRequest, RemoveResourceRequest, Resource, WriteResourceRequest,
-    resource_service_client::ResourceServiceClient,
+    GetResourceRequest, Json, ListResourcesRequest, RemoveResourceRequest, Resource, ResourceFile,
+    WriteResourceRequest, resource_service_client::ResourceServiceClient,
 };
 use longshore_runtime::problem::Problem;
 pub use project::Project;
 pub use prompt::Prompt;
 pub use repo::{Registered, Repo, RepoCommand, repo_named, repos};
+pub use workflow::Workflow;
 
 use super::Session;
 use crate::{
@@ -42,6 +44,11 @@ pub trait Kind: Args {
     const REQUIRED: Option<(&str, &str)>;
     /// Whether `remove` keeps its settings, for `add` to bring back.
     const IS_ARCHIVED: bool = false;
+
+    /// The whole resource, where a flag names a file of it. The server reads that, and so can give a fault's line.
+    fn file(&self) -> Result<Option<ResourceFile>> {
+        Ok(None)
+    }
 
     /// Only what the flags mention.
     fn document(self) -> Result<Document>;
@@ -126,18 +133,19 @@ impl<K: Kind> Verb<K> {
             }
             Self::History { name, history } => return history.run(session, K::NAME, &name).await,
             Self::Add { name, flags } => {
-                let document = flags.document()?;
-                if let Some((_, flag)) = K::REQUIRED.filter(|(field, _)| !document.has(field)) {
+                let (file, document) = (flags.file()?, flags.document()?);
+                if let Some((_, flag)) = K::REQUIRED.filter(|(field, _)| file.is_none() && !document.has(field)) {
                     return Err(Problem::invalid(format!("a new {kind} needs {flag}"))
                         .hint(format!("`longshore {kind} add --help` describes it")));
                 }
                 K::check_references(&document, &Document::default())?;
-                ("Added", add::<K>(&session.connect().await?, name, &document).await?)
+                let request = WriteResourceRequest { file, ..write_request::<K>(name, &document) };
+                ("Added", session.connect().await?.call(rpc!(ResourceServiceClient::add_resource, request)).await?)
             }
             Self::Set { name, flags, unset } => {
-                let mut patch = flags.document()?;
+                let (file, mut patch) = (flags.file()?, flags.document()?);
                 unset.iter().try_for_each(|field| patch.unset(field))?;
-                if patch.is_empty() {
+                if patch.is_empty() && file.is_none() {
                     return Err(Problem::invalid("no change was given")
                         .hint(format!("`longshore {kind} set --help` lists what can be set")));
                 }
@@ -149,7 +157,8 @@ impl<K: Kind> Verb<K> {
                         .hint(format!("`longshore {kind} get {name}` shows what it has")));
                 }
                 K::check_references(&patch, &present)?;
-                ("Changed", set::<K>(&link, name, &patch).await?)
+                let request = WriteResourceRequest { file, ..write_request::<K>(name, &patch) };
+                ("Changed", link.call(rpc!(ResourceServiceClient::set_resource, request)).await?)
             }
             Self::Remove { name } => {
                 let link = session.connect().await?;
@@ -192,7 +201,13 @@ pub async fn set<K: Kind>(link: &Link, name: String, patch: &Document) -> Result
 
 fn write_request<K: Kind>(name: String, document: &Document) -> WriteResourceRequest {
     let document = Some(Json { text: document.to_string() });
-    WriteResourceRequest { idempotency_key: link::idempotency_key(), kind: K::NAME.to_owned(), name, document }
+    WriteResourceRequest {
+        idempotency_key: link::idempotency_key(),
+        kind: K::NAME.to_owned(),
+        name,
+        document,
+        file: None,
+    }
 }
 
 fn revision(resource: &Resource) -> String {

@@ -40,6 +40,12 @@ pub struct Layer {
     /// The agent of tasks that name none
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
+    /// The reviewer of tasks that name none [default: the author's agent]
+    #[arg(long, value_name = "NAME")]
+    reviewer: Option<String>,
+    /// The workflow of tasks that name none
+    #[arg(long, value_name = "NAME")]
+    workflow: Option<String>,
 }
 
 impl Kind for Project {
@@ -68,6 +74,8 @@ impl Layer {
         document.put(&["instructions"], from_file.or(self.instructions));
         document.put(&["branch_template"], self.branch_template);
         document.put(&["agent"], self.agent);
+        document.put(&["reviewer"], self.reviewer);
+        document.put(&["workflow"], self.workflow);
         Ok(document)
     }
 }

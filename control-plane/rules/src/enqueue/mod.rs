@@ -1,5 +1,9 @@
 //! Admitting a request as a task.
 
+mod criteria;
+mod demands;
+mod stages;
+
 use std::{borrow::Cow, collections::BTreeMap};
 
 use serde_json::Value;
@@ -11,9 +15,8 @@ use crate::{
     refusal::Refusal,
     resource::{Agent, Document, Kind, Project, Repo},
     settings::{Choices, Credit, Settings},
-    task::{Target, budget},
+    task::Target,
     text,
-    workflow::builtin,
 };
 
 pub const MAX_BRIEF_BYTES: usize = 1 << 20;
@@ -27,6 +30,8 @@ pub struct Request {
     pub submitter: String,
     pub repo: Option<String>,
     pub brief: String,
+    /// SHA-256 of the document that the brief came from, front matter and all.
+    pub digest: String,
     pub title: Option<String>,
     pub chosen: Choices,
     pub priority: i32,
@@ -45,6 +50,7 @@ pub struct Admitted {
     pub submitter: String,
     pub title: String,
     pub brief: String,
+    pub digest: String,
     pub priority: i32,
     pub tags: Vec<String>,
     pub settings: Settings,
@@ -66,7 +72,7 @@ impl Admitted {
 
 pub fn admit(request: Request, catalogue: &Catalogue) -> Result<Admitted, Refusal> {
     let brief = clean_brief(&request.brief)?;
-    let (settings, branch) = resolve(&request, catalogue)?;
+    let (settings, branch) = resolve(&request, &brief, catalogue)?;
     let base_branch = request.chosen.base_branch.or_else(|| settings.repo.base_branch.clone());
     base_branch.as_deref().map(text::check_branch).transpose()?;
     let given_title = request.title.map(|title| text::line(&title, MAX_TITLE_BYTES)).filter(|title| !title.is_empty());
@@ -74,6 +80,7 @@ pub fn admit(request: Request, catalogue: &Catalogue) -> Result<Admitted, Refusa
         submitter: request.submitter,
         title: given_title.unwrap_or_else(|| first_line(&brief)),
         brief,
+        digest: request.digest,
         priority: request.priority,
         tags: clean_tags(request.tags)?,
         settings,
@@ -83,23 +90,22 @@ pub fn admit(request: Request, catalogue: &Catalogue) -> Result<Admitted, Refusa
     })
 }
 
-fn resolve(request: &Request, catalogue: &Catalogue) -> Result<(Settings, branch::Template), Refusal> {
+fn resolve(request: &Request, brief: &str, catalogue: &Catalogue) -> Result<(Settings, branch::Template), Refusal> {
     let repo_name = request.repo.clone().map_or_else(|| only_repo(catalogue), Ok)?;
     let own = document(catalogue, Kind::Repo, &repo_name)?;
     let mut repo = Repo::from_json(&own)?;
     let project = document(catalogue, Kind::Project, repo.project())?;
     repo.layer.inherit(Project::from_json(&project)?.layer);
-    let config = Config::resolve(&[&own, &project, &*document(catalogue, Kind::Config, config::DEPLOYMENT)?])?;
+    let deployment = document(catalogue, Kind::Config, config::DEPLOYMENT)?;
+    let layers = [&*own, &*project, &*deployment];
+    let config = Config::resolve(&layers)?;
     let chosen = &request.chosen;
-    let agent_name = chosen.agent.clone().unwrap_or(config.agent);
+    let agent_name = chosen.agent.clone().unwrap_or_else(|| config.agent.clone());
     let mut agent: Agent = find(catalogue, &agent_name)?;
     agent.model = chosen.model.clone().or(agent.model);
     agent.validate()?;
-    let mut workflow = builtin::offered(chosen.workflow.as_ref().unwrap_or(&config.workflow))?.clone();
-    workflow.budgets.insert(budget::RETRIES.into(), config.max_retries);
-    workflow.budgets.insert(budget::REPAIRS.into(), config.max_repairs);
-    let prompts = workflow.prompts().map(|name| Ok((name.to_owned(), find(catalogue, name)?)));
-    let prompts = prompts.collect::<Result<_, Refusal>>()?;
+    let stages::Stages { workflow, reviewer, others, prompts } =
+        stages::resolve(chosen, &agent, &config, &layers, catalogue)?;
     for (name, required) in &repo.layer.worker_labels {
         if let Some(asked) = request.worker_labels.get(name).filter(|asked| *asked != required) {
             let message = format!(
@@ -113,18 +119,21 @@ fn resolve(request: &Request, catalogue: &Catalogue) -> Result<(Settings, branch
         repo,
         agent_name,
         agent,
+        reviewer,
+        others,
         workflow,
         prompts,
         worker_labels: request.worker_labels.clone(),
         time_limit: config.max_time,
         idle_limit: config.max_idle,
         wrap_up: config.wrap_up,
-        contract: Default::default(),
+        contract: demands::contract(brief, &chosen.contract),
         research: None,
         credit: credit(request),
         chosen: chosen.clone(),
     };
     check_labels(&settings.labels())?;
+    demands::check(&settings)?;
     Ok((settings.limited(chosen.limits)?, config.branch_template))
 }
 

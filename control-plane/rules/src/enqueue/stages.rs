@@ -1,0 +1,95 @@
+//! A task's workflow, and the agents and prompts of its stages.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::{Catalogue, document, find};
+use crate::{
+    config::{Config, Key},
+    refusal::Refusal,
+    resource::{Agent, AgentKind, Document, Kind, Prompt, Referent, file},
+    settings::{Choices, WorkflowFile},
+    task::budget,
+    workflow::{ReportKind, Workflow, WorkflowDocument, builtin},
+};
+
+pub struct Stages {
+    pub workflow: Workflow,
+    pub reviewer: Option<String>,
+    pub others: BTreeMap<String, Agent>,
+    pub prompts: BTreeMap<String, Prompt>,
+}
+
+/// `layers` are the documents that `config` came from.
+pub fn resolve(
+    chosen: &Choices,
+    author: &Agent,
+    config: &Config,
+    layers: &[&Value],
+    catalogue: &Catalogue,
+) -> Result<Stages, Refusal> {
+    let reviewer = chosen.reviewer.as_ref().or(config.reviewer.as_ref());
+    let key = Key::named("workflow")?;
+    let is_configured = layers.iter().any(|layer| key.value_in(layer).is_some());
+    let (mut workflow, own_budgets) = match (&chosen.workflow, &chosen.workflow_file) {
+        (Some(_), Some(_)) => return Err(Refusal::invalid("both a workflow and a workflow file are given")),
+        (Some(name), None) => named(name, catalogue)?,
+        (None, Some(file)) => from_file(file, catalogue)?,
+        _ if author.kind == AgentKind::Command && reviewer.is_none() && !is_configured => {
+            named(builtin::UNREVIEWED, catalogue)?
+        }
+        _ => named(&config.workflow, catalogue)?,
+    };
+    workflow.budgets.insert(budget::RETRIES.into(), config.max_retries);
+    workflow.budgets.insert(budget::REPAIRS.into(), config.max_repairs);
+    workflow.budgets.extend(own_budgets);
+
+    let has_a_part =
+        workflow.agent_actions().any(|action| action.report == ReportKind::Review && action.name.is_none());
+    if let Some(name) = chosen.reviewer.as_ref().filter(|_| !has_a_part) {
+        find::<Agent>(catalogue, name)?;
+        return Err(Refusal::invalid(format!("the workflow {} leaves no review to {name}", workflow.name))
+            .hint(format!("leave out the reviewer, or use --workflow {}", builtin::DEFAULT)));
+    }
+    let reviewer = reviewer.filter(|_| has_a_part).cloned();
+    let others = all(workflow.agent_actions().flat_map(|action| &action.name).chain(&reviewer), catalogue)?;
+    let prompts = all(workflow.agent_actions().map(|action| &action.prompt), catalogue)?;
+    Ok(Stages { workflow, reviewer, others, prompts })
+}
+
+/// A workflow, and the limits that its document sets itself.
+type Compiled = (Workflow, BTreeMap<String, u32>);
+
+fn named(name: &str, catalogue: &Catalogue) -> Result<Compiled, Refusal> {
+    if catalogue.iter().all(|(kind, stored, _)| *kind != Kind::Workflow || stored != name) {
+        return Ok((builtin::offered(name)?.clone(), BTreeMap::new()));
+    }
+    compile(name, find(catalogue, name)?)
+}
+
+fn from_file(WorkflowFile { name, text }: &WorkflowFile, catalogue: &Catalogue) -> Result<Compiled, Refusal> {
+    if text.contains('\0') {
+        return Err(Refusal::invalid("the workflow file holds a NUL character").hint("save it as UTF-8"));
+    }
+    let stem = slug::slugify(std::path::Path::new(name).file_stem().unwrap_or_default().to_string_lossy());
+    let entry = file::single(Kind::Workflow, if (1..=100).contains(&stem.len()) { &stem } else { "own" }, name, text)?;
+    for reference in &entry.valid.references {
+        if let Referent::Resource(kind) = reference.to {
+            let missing = |refusal| entry.locate(Refusal { field: reference.field.clone(), ..refusal });
+            document(catalogue, kind, &reference.name).map_err(missing)?;
+        }
+    }
+    compile(&entry.name, WorkflowDocument::from_json(&entry.valid.document)?)
+}
+
+fn compile(name: &str, document: WorkflowDocument) -> Result<Compiled, Refusal> {
+    Ok((document.compile(name)?, document.budgets))
+}
+
+fn all<'a, D: Document>(
+    names: impl Iterator<Item = &'a String>,
+    catalogue: &Catalogue,
+) -> Result<BTreeMap<String, D>, Refusal> {
+    names.map(|name| Ok((name.clone(), find(catalogue, name)?))).collect()
+}

@@ -1,0 +1,91 @@
+//! What people's own workflows may use: the actions that are carried out, and the outcomes that they can earn.
+
+use super::{
+    Action, Commands, Destination, Edge, Git, ReportKind, Stage, WaitFor, Workflow, document::StageDocument, preset,
+    walk,
+};
+use crate::{
+    refusal::{At, Refusal},
+    task::{Outcome, budget},
+    text,
+};
+
+pub(super) const PRESETS: [&str; 6] = ["author", "report", "check", "review", "approval", "publish"];
+
+/// The others record what a person, a forge or a measurement did.
+const OUTCOMES: [Outcome; 6] = [
+    Outcome::Delivered,
+    Outcome::NoChange,
+    Outcome::CheckFailed,
+    Outcome::Rejected,
+    Outcome::BudgetExhausted,
+    Outcome::Failed,
+];
+
+pub(super) fn presets(stages: &[StageDocument]) -> Result<(), Refusal> {
+    for (index, stage) in stages.iter().enumerate() {
+        let withheld = |name: &&String| !PRESETS.contains(&name.as_str()) && preset::named(name).is_ok();
+        if let Some(preset) = stage.preset.as_ref().filter(withheld) {
+            let refusal = unavailable(stage.called().unwrap_or(preset), &format!("the preset {preset}"));
+            return Err(refusal).at(["stages", &index.to_string(), "use"]);
+        }
+    }
+    Ok(())
+}
+
+/// A limit that nothing spends is a misspelt one.
+pub(super) fn budgets<'a>(workflow: &Workflow, mut set: impl Iterator<Item = &'a String>) -> Result<(), Refusal> {
+    let spent = |name| workflow.stages.iter().flat_map(|stage| stage.on.values()).any(|edge| edge.spend.contains(name));
+    let known = |name: &'a String| preset::budgets().contains_key(name) || name == budget::RETRIES || spent(name);
+    let Some(name) = set.find(|name| !known(name)) else { return Ok(()) };
+    Err(Refusal::invalid(format!("no edge spends the budget {:?}", text::line(name, 120)))
+        .hint(format!("those of the presets are {}", text::list(preset::budgets().keys()))))
+    .at(["budgets", name])
+}
+
+/// Each as it is written and as it is expanded, without the parts that presets bring with them.
+pub(super) fn stages(written: &[(&StageDocument, &Stage)]) -> Result<(), Refusal> {
+    let stages: Vec<_> = written.iter().map(|(_, stage)| *stage).collect();
+    for (document, stage) in written {
+        if let Some(what) = withheld(&stage.action) {
+            return Err(unavailable(&stage.name.0, what)).at([&stage.name.0]);
+        }
+        for (verdict, own) in stage.on.iter().filter(|(verdict, _)| document.on.contains_key(verdict)) {
+            edge(stage, own, &stages).at([&stage.name.0, "on", &verdict.to_string()])?;
+        }
+    }
+    walk::check(&stages)
+}
+
+fn withheld(action: &Action) -> Option<&'static str> {
+    match action {
+        Action::Agent(agent) if agent.terminal => Some("a terminal"),
+        Action::Agent(agent) if agent.report == ReportKind::Plan => Some("a plan"),
+        Action::Agent(agent) if agent.report == ReportKind::Review && agent.writes => Some("a reviewer that writes"),
+        Action::Agent(_)
+        | Action::Command(Commands::Checks | Commands::Trial)
+        | Action::Git(Git::Push)
+        | Action::Wait(WaitFor::Person) => None,
+        Action::Command(_) => Some("a measurement"),
+        Action::Spawn(_) | Action::Wait(WaitFor::Children) => Some("child tasks"),
+        Action::Git(_) | Action::Wait(_) => Some("a part of publish by itself"),
+    }
+}
+
+fn edge(stage: &Stage, edge: &Edge, stages: &[&Stage]) -> Result<(), Refusal> {
+    if let Destination::Stage(name) = &edge.to
+        && stages.iter().all(|stage| stage.name != *name)
+    {
+        return Err(unavailable(&stage.name.0, &format!("{name}, a part of another stage")));
+    }
+    if let Some(outcome) = edge.outcomes().find(|outcome| !OUTCOMES.contains(outcome)) {
+        return Err(Refusal::invalid(format!("stage {} ends in {outcome}, which no workflow may claim", stage.name))
+            .hint(format!("the outcomes are {}", text::list(OUTCOMES.map(|outcome| outcome.to_string())))));
+    }
+    edge.reset.map_or(Ok(()), |_| Err(unavailable(&stage.name.0, "`reset`")))
+}
+
+fn unavailable(stage: &str, what: &str) -> Refusal {
+    Refusal::invalid(format!("stage {} uses {what}, which workflows cannot have", text::line(stage, 120)))
+        .hint(format!("the presets are {}", text::list(PRESETS)))
+}

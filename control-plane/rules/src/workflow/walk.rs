@@ -1,0 +1,123 @@
+//! Following every path through a workflow, with what has become of the work along it.
+
+use std::collections::BTreeSet;
+
+use super::{Action, Destination, Git, ReportKind, Stage, Verdict, Workflow};
+use crate::{
+    ids::StageId,
+    refusal::{At, Refusal},
+    task::Outcome,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Work {
+    None,
+    Unchecked,
+    Failed,
+    Checked,
+    Pushed,
+}
+
+/// Edges that lead out of `stages` are a preset's own, and are not followed.
+pub(super) fn check(stages: &[&Stage]) -> Result<(), Refusal> {
+    let (mut seen, mut pending) = (BTreeSet::new(), vec![(0, Work::None)]);
+    while let Some((index, before)) = pending.pop() {
+        let stage = stages[index];
+        enter(stage, before).at([&stage.name.0])?;
+        for (verdict, edge) in &stage.on {
+            let Some(work) = after(stage, *verdict, before) else { continue };
+            for outcome in edge.outcomes() {
+                end(stage, *verdict, outcome, work).at([&stage.name.0, "on", &verdict.to_string()])?;
+            }
+            pending
+                .extend(onward(stages, index, &edge.to).map(|next| (next, work)).filter(|state| seen.insert(*state)));
+        }
+    }
+    spins(stages)
+}
+
+impl Workflow {
+    /// Whether, after this verdict, a stage that writes is sure to run before any push or success.
+    pub fn has_author_after(&self, stage: &StageId, verdict: Verdict) -> bool {
+        let Some((_, first)) = self.stage(stage).and_then(|stage| stage.edge(verdict)) else { return false };
+        let (mut seen, mut pending) = (BTreeSet::new(), vec![first]);
+        while let Some(edge) = pending.pop() {
+            if edge.outcomes().any(Outcome::is_success) {
+                return false;
+            }
+            let Destination::Stage(name) = &edge.to else { continue };
+            match self.stage(name).filter(|next| !next.action.writes() && seen.insert(name)) {
+                Some(next) if next.action == Action::Git(Git::Push) => return false,
+                next => pending.extend(next.iter().flat_map(|next| next.on.values())),
+            }
+        }
+        true
+    }
+}
+
+fn onward<'a>(stages: &'a [&Stage], from: usize, to: &'a Destination) -> impl Iterator<Item = usize> + 'a {
+    (0..stages.len()).filter(move |&index| match to {
+        Destination::Stage(name) => stages[index].name == *name,
+        Destination::Again | Destination::Person => index == from,
+        Destination::LastAuthor => stages[index].action.writes(),
+        Destination::Next | Destination::Finish(_) => false,
+    })
+}
+
+/// `None` where the stage cannot yield that verdict for such work.
+fn after(stage: &Stage, verdict: Verdict, before: Work) -> Option<Work> {
+    Some(match (&stage.action, verdict) {
+        (action, Verdict::NoChange) if action.writes() => Work::None,
+        (action, _) if action.writes() => Work::Unchecked,
+        (Action::Git(Git::Push), Verdict::Empty) if before != Work::None => return None,
+        _ if matches!(before, Work::None | Work::Pushed) => before,
+        (Action::Command(_), Verdict::Passed) => Work::Checked,
+        (Action::Command(_), _) => Work::Failed,
+        (Action::Git(Git::Push), _) => Work::Pushed,
+        _ => before,
+    })
+}
+
+fn enter(stage: &Stage, work: Work) -> Result<(), Refusal> {
+    let name = &stage.name;
+    match (&stage.action, work) {
+        (Action::Git(Git::Push), Work::Unchecked | Work::Failed) => {
+            Err(Refusal::invalid(format!("stage {name} could be given work that has not passed its checks"))
+                .hint("put {use: check} after the last stage that writes, and let only `passed` lead on"))
+        }
+        (Action::Agent(agent), Work::Failed) if agent.report == ReportKind::Review => {
+            Err(Refusal::invalid(format!("stage {name} could be given work that failed its checks"))
+                .hint("let `failed` lead back to an author, or to an outcome"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn end(stage: &Stage, verdict: Verdict, outcome: Outcome, work: Work) -> Result<(), Refusal> {
+    let ending = format!("stage {} could end in {outcome} after {verdict}", stage.name);
+    match work {
+        Work::Unchecked | Work::Failed | Work::Checked if outcome.is_success() => {
+            Err(Refusal::invalid(format!("{ending}, with written work unpushed"))
+                .hint("end with {use: check} and {use: publish}; for a stage that only writes a document, use report"))
+        }
+        Work::Pushed if outcome == Outcome::NoChange => {
+            Err(Refusal::invalid(format!("{ending}, though it has pushed a change")).hint("let it end in delivered"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Checks that a repo lacks, and a push of nothing, yield at once. A cycle of those would spend its budget in one breath.
+fn spins(stages: &[&Stage]) -> Result<(), Refusal> {
+    let at_once = |&index: &usize| {
+        let edge = [Verdict::Passed, Verdict::Empty].iter().find_map(|verdict| stages[index].on.get(verdict))?;
+        onward(stages, index, &edge.to).next().filter(|_| edge.to != Destination::Person)
+    };
+    let returns = |start| std::iter::successors(at_once(&start), at_once).take(stages.len()).any(|it| it == start);
+    let Some(name) = (0..stages.len()).find(|&start| returns(start)).map(|index| &stages[index].name.0) else {
+        return Ok(());
+    };
+    Err(Refusal::invalid(format!("stage {name} is on a cycle with no agent and no person in it"))
+        .hint("to run a check again after a failure, give the check `retries`"))
+    .at([name])
+}

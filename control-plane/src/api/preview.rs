@@ -1,0 +1,84 @@
+//! A task on paper only.
+
+use std::time::Duration;
+
+use longshore_proto::v1 as wire;
+use longshore_rules::{
+    dispatch::Needs,
+    enqueue::Admitted,
+    ids::TaskNumber,
+    settings::Settings,
+    step::{Brief, Step},
+    task::{self, Facts, State},
+    workflow::{Action, Git, ReportKind, Stage, WaitFor},
+};
+
+use super::{Api, contract, task_view};
+use crate::error::Result;
+
+pub async fn of(api: &Api, admitted: Admitted) -> Result<wire::Preview> {
+    let (settings, number) = (&admitted.settings, TaskNumber(0));
+    let facts = Facts { settings, retry_delay: Duration::ZERO };
+    let task = task::start(number, admitted.target(number), &settings.workflow, facts).task;
+    let (is_queued, brief) = (task.state() == State::Queued, Brief { title: &admitted.title, text: &admitted.brief });
+    let prompt = match is_queued.then(|| Step::resolve(&task, settings, brief)).transpose()? {
+        Some(Step::Agent { prompt, .. }) => Some(prompt.replacen(&number.to_string(), "ls-N", 1)),
+        _ => None,
+    };
+    let roster = api.roster(Duration::ZERO).await?;
+    let standing = task.standing(settings, &roster.machines, &roster.policy);
+    Ok(wire::Preview {
+        repo: settings.repo_name.clone(),
+        base_branch: task.target.base_branch.clone(),
+        base_commit: task.target.base.as_ref().map(|base| base.as_str().to_owned()),
+        branch: task.target.branch.replacen('0', "N", 1),
+        workflow: settings.workflow.name.clone(),
+        agent: settings.agent_name.clone(),
+        model: settings.agent.model.clone(),
+        checks: settings.repo.checks.keys().chain(settings.contract.checks.keys()).cloned().collect(),
+        budgets: task_view::budgets(&task, settings),
+        max_time: settings.time_limit.try_into().ok(),
+        max_idle: settings.idle_limit.try_into().ok(),
+        prompt,
+        reason: standing.reason,
+        hint: standing.hint.filter(|_| is_queued),
+        workers: task_view::fits(&Needs::of(&task, settings), &roster),
+        stages: stages(settings),
+        contract: Some(contract::wire(&settings.contract)),
+        brief_digest: admitted.digest,
+        title: admitted.title,
+    })
+}
+
+/// Without the parts that a preset brings with it, which are named after their stage.
+fn stages(settings: &Settings) -> Vec<wire::PreviewStage> {
+    let all = &settings.workflow.stages;
+    let is_part = |stage: &Stage| {
+        let mut publishers = all.iter().filter(|it| it.action == Action::Git(Git::Push));
+        publishers.any(|owner| stage.name.0.starts_with(&format!("{}.", owner.name)))
+    };
+    let describe = |stage: &Stage| {
+        let performer = stage.action.agent().map(|action| settings.performer(action));
+        wire::PreviewStage {
+            name: stage.name.to_string(),
+            action: word(&stage.action).into(),
+            agent: performer.map(|it| it.name.into()),
+            model: performer.and_then(|it| it.model).map(Into::into),
+            prompt: stage.action.agent().map(|action| action.prompt.clone()),
+        }
+    };
+    all.iter().filter(|stage| !is_part(stage)).map(describe).collect()
+}
+
+fn word(action: &Action) -> &'static str {
+    match action {
+        Action::Agent(agent) if agent.writes => "author",
+        Action::Agent(agent) if agent.report == ReportKind::Review => "review",
+        Action::Agent(_) => "report",
+        Action::Command(_) => "check",
+        Action::Git(Git::Push) => "publish",
+        Action::Git(_) => "sync",
+        Action::Wait(WaitFor::Person) => "approval",
+        Action::Spawn(_) | Action::Wait(_) => "wait",
+    }
+}
