@@ -19,6 +19,7 @@ impl Turn<'_> {
             Some(Evidence::Agent(agent)) => (agent.usage, agent.heard),
             _ => (Usage::default(), 0),
         };
+        let held = matches!(evidence, Some(Evidence::Held { .. }));
         let changed = moved || self.task.saved.inherited;
 
         let case = Case { task: &self.task, workflow: self.workflow, settings: self.facts.settings, changed };
@@ -41,8 +42,7 @@ impl Turn<'_> {
         }
         let (document, settled) = match &ruled {
             Ok(Ruling::Verdict(judgement)) => (judgement.document.clone(), judgement.tip.is_some()),
-            Ok(ruling) => (None, matches!(ruling, Ruling::Held(_))),
-            Err(fault) => (None, fault.kind == FaultKind::PushRefused),
+            _ => (None, held || fault == Some(FaultKind::PushRefused)),
         };
         self.task.exhibits.extend(document.as_deref().map(|it| (saved::document_name(&stage.name), text::digest(it))));
         let revoked = fault == Some(FaultKind::LeaseLost);

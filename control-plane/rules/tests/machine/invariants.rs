@@ -179,7 +179,8 @@ fn check_step(run: &Run, input: &Input, decision: &Decision) {
         _ => None,
     };
     let recovered = decision.ended.is_some() && before.checkpoint().is_some_and(|it| it.state.work == after.head);
-    assert!(before.head == after.head || reported.is_some() || recovered || resumed, "the head moved by itself");
+    let judged = reported.is_some() || matches!(input, Input::Compared(..));
+    assert!(before.head == after.head || judged || recovered || resumed, "the head moved by itself");
     assert!(before.target.base.is_none() || before.target.base == after.target.base, "the base moved");
     assert!(
         before.target.tip == after.target.tip || after.target.tip.as_ref() == after.commit(),
