@@ -162,3 +162,15 @@ async fn a_huge_new_file_is_named_and_the_other_edits_are_kept() {
     assert!(task["reason"].as_str().unwrap().contains("\"core.dump\""), "{}", task["reason"]);
     assert!(fleet.cli.ok(&["task", "diff", &number]).await.contains("+small"));
 }
+
+#[tokio::test]
+async fn a_tree_that_several_threads_scan_loses_no_edit() {
+    let fleet = fleet().await;
+    let paths: Vec<_> = (0..300).flat_map(|n| ["old", "gone"].map(|name| format!("p{}/m{n}/{name}", n % 7))).collect();
+    fleet.remote.commit(&paths.iter().map(|path| (path.as_str(), "one\n")).collect::<Vec<_>>());
+    let script =
+        "for d in p*/m*; do echo two >> $d/old; rm $d/gone; mkdir -p $d/a/b; touch $d/a/b/new $d/a/x.log; done";
+    let changes = changes(&fleet, &deliver(&fleet, script).await.1);
+    let counts = ["M p", "D p", "A p", ".log"].map(|mark| changes.matches(mark).count());
+    assert_eq!(counts, [300, 300, 300, 0]);
+}

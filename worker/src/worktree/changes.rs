@@ -6,10 +6,12 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
     ffi::OsStr,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     io::{self, Read},
     mem,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
+    thread,
 };
 
 use gix_ignore::{Search, glob::pattern::Case, search::Ignore};
@@ -20,6 +22,9 @@ use crate::git::{Files, Tracked};
 /// Each level holds a folder open, and a copy's path must fit the system's limit.
 const MAX_DEPTH: usize = 128;
 const MAX_PATH_BYTES: usize = 3000;
+
+const FOLDERS_A_THREAD: usize = 100;
+const MAX_THREADS: usize = 4;
 
 const MAX_RULES_BYTES: u64 = 8 << 20;
 
@@ -58,8 +63,22 @@ pub struct Scan<'a> {
 
 struct Walk<'a> {
     scan: &'a Scan<'a>,
+    share: Share,
     rules: Search,
     found: Changes,
+}
+
+/// Every thread goes through all the prepared folders, but looks at the files and new folders of its own share only.
+#[derive(Clone, Copy)]
+struct Share {
+    own: usize,
+    of: usize,
+}
+
+impl Share {
+    fn has(self, folder: &Path) -> bool {
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(folder) as usize % self.of == self.own
+    }
 }
 
 /// A folder that the walk is in.
@@ -82,11 +101,30 @@ impl Changes {
 impl Scan<'_> {
     /// A file that is read afterwards and then written again differs at the next scan.
     pub fn run(&self) -> io::Result<Changes> {
-        let mut walk = Walk { scan: self, rules: Search::default(), found: Changes::default() };
+        let of = match self.prepared.folder_count() / FOLDERS_A_THREAD {
+            0 | 1 => 1,
+            wanted => wanted.min(MAX_THREADS).min(thread::available_parallelism().map_or(1, usize::from)),
+        };
+        let found = thread::scope(|scope| {
+            let others: Vec<_> = (1..of).map(|own| scope.spawn(move || self.walk(Share { own, of }))).collect();
+            let mut found = self.walk(Share { own: 0, of })?;
+            for other in others {
+                let mut more = other.join().map_err(|_| io::Error::other("a scan of the tree failed"))??;
+                found.files.append(&mut more.files);
+                found.repositories.append(&mut more.repositories);
+                found.unreadable.append(&mut more.unreadable);
+            }
+            io::Result::Ok(found)
+        })?;
+        let newest = found.files.values().filter_map(|change| change.now?.changed).max();
+        newest.map_or(Ok(()), |newest| outwait(self.root, newest))?;
+        Ok(found)
+    }
+
+    fn walk(&self, share: Share) -> io::Result<Changes> {
+        let mut walk = Walk { scan: self, share, rules: Search::default(), found: Changes::default() };
         let (folder, path) = (Folder::open(&self.root.join(TREE))?, Path::new(""));
         walk.folder(&Here { folder, path, depth: 0, ignored: false, watched: !self.watched.is_empty() })?;
-        let newest = walk.found.files.values().filter_map(|change| change.now?.changed).max();
-        newest.map_or(Ok(()), |newest| outwait(self.root, newest))?;
         Ok(walk.found)
     }
 }
@@ -96,7 +134,8 @@ impl Walk<'_> {
         let known = self.scan.prepared.listing(&Path::new(TREE).join(here.path));
         let version = here.folder.version()?;
         let same_names = known.is_some_and(|known| known.version == version);
-        let mut new_names = if same_names { Vec::new() } else { here.folder.names()? };
+        let is_own = known.is_none() || self.share.has(here.path);
+        let mut new_names = if same_names || !is_own { Vec::new() } else { here.folder.names()? };
         let known = known.map(|known| &known.entries);
         new_names.retain(|name| known.is_none_or(|known| !known.contains_key(name)));
 
@@ -104,7 +143,11 @@ impl Walk<'_> {
         if !same_names || known.is_some_and(|known| known.contains_key(OsStr::new(RULES))) {
             self.read_rules(here)?;
         }
-        let known = known.into_iter().flatten().map(|(name, was)| (name, Some(was)));
+        let known = known
+            .into_iter()
+            .flatten()
+            .filter(|(_, was)| is_own || was.kind == Kind::Folder)
+            .map(|(name, was)| (name, Some(was)));
         for (name, was) in known.chain(new_names.iter().map(|name| (name, None))) {
             if name != GIT {
                 self.entry(here, name, was).unwrap_or_else(|error| self.cannot_read(here.path.join(name), &error));

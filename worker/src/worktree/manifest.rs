@@ -97,6 +97,10 @@ impl Manifest {
         self.folders.get(path.parent()?)?.entries.get(path.file_name()?)
     }
 
+    pub(super) fn folder_count(&self) -> usize {
+        self.folders.len()
+    }
+
     pub(super) fn listing(&self, folder: &Path) -> Option<&Listing> {
         self.folders.get(folder).map(Arc::as_ref)
     }
