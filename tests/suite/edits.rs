@@ -105,6 +105,18 @@ More.'
 }
 
 #[tokio::test]
+async fn an_agents_commit_messages_close_no_issue_and_mention_nobody() {
+    let fleet = fleet().await;
+    let script = "echo 1 > x; git add x; git commit -qm 'WIP: fixes #1, CLOSES: a/b#2 for @alice' \
+        -m 'Resolves https://forge.example/a/b/issues/3. Fix UTF-8 in prefix #4 for a@example.test'";
+    let (task, branch) = deliver(&fleet, script).await;
+
+    let message = "\"WIP:\" fixes ref #1, CLOSES: ref a/b#2 for @\u{2060}alice\n\n\
+        Resolves ref https://forge.example/a/b/issues/3. Fix\u{a0}UTF-8 in prefix #4 for a@example.test";
+    assert_eq!(log(&fleet, &branch, "%B"), [format!("{message}\n\nLongshore-Task: {}", task["id"].as_str().unwrap())]);
+}
+
+#[tokio::test]
 async fn a_repair_that_amends_still_builds_on_the_checked_commit() {
     let fleet = fleet().await;
     fleet.set_repo(&["--check", "second=grep -qx 2 x"]).await;

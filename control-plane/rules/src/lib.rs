@@ -12,6 +12,7 @@ pub mod ids;
 pub mod judge;
 pub mod paths;
 mod postscript;
+pub mod pull;
 pub mod refusal;
 pub mod resource;
 pub mod settings;

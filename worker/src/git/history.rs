@@ -5,7 +5,7 @@ use std::{collections::HashMap, fs::File, time::UNIX_EPOCH};
 
 use anyhow::Context;
 
-use super::{Author, Commit, Store};
+use super::{Author, Commit, Store, message::defused};
 use crate::fault::one_line;
 
 pub(super) const TRAILER: &str = "Longshore-Task";
@@ -117,7 +117,7 @@ impl Store {
             .env("GIT_AUTHOR_DATE", format!("@{}", original.date))
             .env("GIT_COMMITTER_NAME", committer.name)
             .env("GIT_COMMITTER_EMAIL", committer.email)
-            .input(message)
+            .input(defused(&String::from_utf8_lossy(&message)).into_bytes())
             .line()
             .await
     }

@@ -5,6 +5,7 @@ mod directory;
 mod files;
 mod history;
 pub mod lfs;
+mod message;
 mod mirror;
 mod names;
 mod objects;

@@ -9,4 +9,5 @@ mod documents;
 mod faults;
 mod invariants;
 mod people;
+mod pull_text;
 mod run;

@@ -1,0 +1,4 @@
+//! Pull requests.
+
+pub mod text;
+pub mod view;
