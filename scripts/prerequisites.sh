@@ -9,6 +9,10 @@ as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 is_installed() {
   case $1 in
     postgres) has initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null ;;
+    # The tests' workers see only the system's own.
+    pytest) [ -x /usr/bin/pytest ] ;;
+    # An older one writes no JUnit XML.
+    node) has node && { [ "$(node -p 'process.versions.node.split(".")[0]')" -ge 18 ] || fail "the tests need Node 18.19 or later"; } ;;
     *) has "$1" ;;
   esac
 }
@@ -23,7 +27,9 @@ packages() {
     dnf:shellcheck) echo ShellCheck ;;
     *:bwrap) echo bubblewrap ;;
     *:curl) echo curl ca-certificates ;;
+    *:node) echo nodejs ;;
     *:npm) echo nodejs npm ;;
+    *:pytest) echo python3-pytest ;;
     *:systemd-analyze) echo systemd ;;
     *) echo "$1" ;;
   esac

@@ -1,12 +1,13 @@
 //! The benchmarks, through the real binary and protocol, with mTLS and `fsync` on. `scripts/bench` runs them.
 //!
-//! Arguments choose among `start`, `checkpoint`, `gateway`, `handover` and `queue`. It exits with 1 if a target is missed.
+//! Arguments choose among `start`, `hop`, `checkpoint`, `gateway`, `handover` and `queue`. It exits with 1 if a target is missed.
 #![allow(clippy::unwrap_used)]
 
 mod checkpoint;
 mod figures;
 mod gateway;
 mod handover;
+mod hop;
 mod queue;
 mod start;
 
@@ -17,11 +18,12 @@ use figures::Figures;
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let chosen: Vec<_> = env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    if let Some(unknown) =
-        chosen.iter().find(|name| !["start", "checkpoint", "gateway", "handover", "queue"].contains(&name.as_str()))
+    if let Some(unknown) = chosen
+        .iter()
+        .find(|name| !["start", "hop", "checkpoint", "gateway", "handover", "queue"].contains(&name.as_str()))
     {
         eprintln!(
-            "there is no benchmark named {unknown:?}; choose from start, checkpoint, gateway, handover and queue"
+            "there is no benchmark named {unknown:?}; choose from start, hop, checkpoint, gateway, handover and queue"
         );
         return ExitCode::from(2);
     }
@@ -29,6 +31,9 @@ async fn main() -> ExitCode {
     let mut figures = Figures::default();
     if wanted("start") {
         start::measure(&mut figures).await;
+    }
+    if wanted("hop") {
+        hop::measure(&mut figures).await;
     }
     if wanted("checkpoint") {
         checkpoint::measure(&mut figures).await;

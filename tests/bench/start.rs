@@ -7,17 +7,15 @@ use longshore_harness::{Fleet, git};
 use crate::figures::{Figures, memory_mb, percentile_ms};
 
 const FILES: usize = 50;
-const WARM_UP: usize = 3;
-const ROUNDS: usize = 40;
+pub const WARM_UP: usize = 3;
+pub const ROUNDS: usize = 40;
 
 /// Notes the time, dirties the tree, and reports.
 const AGENT: &str = r#"now=$(date +%s%N); echo "$now" >> src/0.txt; printf '{"status": "done", "summary": "%s"}' "$now" > "$LONGSHORE_REPORT""#;
 
 pub async fn measure(figures: &mut Figures) {
     let fleet = Fleet::start().durable().await;
-    let files: Vec<_> =
-        (0..FILES).map(|index| (format!("src/{index}.txt"), format!("line {index}\n").repeat(100))).collect();
-    fleet.remote.commit(&files.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect::<Vec<_>>());
+    commit_files(&fleet);
     fleet.cli.ok(&["agent", "add", "clock", "--kind", "command", "--command", AGENT]).await;
     git(fleet.dir(), &["clone", "-q", "--mirror", fleet.remote.url(), "mirror.git"]);
 
@@ -38,6 +36,12 @@ pub async fn measure(figures: &mut Figures) {
         figures.at_most("  ratio", ours / bare, "x", 5.0);
     }
     figures.at_most("idle control plane, resident memory", memory_mb(&fleet.server, "VmRSS"), "MB", 50.0);
+}
+
+pub fn commit_files(fleet: &Fleet) {
+    let files: Vec<_> =
+        (0..FILES).map(|index| (format!("src/{index}.txt"), format!("line {index}\n").repeat(100))).collect();
+    fleet.remote.commit(&files.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect::<Vec<_>>());
 }
 
 fn bare_git(fleet: &Fleet) -> Duration {

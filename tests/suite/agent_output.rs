@@ -35,7 +35,7 @@ async fn a_log_of_many_chunks_arrives_whole_and_in_order() {
 #[tokio::test]
 async fn a_failing_check_does_not_stop_the_next_and_its_last_output_is_kept() {
     let fleet = Fleet::start().await;
-    let checks = ["loud=seq 200000; kill -9 $$", "quiet=true"];
+    let checks = ["loud=test -e 1 || exit 0; seq 200000; kill -9 $$", "quiet=true"];
     fleet.set_repo(&checks.map(|check| ["--check", check]).concat()).await;
     let number = fleet.enqueue_with("touch $LONGSHORE_ATTEMPT", &["--max-repairs", "1"]).await;
     let task = fleet.finished(&number, "check_failed").await;

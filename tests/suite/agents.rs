@@ -50,11 +50,13 @@ async fn each_agent_takes_a_brief_to_a_pushed_branch() {
 #[ignore = "needs the real agent programs: scripts/test --all"]
 async fn a_failing_check_leads_to_a_repair_and_then_to_nothing_pushed() {
     let lab = Lab::start(&KEYS).await;
-    lab.fleet.set_repo(&["--check", "sum=echo \"wanted $((2 + 2)), got $(cat sum.txt)\"; false"]).await;
+    lab.fleet.set_repo(&["--check", "sum=echo \"wanted $((2 + 2)), got $(cat sum.txt)\"; test ! -e sum.txt"]).await;
     for agent in AGENTS {
         let turn = does("echo $((4 + LONGSHORE_ATTEMPT)) > sum.txt");
         let (number, brief) = lab.enqueue(agent, [turn.clone(), turn].concat()).await;
-        let task = lab.fleet.finished(&number, "check_failed").await;
+        let mut task = lab.fleet.finished(&number, "check_failed").await;
+        // The first task also runs the baseline.
+        task["attempts"].as_array_mut().unwrap().retain(|attempt| attempt["stage"] != "baseline");
         assert_eq!(attempts(&task), ["author: done", "check: failed", "author: done", "check: failed"]);
         let told: Vec<_> = lab.requests(&brief).iter().map(|sent| sent.text.contains("wanted 4, got 5")).collect();
         assert_eq!(told, [false, false, true, true], "{agent}");

@@ -61,14 +61,19 @@ async fn a_hundred_tasks_over_two_workers_give_exactly_a_hundred_correct_branche
 #[tokio::test]
 async fn a_failing_check_goes_back_to_the_author_with_its_output() {
     let fleet = Fleet::start().await;
+    fleet.remote.commit(&[("sum.txt", "4\n")]);
     fleet
         .set_repo(&["--check", "sum=grep -qx 4 sum.txt || { echo \"wanted $((2 + 2)), got $(cat sum.txt)\"; exit 3; }"])
         .await;
-    let number =
-        fleet.enqueue(r#"if grep -q "^wanted 4, got 5" ~/prompt; then echo 4; else echo 5; fi > sum.txt"#).await;
+    let number = fleet
+        .enqueue(r#"if grep -q "^wanted 4, got 5" ~/prompt; then echo 4; else echo 5; fi > sum.txt; touch work"#)
+        .await;
 
     let task = fleet.finished(&number, "delivered").await;
-    assert_eq!(attempts(&task), ["author: done", "check: failed", "author: done", "check: passed", "publish: pushed"]);
+    assert_eq!(
+        attempts(&task),
+        ["author: done", "check: failed", "baseline: passed", "author: done", "check: passed", "publish: pushed"]
+    );
     assert_eq!(fleet.remote.read(task["branch"].as_str().unwrap(), "sum.txt"), "4");
     assert!(fleet.cli.ok(&["artifact", "get", &number, "prompt"]).await.contains("The check sum exited with 3"));
 }
@@ -76,14 +81,14 @@ async fn a_failing_check_goes_back_to_the_author_with_its_output() {
 #[tokio::test]
 async fn when_the_repairs_run_out_nothing_is_pushed_and_the_work_is_kept() {
     let fleet = Fleet::start().await;
-    fleet.set_repo(&["--check", "never=false"]).await;
+    fleet.set_repo(&["--check", "never=git diff --quiet main HEAD"]).await;
     let trying = fleet.enqueue_with("echo try $LONGSHORE_ATTEMPT >> tries.txt", &["--max-repairs", "1"]).await;
-    let stuck = fleet.enqueue("echo same > same.txt").await;
 
     let task = fleet.finished(&trying, "check_failed").await;
-    assert_eq!(attempts(&task), ["author: done", "check: failed", "author: done", "check: failed"]);
+    assert_eq!(attempts(&task), ["author: done", "check: failed", "baseline: passed", "author: done", "check: failed"]);
     assert_eq!(fleet.cli.run(&["task", "wait", &trying]).await.code, 8);
     assert!(fleet.cli.ok(&["task", "diff", &trying]).await.contains("+try 1\n+try 2\n"));
+    let stuck = fleet.enqueue("echo same > same.txt").await;
     assert_eq!(fleet.finished(&stuck, "check_failed").await["checks"][0]["result"], "failed");
     assert_eq!(fleet.remote.task_branches(), [""; 0]);
 }

@@ -119,7 +119,7 @@ async fn an_agents_commit_messages_close_no_issue_and_mention_nobody() {
 #[tokio::test]
 async fn a_repair_that_amends_still_builds_on_the_checked_commit() {
     let fleet = fleet().await;
-    fleet.set_repo(&["--check", "second=grep -qx 2 x"]).await;
+    fleet.set_repo(&["--check", "second=test ! -e x || grep -qx 2 x"]).await;
     let script = "echo $LONGSHORE_ATTEMPT > x; git add x
         if [ $LONGSHORE_ATTEMPT = 1 ]; then git commit -qm Try; else git commit -q --amend -m Mend; fi";
     let branch = fleet.delivered(&fleet.enqueue(script).await).await;

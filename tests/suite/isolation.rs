@@ -103,10 +103,15 @@ async fn the_worker_follows_no_link_that_an_agent_made() {
 #[tokio::test]
 async fn a_check_sees_only_what_is_committed() {
     let fleet = fleet_of_one_slot().await;
-    fleet.set_repo(&["--check", "built=test -e build/ok || test -e ~/ok || test -e /tmp/ok || test -d empty"]).await;
+    fleet
+        .set_repo(&[
+            "--check",
+            "built=test ! -e edit || test -e build/ok || test -e ~/ok || test -e /tmp/ok || test -d empty",
+        ])
+        .await;
     let script = "mkdir build empty; touch build/ok ~/ok /tmp/ok; echo x > edit";
     let task = fleet.finished(&fleet.enqueue_with(script, &["--max-repairs", "0"]).await, "check_failed").await;
-    assert_eq!(attempts(&task), ["author: done", "check: failed"]);
+    assert_eq!(attempts(&task), ["author: done", "check: failed", "baseline: passed"]);
 }
 
 #[tokio::test]

@@ -14,6 +14,7 @@ mod delivery;
 mod dispatch;
 mod edits;
 mod failover;
+mod gates;
 mod gateway;
 mod identity;
 mod isolation;

@@ -71,7 +71,7 @@ async fn a_first_run_delivers_a_local_branch_and_touches_neither_the_tree_nor_th
     assert_eq!((again.code, &again.json()["checks"][0]["result"]), (0, &json!("passed")));
     assert!(!again.stderr.contains("no checks"), "{again:?}");
 
-    laptop.cli.ok(&["repo", "set", "clone", "--check", "test=false"]).await;
+    laptop.cli.ok(&["repo", "set", "clone", "--check", "test=test ! -e greeting.txt"]).await;
     let failed = inside(&laptop, clone).run(&["run", "Once more", "--max-repairs", "0"]).await;
     assert!(failed.code == 8 && failed.stderr.contains("longshore task checkout ls-3"), "{failed:?}");
 }

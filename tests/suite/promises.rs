@@ -176,7 +176,7 @@ async fn a_cancel_during_the_push_says_that_the_branch_may_exist() {
 async fn a_check_passes_only_when_longshore_ran_it_on_that_commit() {
     let fleet = Fleet::start().await;
     fleet.remote.commit(&[(".gitignore", "*.local\n")]);
-    fleet.set_repo(&["--check", "flag=git rev-parse HEAD && test -e flag.local"]).await;
+    fleet.set_repo(&["--check", "flag=git rev-parse HEAD; test ! -e work.txt || test -e flag.local"]).await;
     // The check passes in the agent's own worktree, and the agent says so in every way that it can.
     let script = r#"touch flag.local; echo $LONGSHORE_ATTEMPT > work.txt; test -e flag.local && echo "check flag passed"
         echo '{"status": "done", "verdict": "approve", "checks": [{"name": "flag", "result": "passed"}]}' > $LONGSHORE_REPORT"#;
@@ -184,7 +184,7 @@ async fn a_check_passes_only_when_longshore_ran_it_on_that_commit() {
 
     let task = fleet.finished(&number, "check_failed").await;
     assert_eq!(task["checks"], json!([{"name": "flag", "result": "failed", "commit": task["head"]}]));
-    assert!(fleet.cli.ok(&["task", "logs", &number, "--attempt", "4"]).await.contains(task["head"].as_str().unwrap()));
+    assert!(fleet.cli.ok(&["task", "logs", &number, "--attempt", "5"]).await.contains(task["head"].as_str().unwrap()));
     assert_eq!(fleet.remote.task_branches(), [""; 0]);
 }
 

@@ -34,7 +34,7 @@ use longshore_runtime::{files::create_private_dir, problem::Problem};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    attempt::{Repos, Worker},
+    attempt::{Heads, Repos, Worker},
     disk::Scratch,
     gateway::Uplink,
     link::{Bulk, Leases, Link, Spool},
@@ -78,6 +78,7 @@ pub async fn run(options: Options, shutdown: CancellationToken) -> anyhow::Resul
         uplink: Uplink::from_env(),
         bulk: Bulk::new(replicas.sibling()),
         repos: Repos::new(folder.mirrors.clone(), folder.transient.clone(), hello.slots as usize),
+        heads: Heads::default(),
         transient: folder.transient.clone(),
         kept: folder.root.join("kept"),
         checkpoint_interval: options.checkpoint_interval,

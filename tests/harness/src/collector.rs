@@ -1,6 +1,9 @@
 //! An OTLP receiver on loopback, for gRPC and for HTTP with protobuf.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::{Duration, SystemTime},
+};
 
 use axum::{
     Router,
@@ -40,6 +43,7 @@ pub struct Span {
     pub trace_id: Vec<u8>,
     pub span_id: Vec<u8>,
     pub parent_id: Vec<u8>,
+    pub ended: SystemTime,
 }
 
 #[derive(Clone, Default)]
@@ -130,6 +134,7 @@ impl Received {
                 trace_id: span.trace_id,
                 span_id: span.span_id,
                 parent_id: span.parent_span_id,
+                ended: SystemTime::UNIX_EPOCH + Duration::from_nanos(span.end_time_unix_nano),
             }));
         }
     }

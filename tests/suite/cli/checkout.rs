@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 /// A task whose work was never pushed.
 async fn unpushed(fleet: &Fleet) -> Value {
-    fleet.set_repo(&["--check", "never=false"]).await;
+    fleet.set_repo(&["--check", "never=test ! -e work.txt"]).await;
     let task = fleet.enqueue_with("echo theirs > work.txt", &["--max-repairs", "0", "--title", "Work"]).await;
     fleet.finished(&task, "check_failed").await
 }

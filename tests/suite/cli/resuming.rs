@@ -10,7 +10,7 @@ use longshore_harness::{Fleet, git};
 
 /// A task that stays unsuccessful until its work has the file `fixed`, which the agent never writes.
 async fn stuck(fleet: &Fleet, script: &str) -> String {
-    fleet.set_repo(&["--check", "fixed=test -e fixed"]).await;
+    fleet.set_repo(&["--check", "fixed=git diff --quiet main HEAD || test -e fixed"]).await;
     let script = format!("if [ -e fixed ]; then echo more > after; else {script}; fi");
     let task = fleet.enqueue_with(&script, &["--max-repairs", "0"]).await;
     fleet.finished(&task, "check_failed").await;

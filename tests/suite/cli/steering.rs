@@ -56,7 +56,7 @@ async fn waits_for_a_worker_that_does_not_answer_time_out_and_the_change_stands(
 async fn what_destroys_data_needs_confirming_and_names_work_that_is_nowhere_else() {
     let fleet = Fleet::start().await;
     let cli = &fleet.cli;
-    fleet.set_repo(&["--check", "good=test -e good"]).await;
+    fleet.set_repo(&["--check", "good=test ! -e bad"]).await;
     fleet.delivered(&fleet.enqueue("touch good").await).await;
     fleet.finished(&fleet.enqueue_with("touch bad", &["--max-repairs", "0"]).await, "check_failed").await;
     cli.refused(&["task", "delete", "1", "2"], 2, "delete ls-1, ls-2 (its work was never pushed) for good").await;

@@ -14,9 +14,15 @@ async fn a_secret_that_no_lease_names_reaches_no_log_summary_feedback_or_file() 
     fs::write(&file, TOKEN).unwrap();
     set(&fleet, &["npm", "--ref", &format!("file:{}", file.display())], "").await;
     // The last 16 KiB of the first output begin within the token.
-    let check = format!(r#"t={HALVES}; test -e fixed && exit; printf %s "$A$B"; yes | head -c 16358; exit 1"#);
+    let check =
+        format!(r#"t={HALVES}; test ! -e a || test -e fixed && exit; printf %s "$A$B"; yes | head -c 16358; exit 1"#);
     fleet
-        .set_repo(&["--check", &check, "--check", &format!(r#"u={HALVES}; printf "got %s" "$A$B"; test -e fixed"#)])
+        .set_repo(&[
+            "--check",
+            &check,
+            "--check",
+            &format!(r#"u={HALVES}; printf "got %s" "$A$B"; test ! -e a || test -e fixed"#),
+        ])
         .await;
     let script = format!(
         r#"{HALVES}; [ ! -e a ] || touch fixed; touch a; printf 'so far %s' "$A"; {}; printf '%s.\n' "$B"

@@ -46,7 +46,7 @@ async fn an_admin_deletes_a_part_and_then_all_of_a_kept_task() {
 async fn a_task_can_be_resumed_until_its_work_is_purged() {
     let fleet = Fleet::start().await;
     let gate = fleet.gate("run");
-    fleet.set_repo(&["--check", "never=false"]).await;
+    fleet.set_repo(&["--check", "never=test ! -e a"]).await;
     let task = fleet.enqueue_with(&format!("{}; date +%N >> a", gate.wait()), &["--max-repairs", "0"]).await;
     let purge = async |kind| fleet.cli.ok(&["artifact", "purge", &task, kind, "--yes"]).await;
     fleet.cli.refused(&["artifact", "purge", &task, "--yes"], 6, "has not finished").await;

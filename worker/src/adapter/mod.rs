@@ -31,7 +31,7 @@ use tokio::{
 use uuid::Uuid;
 
 use self::host::Host;
-pub use self::{access::Doorway, handle::Handle, inbox::Message, lines::LINE_LIMIT};
+pub use self::{access::Doorway, handle::Handle, inbox::Message, instructions::Instructions, lines::LINE_LIMIT};
 use crate::gateway::Route;
 
 /// A new kind of agent is a module that defines one of these, and an entry here.
@@ -75,6 +75,11 @@ pub fn listens(kind: &str) -> bool {
     kind != command::ADAPTER.kind
 }
 
+/// Whether this kind of agent is given the repo's `AGENTS.md` and `CLAUDE.md`.
+pub fn is_instructed(kind: &str) -> bool {
+    kind != command::ADAPTER.kind
+}
+
 /// Works out how to run a step. Call it on a thread that may block: it reads the tree's instructions, writes
 /// settings and, every few days, renews a login.
 pub fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway) -> Result<Invocation, Failure> {
@@ -105,6 +110,14 @@ pub struct Places {
     pub scratch: Place,
     /// Whether the program runs in the sandbox, where it is not root and binds apply.
     pub sandboxed: bool,
+    /// In place of those in the tree.
+    pub instructions: Option<Instructions>,
+}
+
+impl Places {
+    fn instructions(&self) -> Instructions {
+        self.instructions.clone().unwrap_or_else(|| instructions::read(&self.tree.host))
+    }
 }
 
 /// One file or folder, as the worker and as the agent see it. Without a sandbox the two are equal.

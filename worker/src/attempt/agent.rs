@@ -1,5 +1,6 @@
 //! An agent stage: runs the program, then keeps its report, its edits and its files, however it ended.
 
+use futures::future::OptionFuture;
 use longshore_proto::v1::{AgentEvidence, AgentStep, FailureKind, attempt_result::Evidence};
 
 use super::{
@@ -7,13 +8,15 @@ use super::{
     capture::Capture,
     checkpoint::Checkpoints,
     converse::converse,
+    inputs,
     outputs::Outputs,
     progress::Progress,
+    review,
     services::Services,
     start::{Start, stamp},
     workspace::Workspace,
 };
-use crate::{adapter::Conclusion, fault::Fault};
+use crate::{adapter::Conclusion, fault::Fault, git::Author};
 
 pub async fn run(
     attempt: &Attempt<'_>,
@@ -22,20 +25,19 @@ pub async fn run(
     evidence: &mut Option<Evidence>,
 ) -> Result<(), Fault> {
     let stamp = stamp(attempt, step);
-    let mut workspace = Workspace::take(attempt, start, stamp.author.clone()).await?;
-    match workspace.prepare().await {
-        // The task's own commits broke the set-up, and the agent is here to repair them.
-        Err(fault) if fault.0.kind() == FailureKind::SetupFailed && !start.is_at_base() => {
-            attempt.log.note("set-up failed on the task's commits, so the agent starts without it").await;
-            workspace.prepare_without_setup().await?;
-        }
-        prepared => prepared?,
-    }
+    let outputs = Outputs::new(attempt, start);
+    // A slot that is dropped halfway is lost, so nothing here is cut short by another's failure.
+    let (workspace, inputs, diff) = tokio::join!(
+        Box::pin(prepare(attempt, start, step, stamp.author.clone())),
+        Box::pin(attempt.limit.within(inputs::fetch(attempt, &step.inputs, &outputs.inputs.host))),
+        OptionFuture::from(step.reviews.then(|| Box::pin(attempt.limit.within(review::diff_for_prompt(start))))),
+    );
+    let (mut workspace, ()) = (workspace?, inputs?);
+    let step = &AgentStep { prompt: step.prompt.clone() + &diff.transpose()?.unwrap_or_default(), ..step.clone() };
 
     let mut services = Services::beside(attempt, &workspace).await?;
     services.optional = !start.is_at_base();
 
-    let outputs = Outputs::new(attempt, start);
     let progress = Progress::new(attempt, start, step);
     let mut capture = step.writes.then(|| Capture::new(attempt, start, &workspace, stamp));
     let checkpoints = Checkpoints { attempt, start, progress: &progress, capture: capture.as_mut() };
@@ -49,10 +51,12 @@ pub async fn run(
     if let Some(capture) = &mut capture {
         kept = Box::pin(capture.finish()).await;
         capture.describe(&mut found);
+        found.hits = capture.hits().await?;
     }
     // The slot is tidied while the rest is spooled.
     drop(workspace);
-    outputs.keep_artifacts().await;
+    found.images = outputs.keep_artifacts().await;
+    let kept = kept.and(outputs.keep_document().await.map(|sha256| found.document_sha256 = sha256));
     *evidence = Some(Evidence::Agent(found));
     match (failure, kept) {
         (None, kept) => kept,
@@ -64,4 +68,26 @@ pub async fn run(
             Err(Fault(failure))
         }
     }
+}
+
+async fn prepare<'a>(
+    attempt: &'a Attempt<'a>,
+    start: &'a Start,
+    step: &AgentStep,
+    author: Author,
+) -> Result<Workspace<'a>, Fault> {
+    let mut workspace = Workspace::take(attempt, start, author).await?;
+    if step.reviews && !start.is_at_base() {
+        Box::pin(workspace.prepare_for_review(&step.kind)).await?;
+        return Ok(workspace);
+    }
+    match workspace.prepare().await {
+        // The task's own commits broke the set-up, and the agent is here to repair them.
+        Err(fault) if fault.0.kind() == FailureKind::SetupFailed && !start.is_at_base() => {
+            attempt.log.note("set-up failed on the task's commits, so the agent starts without it").await;
+            workspace.prepare_without_setup().await?;
+        }
+        prepared => prepared?,
+    }
+    Ok(workspace)
 }

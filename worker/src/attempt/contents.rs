@@ -49,7 +49,10 @@ struct Level<'a> {
 impl Contents {
     pub async fn fetch(attempt: &Attempt<'_>, start: &Start) -> Result<Self, Fault> {
         let Start { repo, base, commit, store, .. } = start;
-        let uses_lfs = base.uses_lfs || (!start.is_at_base() && store.uses_lfs(commit).await?);
+        let uses_lfs = match start.head.as_ref().and_then(|head| head.uses_lfs()) {
+            Some(known) => known,
+            None => base.uses_lfs || (!start.is_at_base() && store.uses_lfs(commit).await?),
+        };
         if uses_lfs {
             lfs::require()?;
         }

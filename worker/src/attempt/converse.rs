@@ -133,6 +133,7 @@ impl Sitting<'_> {
             home: workspace.home.clone(),
             scratch: scratch.clone(),
             sandboxed: attempt.worker.sandbox.confines(),
+            instructions: workspace.instructions.clone(),
         };
         let doorway = self.doorway().await?;
         let (artifacts, token) = (outputs.artifacts().host, doorway.token.clone());
@@ -147,9 +148,11 @@ impl Sitting<'_> {
         dialogue.listen(messages.subscribe());
         progress.follow(&dialogue, scratch.host.clone());
 
-        let mut launch = Launch { program, args, installs: read_only, ..workspace.surroundings() };
+        let mut launch = Launch { program, args, installs: read_only, ..workspace.surroundings().await? };
         launch.writable.extend([scratch, outputs.folder.clone()].into_iter().chain(writable));
+        launch.read_only.push(outputs.inputs.clone());
         launch.set(attempt.variables());
+        launch.set([("LONGSHORE_BASE", workspace.contents.base_layout.commit.as_str())]);
         launch.set(messages::deadline_variable(attempt));
         launch.set(outputs.variables());
         launch.set(env);

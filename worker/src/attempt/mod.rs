@@ -9,19 +9,24 @@ mod contents;
 mod conversation;
 mod converse;
 mod guard;
+mod heads;
+mod inputs;
 mod limit;
 mod messages;
 mod network;
 mod outputs;
+mod patterns;
 mod progress;
 mod push;
 mod repos;
+mod review;
 mod secrets;
 mod services;
 mod shell;
 mod start;
 mod walk;
 mod watchdog;
+mod watches;
 mod workspace;
 
 use std::{
@@ -31,12 +36,12 @@ use std::{
 };
 
 use futures::future::OptionFuture;
-use longshore_proto::v1::{AttemptResult, FailureKind, Lease, Source, lease::Step};
+use longshore_proto::v1::{AttemptResult, FailureKind, Lease, Source, attempt_result::Evidence, lease::Step};
 use longshore_runtime::{problem::Problem, telemetry::continue_trace, word::Word};
 use tokio::sync::OnceCell;
 use tracing::{Instrument, Span, field, info, info_span};
 
-pub use self::{limit::Limit, repos::Repos};
+pub use self::{heads::Heads, limit::Limit, repos::Repos};
 use self::{network::Networks, start::Start};
 use crate::{
     fault::Fault,
@@ -54,6 +59,7 @@ pub struct Worker {
     pub uplink: Arc<Uplink>,
     pub bulk: Bulk,
     pub repos: Repos,
+    pub heads: Heads,
     pub transient: PathBuf,
     /// Where work goes that the server will not take.
     pub kept: PathBuf,
@@ -139,16 +145,22 @@ impl Attempt<'_> {
                 .hint("upgrade the worker")
         })?;
         self.limit.within(Box::pin(self.learn_to_redact())).await?;
-        let fetch = self.limit.within(Box::pin(Start::fetch(self))).instrument(info_span!("git.fetch"));
-        // The network is made meanwhile. What needs it reports a failure.
+        // The network is made while the worktree is. What needs it reports a failure.
         let network = OptionFuture::from((!matches!(step, Step::Push(_))).then(|| Box::pin(self.gateway())));
-        let start = tokio::join!(fetch, network).0?;
+        tokio::join!(network, Box::pin(self.take_step(step, result))).1
+    }
+
+    async fn take_step(&self, step: &Step, result: &mut AttemptResult) -> Result<(), Fault> {
+        let start = self.limit.within(Box::pin(Start::fetch(self))).instrument(info_span!("git.fetch")).await?;
         result.base = Some(start.reported_base());
-        match step {
+        let done = match step {
             Step::Agent(step) => agent::run(self, &start, step, &mut result.evidence).await,
             Step::Command(step) => checks::run(self, &start, step, &mut result.evidence).await,
             Step::Push(step) => self.limit.within(push::run(self, &start, step, &mut result.evidence)).await,
-        }
+        };
+        let new = if let Some(Evidence::Agent(agent)) = &result.evidence { agent.work.as_ref() } else { None };
+        self.worker.heads.hand_on(self, &start, new).await;
+        done
     }
 
     /// Fetches a file that the lease names. It waits out an outage, so it belongs within the limit.

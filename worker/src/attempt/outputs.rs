@@ -1,28 +1,32 @@
-//! What an agent leaves outside the tree: its report, and files to keep.
+//! What an agent leaves outside the tree: its report, its document, and files to keep.
 
 use std::{
     fs,
-    io::{self, Read},
+    io::{self, BufReader, Cursor, Read, Seek},
     path::{Path, PathBuf},
 };
 
 use bytes::Bytes;
-use longshore_proto::v1::ArtifactKind;
+use longshore_proto::v1::{ArtifactKind, Exhibit, FailureKind};
 use longshore_runtime::{digest::MAX_ARTIFACT_BYTES, mask::Masked};
 
 use super::{Attempt, start::Start};
 use crate::{
     adapter::Place,
     disk::{blocking, open_regular},
+    fault::Fault,
     worktree::{Kind, Manifest},
 };
 
 const REPORT: &str = "report.json";
+const DOCUMENT: &str = "document.md";
 const ARTIFACTS: &str = "artifacts";
 
 /// One byte past the limit tells the server that the report is too long.
 const REPORT_READ_BYTES: u64 = (256 << 10) + 1;
 
+const MAX_DOCUMENT_BYTES: usize = 1 << 20;
+const MAX_IMAGES: usize = 20;
 const MAX_NAME_BYTES: usize = 2048;
 const MAX_FILES: usize = 200;
 const MAX_TOTAL_BYTES: u64 = 1 << 30;
@@ -31,38 +35,64 @@ const MAX_NAMED_SKIPS: usize = 20;
 pub struct Outputs<'a> {
     attempt: &'a Attempt<'a>,
     pub folder: Place,
+    /// What earlier stages left, which it can only read.
+    pub inputs: Place,
 }
 
 impl<'a> Outputs<'a> {
     pub fn new(attempt: &'a Attempt<'a>, start: &Start) -> Self {
-        Self { attempt, folder: attempt.worker.sandbox.place(start.folder.path().join("out"), "out") }
+        let place = |name| attempt.worker.sandbox.place(start.folder.path().join(name), name);
+        Self { attempt, folder: place("out"), inputs: place("inputs") }
     }
 
     pub fn artifacts(&self) -> Place {
         Place { host: self.folder.host.join(ARTIFACTS), inside: self.folder.inside.join(ARTIFACTS) }
     }
 
-    pub fn variables(&self) -> [(&'static str, PathBuf); 2] {
-        [("LONGSHORE_REPORT", self.folder.inside.join(REPORT)), ("LONGSHORE_ARTIFACTS", self.artifacts().inside)]
+    pub fn variables(&self) -> [(&'static str, PathBuf); 4] {
+        [
+            ("LONGSHORE_REPORT", self.folder.inside.join(REPORT)),
+            ("LONGSHORE_DOCUMENT", self.folder.inside.join(DOCUMENT)),
+            ("LONGSHORE_ARTIFACTS", self.artifacts().inside),
+            ("LONGSHORE_INPUTS", self.inputs.inside.clone()),
+        ]
     }
 
     pub async fn report(&self) -> Option<Bytes> {
-        let path = self.folder.host.join(REPORT);
+        self.read("report", REPORT, REPORT_READ_BYTES).await.map(Bytes::from)
+    }
+
+    /// Answers with its hash, which is empty where there is no document or a blank one.
+    pub async fn keep_document(&self) -> Result<String, Fault> {
+        let written = self.read("document", DOCUMENT, MAX_DOCUMENT_BYTES as u64 + 1).await.unwrap_or_default();
+        let (size, document) = (written.len(), self.attempt.log.redactor().redact(written));
+        if size.max(document.len()) > MAX_DOCUMENT_BYTES {
+            return Err(Fault::new(FailureKind::AgentFailed, "the document in LONGSHORE_DOCUMENT is over 1 MiB")
+                .hint("keep it shorter, and put long material in LONGSHORE_ARTIFACTS"));
+        }
+        if document.trim_ascii().is_empty() {
+            return Ok(String::new());
+        }
+        Ok(self.attempt.parcel.add(ArtifactKind::Document, "", Cursor::new(document)).await?)
+    }
+
+    async fn read(&self, what: &str, name: &str, most: u64) -> Option<Vec<u8>> {
+        let path = self.folder.host.join(name);
         let read = blocking(move || {
-            let mut report = Vec::new();
-            open_regular(&path)?.take(REPORT_READ_BYTES).read_to_end(&mut report)?;
-            io::Result::Ok(report)
+            let mut bytes = Vec::new();
+            open_regular(&path)?.take(most).read_to_end(&mut bytes)?;
+            io::Result::Ok(bytes)
         });
         match read.await {
-            Ok(report) => return Some(report.into()),
+            Ok(bytes) => return Some(bytes),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            Err(error) => self.attempt.log.note(format!("the report is not read: {error}")).await,
+            Err(error) => self.attempt.log.note(format!("the {what} is not read: {error}")).await,
         }
         None
     }
 
-    /// A file that cannot be kept is named in the log, and fails nothing.
-    pub async fn keep_artifacts(&self) {
+    /// Answers with the images among them. A file that cannot be kept is named in the log, and fails nothing.
+    pub async fn keep_artifacts(&self) -> Vec<Exhibit> {
         let folder = self.artifacts().host;
         let mut skipped = Vec::new();
         let listed = folder.clone();
@@ -70,7 +100,7 @@ impl<'a> Outputs<'a> {
             skipped.push((PathBuf::from("."), error.to_string()));
             Vec::new()
         });
-        let (mut count, mut total) = (0, 0);
+        let (mut count, mut total, mut images) = (0, 0, Vec::new());
         for (path, kind, size) in files {
             let refusal = match path.to_str() {
                 None => Some("its name is not UTF-8".to_owned()),
@@ -81,7 +111,8 @@ impl<'a> Outputs<'a> {
                 _ if total + size > MAX_TOTAL_BYTES => Some("an attempt keeps 1 GiB of files".to_owned()),
                 Some(name) => {
                     (count, total) = (count + 1, total + size);
-                    self.spool(folder.join(&path), name).await.err().map(|error| error.to_string())
+                    let spooled = self.spool(folder.join(&path), name).await;
+                    spooled.map(|image| images.extend(image)).err().map(|error| error.to_string())
                 }
             };
             skipped.extend(refusal.map(|why| (path, why)));
@@ -92,13 +123,22 @@ impl<'a> Outputs<'a> {
         if let Some(more @ 1..) = skipped.len().checked_sub(MAX_NAMED_SKIPS) {
             self.attempt.log.note(format!("{more} more artifacts are not kept")).await;
         }
+        images.truncate(MAX_IMAGES);
+        images
     }
 
-    async fn spool(&self, path: PathBuf, name: &str) -> io::Result<()> {
-        let file = blocking(move || open_regular(&path)).await?;
+    /// Answers with it if it is an image.
+    async fn spool(&self, path: PathBuf, name: &str) -> io::Result<Option<Exhibit>> {
+        let (file, is_image) = blocking(move || {
+            let mut file = open_regular(&path)?;
+            let size = imagesize::reader_size(BufReader::new(&file));
+            file.rewind().map(|()| (file, size.is_ok_and(|size| size.width > 0 && size.height > 0)))
+        })
+        .await?;
         let (redactor, mut name) = (self.attempt.log.redactor(), name.to_owned());
         redactor.text(&mut name);
-        self.attempt.parcel.add(ArtifactKind::File, &name, Masked::new(file, redactor.masks())).await.map(drop)
+        let sha256 = self.attempt.parcel.add(ArtifactKind::File, &name, Masked::new(file, redactor.masks())).await?;
+        Ok(is_image.then_some(Exhibit { name, sha256 }))
     }
 }
 

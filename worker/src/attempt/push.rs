@@ -6,6 +6,7 @@ use tracing::instrument;
 use super::{
     Attempt,
     start::{Start, optional},
+    watches,
 };
 use crate::{
     fault::Fault,
@@ -19,6 +20,7 @@ pub async fn run(
     step: &PushStep,
     evidence: &mut Option<Evidence>,
 ) -> Result<(), Fault> {
+    start.repo.worktrees.release(&attempt.lease.task_id);
     let branch =
         Branch::parse(&step.branch).map_err(|error| Fault::new(FailureKind::PushRefused, error.to_string()))?;
     let expected = optional(&step.expected_tip, Commit::parse)?;
@@ -26,6 +28,14 @@ pub async fn run(
     // A secret may be newer than the commits, and a person's commits have not been through a capture.
     if let Some(exposure) = start.exposure(attempt).await? {
         return Err(exposure.fault());
+    }
+    let commit = start.commit.to_string();
+    let mut held = watches::hits(attempt, start, &start.store, &start.commit).await?;
+    held.retain(|hit| !step.cleared.contains(&hit.digest));
+    if let Some(path) = held.iter().flat_map(|hit| &hit.paths).next() {
+        attempt.log.note(format!("nothing is pushed, since the change to {path:?} is not cleared")).await;
+        *evidence = Some(Evidence::Push(PushEvidence { commit, held }));
+        return Ok(());
     }
     let credential = attempt.credential(remote.url()).await?;
 
@@ -36,7 +46,7 @@ pub async fn run(
     attempt.worker.bulk.renew(&attempt.lease.attempt_id).await?;
     remote.push(start.store.directory(), &start.commit, &branch, expected.as_ref(), credential).await?;
 
-    *evidence = Some(Evidence::Push(PushEvidence { commit: start.commit.to_string(), held: Vec::new() }));
+    *evidence = Some(Evidence::Push(PushEvidence { commit, held }));
     attempt.log.note(format!("pushed {} to {branch} at {}", start.commit.short(), remote.shown())).await;
     Ok(())
 }

@@ -9,7 +9,7 @@ use std::{
 use futures::{StreamExt, TryStreamExt, stream};
 use longshore_proto::v1::{self, AgentStep, FailureKind, Work, lease::Step};
 
-use super::{Attempt, repos::Repo};
+use super::{Attempt, heads::Head, repos::Repo};
 use crate::{
     disk::Scratch,
     fault::Fault,
@@ -27,6 +27,8 @@ pub struct Start {
     pub lost_base: Option<Commit>,
     pub commit: Commit,
     pub store: Store,
+    /// Where the store has the task's commits from.
+    pub head: Option<Arc<Head>>,
     /// The task's own, which are in the store.
     pub lfs_objects: Vec<ObjectId>,
     /// The attempt's own, which programs see only parts of.
@@ -61,7 +63,8 @@ impl Start {
         let folder = Scratch::under(&worker.transient);
         let store = Store::create(folder.path().join("store"), repo.mirror.directory(), base.clone()).await?;
         let commit = base.commit.clone();
-        let mut start = Self { repo, base, base_branch, lost_base, commit, store, lfs_objects: Vec::new(), folder };
+        let mut start =
+            Self { repo, base, base_branch, lost_base, commit, store, head: None, lfs_objects: Vec::new(), folder };
         if let Some(head) = &source.head {
             start.commit = match start.lost_base.as_ref().zip(author) {
                 Some((lost, step)) => start.replay(attempt, head, lost, step).await?,
@@ -78,7 +81,17 @@ impl Start {
         let (repo, base, folder) = (self.repo.clone(), self.base.clone(), Scratch::under(&attempt.worker.transient));
         let store = Store::create(folder.path().join("store"), repo.mirror.directory(), base.clone()).await?;
         let (commit, base_branch) = (base.commit.clone(), self.base_branch.clone());
-        Ok(Self { repo, base, base_branch, lost_base: None, commit, store, lfs_objects: Vec::new(), folder })
+        Ok(Self {
+            repo,
+            base,
+            base_branch,
+            lost_base: None,
+            commit,
+            store,
+            head: None,
+            lfs_objects: Vec::new(),
+            folder,
+        })
     }
 
     pub fn is_at_base(&self) -> bool {
@@ -110,12 +123,12 @@ impl Start {
         v1::Base { branch, commit: commit.to_string() }
     }
 
-    async fn unbundle(&self, attempt: &Attempt<'_>, head: &Work) -> Result<Commit, Fault> {
+    async fn unbundle(&mut self, attempt: &Attempt<'_>, head: &Work) -> Result<Commit, Fault> {
         let commit = Commit::parse(&head.commit)?;
         if commit != self.base.commit {
-            let bundle = self.folder.path().join("start.bundle");
-            attempt.download(&head.bundle_sha256, &bundle).await?;
-            self.store.unbundle(&bundle).await?;
+            let known = attempt.worker.heads.get(attempt, head);
+            self.store.adopt(&known.unpacked(attempt, self, head).await?.store).await?;
+            self.head = Some(known);
         }
         Ok(commit)
     }

@@ -12,13 +12,31 @@ use bstr::ByteSlice;
 
 use super::{Commit, GITLINK, Stamp, Store};
 
+const ABSENT: &str = "000000";
+const LINK: &str = "120000";
+
+/// With SHA-1 and with SHA-256.
+const EMPTY_BLOBS: [&str; 2] =
+    ["e69de29bb2d1d6434b8b29ae775ad8c2e48c5391", "473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813"];
+
 /// A path at which two commits differ.
 pub struct Difference {
     pub path: PathBuf,
     /// The ids of blobs. A submodule has none.
     pub before: Option<String>,
     pub after: Option<String>,
-    mode: String,
+    /// Of what the later commit has there. Both are all zeros where it has nothing.
+    pub mode: String,
+    pub id: String,
+    /// One of the two has a link or a submodule there.
+    pub may_be_a_folder: bool,
+}
+
+impl Difference {
+    /// Whether the later commit has something there that is not empty.
+    pub fn has_contents(&self) -> bool {
+        self.mode != ABSENT && !EMPTY_BLOBS.contains(&self.id.as_str())
+    }
 }
 
 pub struct Replacement<'a> {
@@ -80,13 +98,20 @@ impl Store {
     }
 
     pub async fn compare(&self, base: &Commit, head: &Commit) -> anyhow::Result<Vec<Difference>> {
-        let raw = self.git("diff-tree")?.args(["-r", "-z", base.as_str(), head.as_str()]).run().await?;
+        let options = ["-r", "-z", "--no-renames", "--ignore-submodules=none"];
+        let raw = self.git("diff-tree")?.args(options).args([base.as_str(), head.as_str()]).run().await?;
         let parse = |[record, path]: &[&[u8]; 2]| {
             let fields: Vec<_> = record.to_str().ok()?.trim_start_matches(':').split(' ').collect();
             let [old_mode, mode, before, after, _] = fields[..] else { return None };
-            let blob = |mode, id: &str| (!["000000", GITLINK].contains(&mode)).then(|| id.to_owned());
-            let (before, after) = (blob(old_mode, before), blob(mode, after));
-            Some(Difference { path: path.to_path().ok()?.to_owned(), before, after, mode: mode.to_owned() })
+            let blob = |mode, id: &str| (![ABSENT, GITLINK].contains(&mode)).then(|| id.to_owned());
+            Some(Difference {
+                path: path.to_path().ok()?.to_owned(),
+                before: blob(old_mode, before),
+                after: blob(mode, after),
+                mode: mode.to_owned(),
+                id: after.to_owned(),
+                may_be_a_folder: [old_mode, mode].iter().any(|mode| [LINK, GITLINK].contains(mode)),
+            })
         };
         let fields: Vec<_> = raw.split_str("\0").collect();
         fields.as_chunks().0.iter().map(|pair| parse(pair).context("git printed a change in an unknown form")).collect()

@@ -1,7 +1,7 @@
 //! An attempt's own git directory, which no agent can reach. Only what git has verified enters it.
 
 use std::{
-    fs::File,
+    fs::{self, File},
     io::{self, Seek},
     path::{Path, PathBuf},
     sync::Arc,
@@ -37,6 +37,13 @@ impl Store {
         self.git("bundle")?.args(["unbundle"]).args([bundle]).run().await.map(drop)
     }
 
+    /// Shares the packs of another store that borrows from the same mirror.
+    pub async fn adopt(&self, other: &Self) -> io::Result<()> {
+        let [from, to] = [other, self].map(|store| store.directory.join("objects/pack"));
+        let link = move |pack: fs::DirEntry| fs::hard_link(pack.path(), to.join(pack.file_name()));
+        blocking(move || fs::read_dir(from)?.try_for_each(|pack| link(pack?))).await
+    }
+
     /// Takes a pack from the sandbox. Git hashes each object anew, checks its form and finds all that it names.
     pub async fn receive(&self, pack: File) -> anyhow::Result<()> {
         self.git("index-pack")?.args(["--stdin", "--strict"]).reading(pack).run().await.map(drop)
@@ -64,6 +71,13 @@ impl Store {
 
     pub async fn diff(&self, base: &Commit, head: &Commit) -> anyhow::Result<File> {
         self.output_of(self.git("diff")?.args(["--binary", base.as_str(), head.as_str(), "--"])).await
+    }
+
+    /// For reading: a line for each file, an empty line, and the diff. No attribute applies, as there is no index.
+    pub async fn listed_diff(&self, base: &Commit, head: &Commit) -> anyhow::Result<File> {
+        let git = self.git("diff-tree")?.settings(["core.quotePath=false"]);
+        let options = ["-r", "--numstat", "--patch", "--find-renames", "--ignore-submodules=none"];
+        self.output_of(git.args(options).args([base.as_str(), head.as_str()])).await
     }
 
     pub(super) async fn output_of(&self, git: Git) -> anyhow::Result<File> {

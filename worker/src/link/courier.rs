@@ -83,34 +83,35 @@ impl<'a> Courier<'a> {
         let uploads = record.files.iter().map(|file| self.send_file(file)).collect::<Vec<_>>();
         let all = stream::iter(uploads).buffer_unordered(UPLOADS_AT_ONCE).try_collect::<Vec<_>>();
         let mut result = record.result.clone();
-        let (remembers, edits) = match self.limit.while_leased(all).await {
-            Ok(refused) => (!refused.contains(&Some(ArtifactKind::Conversation)), Edits::Offered),
+        let (refused, edits) = match self.limit.while_leased(all).await {
+            Ok(refused) => (refused.into_iter().flatten().collect(), Edits::Offered),
             Err(problem) if ends_lease(&problem) => {
                 result.failure.get_or_insert_with(|| Fault::new(FailureKind::Interrupted, problem.message).0);
-                (false, self.salvage(record).await)
+                (Vec::<UploadHeader>::new(), self.salvage(record).await)
             }
             Err(problem) => {
                 let why = format!("the server refused the attempt's edits: {problem}");
                 let fault = Fault::new(FailureKind::WorkerFault, &why);
                 result.failure = Some(fault.hint("they are under kept/ in the worker's folder").0);
-                (false, self.keep(record, &why).await)
+                (Vec::new(), self.keep(record, &why).await)
             }
         };
         // Without evidence of its own, the task goes on from the last checkpoint that the server took.
         result.evidence.take_if(|_| edits != Edits::Offered);
         if let Some(Evidence::Agent(agent)) = &mut result.evidence {
-            agent.conversation.take_if(|_| !remembers);
+            agent.conversation.take_if(|_| refused.iter().any(|file| file.kind() == ArtifactKind::Conversation));
+            agent.images.retain(|image| refused.iter().all(|file| file.sha256 != image.sha256));
         }
         (result, edits)
     }
 
-    /// Answers with its kind if it is refused and the result can do without it.
-    async fn send_file(&self, file: &UploadHeader) -> Result<Option<ArtifactKind>, Problem> {
+    /// Answers with it if it is refused and the result can do without it.
+    async fn send_file(&self, file: &UploadHeader) -> Result<Option<UploadHeader>, Problem> {
         let dispensable = matches!(file.kind(), ArtifactKind::File | ArtifactKind::Conversation);
         match persist(|| self.upload(file, 0)).await {
             Err(problem) if dispensable && !ends_lease(&problem) => {
                 warn!("the server refuses an attempt's file, and its result goes without: {problem}");
-                Ok(Some(file.kind()))
+                Ok(Some(file.clone()))
             }
             sent => sent.map(|()| None),
         }

@@ -19,9 +19,10 @@ use std::{
     ops::{Deref, DerefMut},
     path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
+use tokio::{sync::oneshot, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
@@ -35,6 +36,9 @@ pub use self::{
     slot::{HOME, Slot, TREE},
 };
 
+/// How long a slot stays as it is for its task's next stage, which would only undo the way back to the base.
+const RESERVED_FOR: Duration = Duration::from_secs(1);
+
 /// The idle slots of one repo.
 pub struct Pool {
     parent: PathBuf,
@@ -44,6 +48,9 @@ pub struct Pool {
 struct Idle {
     folder: PathBuf,
     since: SystemTime,
+    task: String,
+    /// A message ends `tidying` before it has begun, and a drop lets it begin.
+    claim: Option<oneshot::Sender<()>>,
     /// `None` is a slot that could not be tidied.
     tidying: AbortOnDropHandle<Option<Slot>>,
 }
@@ -54,15 +61,20 @@ impl Pool {
     }
 
     /// Lends a slot, which afterwards goes back to `base`, whose commit the git directory `mirror` has.
-    pub async fn take<'a>(&'a self, mirror: &'a Path, base: Arc<Layout>) -> Lent<'a> {
+    pub async fn take<'a>(&'a self, task: &'a str, mirror: &'a Path, base: Arc<Layout>) -> Lent<'a> {
         // Waiting for a slot to be tidied is quicker than checking out a new one.
         let slot = loop {
-            let Some(tidying) = self.next_idle() else { break Slot::new(&self.parent) };
+            let Some(tidying) = self.next_idle(task) else { break Slot::new(&self.parent) };
             if let Ok(Some(slot)) = tidying.await {
                 break slot;
             }
         };
-        Lent { pool: self, slot: Some(slot), mirror, base }
+        Lent { pool: self, slot: Some(slot), task, mirror, base }
+    }
+
+    /// For a task that needs no worktree next.
+    pub fn release(&self, task: &str) {
+        self.idle().iter_mut().filter(|slot| slot.task == task).for_each(|slot| slot.claim = None);
     }
 
     /// The folder of each idle slot, and when it was last used.
@@ -72,14 +84,18 @@ impl Pool {
 
     /// Takes a slot out for good, unless it is lent.
     pub async fn evict(&self, folder: &Path) -> Option<Slot> {
-        let idle = self.idle().extract_if(.., |slot| slot.folder == folder).next()?;
-        idle.tidying.await.ok()?
+        let tidying = self.idle().extract_if(.., |slot| slot.folder == folder).next()?.tidying;
+        tidying.await.ok()?
     }
 
-    fn next_idle(&self) -> Option<AbortOnDropHandle<Option<Slot>>> {
+    fn next_idle(&self, task: &str) -> Option<AbortOnDropHandle<Option<Slot>>> {
         let mut idle = self.idle();
-        let ready = idle.iter().rposition(|slot| slot.tidying.is_finished()).unwrap_or(0);
-        (!idle.is_empty()).then(|| idle.remove(ready).tidying)
+        let own = idle.iter().rposition(|slot| slot.task == task);
+        let chosen = own.or_else(|| idle.iter().rposition(|slot| slot.tidying.is_finished())).unwrap_or(0);
+        let Idle { claim, tidying, .. } = (!idle.is_empty()).then(|| idle.remove(chosen))?;
+        // One that comes too late finds the slot tidied.
+        let _ = claim.filter(|_| own.is_some()).map(|claim| claim.send(()));
+        Some(tidying)
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Idle>> {
@@ -87,11 +103,12 @@ impl Pool {
     }
 }
 
-/// A slot that is tidied in the background as soon as its attempt is done with it.
+/// A slot that is tidied in the background once its task is done with it.
 pub struct Lent<'a> {
     pool: &'a Pool,
     /// Taken only when this is dropped.
     slot: Option<Slot>,
+    task: &'a str,
     mirror: &'a Path,
     base: Arc<Layout>,
 }
@@ -115,11 +132,16 @@ impl Drop for Lent<'_> {
         let Some(mut slot) = self.slot.take().filter(Slot::is_sound) else { return };
         let (mirror, base) = (self.mirror.to_owned(), self.base.clone());
         let folder = slot.folder().to_owned();
+        let (claim, claimed) = oneshot::channel();
         let tidy = async move {
+            if timeout(RESERVED_FOR, claimed).await == Ok(Ok(())) {
+                return Some(slot);
+            }
             let tidied = slot.tidy(&mirror, &base).await;
             tidied.inspect_err(|error| warn!("discarding a worktree: {error:#}")).ok().map(|()| slot)
         };
         let tidying = AbortOnDropHandle::new(tokio::spawn(tidy));
-        self.pool.idle().push(Idle { folder, since: SystemTime::now(), tidying });
+        let task = self.task.to_owned();
+        self.pool.idle().push(Idle { folder, since: SystemTime::now(), task, claim: Some(claim), tidying });
     }
 }

@@ -15,7 +15,6 @@ use super::{
     access::{Auth, Choice, Payer, bearer},
     failure,
     host::Host,
-    instructions,
     program::Program,
     stream,
 };
@@ -75,13 +74,22 @@ const SETTINGS: [(&str, &str); 7] = [
     ("BASH_MAX_TIMEOUT_MS", "3600000"),
 ];
 
+/// Each is a way in which the work under review would reach the model as if Claude Code or a person had said it.
+const FOR_REVIEWER: [&str; 3] = [
+    "CLAUDE_CODE_DISABLE_CLAUDE_MDS",
+    // An `@path` in the diff.
+    "CLAUDE_CODE_DISABLE_FILE_MENTIONS",
+    // They quote the last commits' subjects.
+    "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS",
+];
+
 fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) -> Result<Invocation, Failure> {
     let Program { path: program, mut args, read_only } = Program::find("claude", "@anthropic-ai/claude-code", host)?;
     let config = places.scratch.join(ADAPTER.kind);
     let choice = Choice::new(step, doorway, host.variable("ANTHROPIC_BASE_URL"), VENDOR)?;
     let credentials = Credentials::choose(&choice, host, doorway.time_limit)?;
 
-    let instructions = instructions::read(&places.tree.host);
+    let instructions = places.instructions();
     let instructions_file = config.join("instructions.md");
     create_private_dir(&config.host)
         .and_then(|()| fs::write(&instructions_file.host, instructions.text))
@@ -102,6 +110,7 @@ fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) ->
     args.extend(resumed.as_ref().map(|handle| format!("--resume={}", handle.id).into()));
 
     let mut env: Vec<(&str, OsString)> = SETTINGS.map(|(name, value)| (name, value.into())).into();
+    env.extend(FOR_REVIEWER.into_iter().filter(|_| step.reviews).map(|name| (name, "1".into())));
     env.push(("CLAUDE_CONFIG_DIR", config.inside.clone().into()));
     env.push(("ANTHROPIC_BASE_URL", doorway.url.clone().into()));
     let mut route = choice.route(Api::Anthropic, VENDOR_API, &credentials.headers)?;

@@ -18,11 +18,13 @@ use super::{
     access::{Auth, Choice, Payer, bearer, unusable},
     failure,
     host::Host,
-    instructions,
     program::Program,
     stream,
 };
-use crate::gateway::{Api, Route};
+use crate::{
+    disk,
+    gateway::{Api, Route},
+};
 
 pub const ADAPTER: Adapter = Adapter {
     kind: "codex",
@@ -63,6 +65,9 @@ request_max_retries = 6
 stream_max_retries = 3
 "#;
 
+const WITHHELD: &str = "The folders .agents and .codex are taken out of your worktree, which is no part of the change \
+                        under review. Read their files with `git show HEAD:PATH`.";
+
 fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) -> Result<Invocation, Failure> {
     let mut program = Program::find("codex", "@openai/codex", host)?;
     program.args.push("app-server".into());
@@ -73,7 +78,10 @@ fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) ->
     write_config(&home.host, &places.tree.inside, Some(&doorway.url), "ephemeral")
         .map_err(failure::settings_not_written)?;
 
-    let instructions = instructions::read(&places.tree.host);
+    let mut instructions = places.instructions();
+    if step.reviews && !step.writes && withhold_skills(&places.tree.host).map_err(failure::settings_not_written)? {
+        instructions.add(WITHHELD);
+    }
     let mut thread = json!({
         "model": Some(&step.model).filter(|model| !model.is_empty()),
         // Codex falls back to its defaults when it can't load its settings. Naming the provider makes that an error.
@@ -109,6 +117,14 @@ fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) ->
         route: Some(route),
         dialogue: stream::dialogue(NAME, protocol, notices),
     })
+}
+
+/// Codex loads skills from these folders even in a repo that it does not trust, and no setting stops a `$name` in the
+/// diff from calling one up. Answers whether there were any.
+fn withhold_skills(tree: &Path) -> io::Result<bool> {
+    let folders = [".agents", ".codex"].map(|name| tree.join(name));
+    let found = folders.iter().any(|folder| folder.symlink_metadata().is_ok());
+    folders.iter().try_for_each(|folder| disk::remove(folder)).map(|()| found)
 }
 
 /// Codex takes the attempt's token for an API key, whatever the gateway puts in its place.

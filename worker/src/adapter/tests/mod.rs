@@ -51,7 +51,13 @@ impl Bench {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let (url, token) = (format!("http://{}", listener.local_addr().unwrap()), "the-attempts-token".to_owned());
         let doorway = Doorway { url, token, time_limit: Duration::from_hours(1), ..Doorway::default() };
-        Self { root, places: Places { tree, home, scratch, sandboxed: false }, host, doorway, listener }
+        Self {
+            root,
+            places: Places { tree, home, scratch, sandboxed: false, instructions: None },
+            host,
+            doorway,
+            listener,
+        }
     }
 
     fn with_programs() -> Self {

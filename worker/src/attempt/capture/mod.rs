@@ -19,7 +19,7 @@ use std::{
     sync::Arc,
 };
 
-use longshore_proto::v1::{AgentEvidence, Unsaved, Work};
+use longshore_proto::v1::{AgentEvidence, Hit, Unsaved, Work};
 use tokio::sync::OnceCell;
 use tracing::instrument;
 
@@ -28,7 +28,7 @@ use self::{
     snapshot::Identity,
     survey::{GitState, Survey},
 };
-use super::{Attempt, checkouts::Checkouts, contents::Contents, start::Start, workspace::Workspace};
+use super::{Attempt, checkouts::Checkouts, contents::Contents, start::Start, watches, workspace::Workspace};
 use crate::{
     adapter::Place,
     disk::blocking,
@@ -82,6 +82,7 @@ struct Kept {
 struct Saved {
     identity: Option<Identity>,
     work: Work,
+    hits: Vec<Hit>,
     /// Pointers without their objects.
     not_saved: NotSaved,
     /// What was taken out of it.
@@ -153,6 +154,14 @@ impl<'a> Capture<'a> {
         evidence.not_saved = self.kept.not_saved.iter().take(MAX_NAMED).map(name).collect();
         evidence.work = self.kept.work.as_ref().map(|saved| saved.work.clone());
         evidence.new_base = self.start.new_base().filter(|_| evidence.work.is_some());
+    }
+
+    /// Of the commit that the last capture ended at.
+    pub async fn hits(&self) -> anyhow::Result<Vec<Hit>> {
+        match &self.kept.work {
+            Some(saved) => Ok(saved.hits.clone()),
+            None => watches::hits(self.attempt, self.start, &self.start.store, &self.start.commit).await,
+        }
     }
 
     async fn sight(&self, thorough: bool) -> Result<Sight, Fault> {

@@ -18,6 +18,7 @@ use super::{
     limits::{MAX_LFS_OBJECTS, too_large},
 };
 use crate::{
+    attempt::watches,
     disk::blocking,
     fault::Fault,
     git::{Commit, Store, lfs::Pointer},
@@ -41,7 +42,8 @@ impl Capture<'_> {
             Some(exposure) => Box::pin(search.remove(exposure, &self.stamp)).await?,
             None => head.clone(),
         };
-        let (bundle, diff) = tokio::try_join!(store.bundle(base, head), store.diff(base, head))?;
+        let hits = watches::hits(self.attempt, self.start, store, head);
+        let (bundle, diff, hits) = tokio::try_join!(store.bundle(base, head), store.diff(base, head), hits)?;
         let size = |file: &File| file.metadata().map(|metadata| metadata.len());
         let (bundle_size, diff_size) = (size(&bundle)?, size(&diff)?);
         if bundle_size.max(diff_size) > MAX_ARTIFACT_BYTES {
@@ -54,7 +56,7 @@ impl Capture<'_> {
         let (bundle_sha256, diff_sha256) =
             tokio::try_join!(parcel.add(ArtifactKind::Bundle, "", bundle), parcel.add(ArtifactKind::Diff, "", diff))?;
         let work = Work { commit: head.to_string(), bundle_sha256, diff_sha256, empty: diff_size == 0, lfs_objects };
-        Ok(Saved { identity: None, work, not_saved, exposure: exposure.map(Arc::new) })
+        Ok(Saved { identity: None, work, hits, not_saved, exposure: exposure.map(Arc::new) })
     }
 
     /// For a task that has moved to a new base or whose commits hold a secret, and so has new work even without an edit.

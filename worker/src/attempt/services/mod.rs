@@ -36,7 +36,7 @@ impl<'a> Services<'a> {
         let Self { attempt, site, optional } = self;
         let Some(mut site) = site else { return work.await };
         let (guard, stop, mut work) = (site.guard.clone(), CancellationToken::new(), pin!(work));
-        let mut surroundings = site.surroundings();
+        let mut surroundings = site.surroundings().await?;
         surroundings.set(attempt.variables());
         let service = |declared| Service::new(attempt, declared, &surroundings, &guard);
         let services: Vec<_> = attempt.source.services.iter().map(service).collect();

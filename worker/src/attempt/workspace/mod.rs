@@ -1,5 +1,6 @@
 //! A slot while an attempt has it: its commit checked out, set up, and with a git directory of its own.
 
+mod review;
 mod secrets;
 mod setup;
 
@@ -15,7 +16,7 @@ use tracing::{Instrument, info_span};
 
 use super::{Attempt, checkouts::Checkouts, contents::Contents, guard::Guard, start::Start};
 use crate::{
-    adapter::Place,
+    adapter::{Instructions, Place},
     disk::blocking,
     fault::Fault,
     gateway::{Gateway, Target},
@@ -28,7 +29,6 @@ pub struct Workspace<'a> {
     attempt: &'a Attempt<'a>,
     start: &'a Start,
     lent: Lent<'a>,
-    gateway: &'a Gateway,
     /// The hosts that its set-up used, even if it failed.
     setup_hosts: BTreeSet<Target>,
     /// What lies over the checkout.
@@ -44,6 +44,8 @@ pub struct Workspace<'a> {
     pub prepared: Arc<Manifest>,
     /// What the set-up wrote in the tree, by topmost path.
     pub setup_output: Arc<[PathBuf]>,
+    /// For a reviewer: the base's, in place of those in the tree.
+    pub instructions: Option<Instructions>,
 }
 
 #[derive(Clone)]
@@ -73,7 +75,10 @@ impl<'a> Workspace<'a> {
             Some(Layer::Own(result)) => {
                 twin.check_out_and(move |root, files| result.apply(root, files, |_| false)).await?;
             }
-            None => twin.check_out(None).await?,
+            None => {
+                twin.seed.clone_from(&self.seed);
+                twin.prepare_without_setup().await?;
+            }
         }
         Ok(twin)
     }
@@ -86,14 +91,14 @@ impl<'a> Workspace<'a> {
         guard: Guard,
     ) -> Result<Self, Fault> {
         let (sandbox, mirror) = (&attempt.worker.sandbox, start.repo.mirror.directory());
-        let take = async { Ok::<_, Fault>(start.repo.worktrees.take(mirror, contents.base_layout.clone()).await) };
+        let take = start.repo.worktrees.take(&attempt.lease.task_id, mirror, contents.base_layout.clone());
+        let take = async { Ok::<_, Fault>(take.await) };
         let lent = attempt.limit.within(take).await?;
         let [tree, home] = [TREE, HOME].map(|name| sandbox.place(lent.root().join(name), name));
         Ok(Self {
             attempt,
             start,
             lent,
-            gateway: attempt.gateway().await?,
             setup_hosts: BTreeSet::new(),
             layer: None,
             seed: None,
@@ -104,6 +109,7 @@ impl<'a> Workspace<'a> {
             checkouts,
             prepared: Arc::default(),
             setup_output: Arc::default(),
+            instructions: None,
         })
     }
 
@@ -116,8 +122,8 @@ impl<'a> Workspace<'a> {
     }
 
     /// What every program of the repo's or the agent's gets.
-    pub fn surroundings(&self) -> Launch {
-        self.surroundings_behind(self.gateway)
+    pub async fn surroundings(&self) -> Result<Launch, Fault> {
+        Ok(self.surroundings_behind(self.attempt.gateway().await?))
     }
 
     fn surroundings_behind(&self, gateway: &Gateway) -> Launch {

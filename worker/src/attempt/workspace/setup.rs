@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// What the set-up of a task's commits takes from that of its base.
-struct OfBase {
+pub(super) struct OfBase {
     hosts: BTreeSet<Target>,
     /// `None` if it failed.
     result: Option<Arc<SetupResult>>,
@@ -26,19 +26,7 @@ impl Workspace<'_> {
     #[instrument(skip_all)]
     pub async fn prepare(&mut self) -> Result<(), Fault> {
         let (attempt, start) = (self.attempt, self.start);
-        if attempt.source.setup.trim().is_empty() {
-            return self.check_out(None).await;
-        }
-        // Another task's work gets no secret as a base either, and its result serves only that base.
-        let stacked = attempt.source.chosen_base && start.store.is_a_tasks(&start.base.commit).await?;
-        let only_for = if stacked { start.base.commit.as_str() } else { "" };
-        let recipe = Recipe {
-            command: attempt.source.setup.clone(),
-            env: attempt.source.env.clone(),
-            keys: attempt.source.cache_keys.clone(),
-            scope: attempt.source.setup_scope.clone() + only_for,
-            tree: self.tree.inside.clone(),
-        };
+        let Some((recipe, stacked)) = self.recipe().await? else { return self.check_out(None).await };
         let setups = &start.repo.setups;
         let look = async {
             match setups.find(&recipe, &start.store, &start.commit).await? {
@@ -60,6 +48,25 @@ impl Workspace<'_> {
             }
             None => Box::pin(self.set_up(recipe, stacked)).await,
         }
+    }
+
+    /// With whether the base is another task's work. `None` where the repo has no set-up.
+    pub(super) async fn recipe(&self) -> Result<Option<(Recipe, bool)>, Fault> {
+        let (source, start) = (self.attempt.source, self.start);
+        if source.setup.trim().is_empty() {
+            return Ok(None);
+        }
+        // Another task's work gets no secret as a base either, and its result serves only that base.
+        let stacked = source.chosen_base && start.store.is_a_tasks(&start.base.commit).await?;
+        let only_for = if stacked { start.base.commit.as_str() } else { "" };
+        let recipe = Recipe {
+            command: source.setup.clone(),
+            env: source.env.clone(),
+            keys: source.cache_keys.clone(),
+            scope: source.setup_scope.clone() + only_for,
+            tree: self.tree.inside.clone(),
+        };
+        Ok(Some((recipe, stacked)))
     }
 
     #[instrument(name = "setup", skip_all)]
@@ -122,7 +129,7 @@ impl Workspace<'_> {
     }
 
     /// A worker that has not seen the base's set-up run runs it now.
-    async fn of_base(&self, recipe: &Recipe) -> Result<OfBase, Fault> {
+    pub(super) async fn of_base(&self, recipe: &Recipe) -> Result<OfBase, Fault> {
         let (attempt, start) = (self.attempt, self.start);
         if let Some(Reuse { result, .. }) = start.repo.setups.find(recipe, &start.store, &start.base.commit).await? {
             return Ok(OfBase { hosts: result.hosts.clone(), result: Some(result) });

@@ -97,6 +97,12 @@ impl Spool {
         Parcel::new(self.clone())
     }
 
+    /// Gives a file that a parcel holds a second name, which outlasts the spool.
+    pub async fn link(&self, sha256: &str, to: &Path) -> io::Result<()> {
+        let (from, to) = (self.folder().join(sha256), to.to_owned());
+        blocking(move || fs::create_dir_all(to.with_file_name("")).and_then(|()| fs::hard_link(from, to))).await
+    }
+
     pub(super) fn checkpoints(&self) -> watch::Receiver<Option<Arc<Packed>>> {
         self.0.newest.subscribe()
     }

@@ -114,5 +114,10 @@ pub(super) fn named_by(result: &AttemptResult) -> Vec<UploadHeader> {
     if let Some(conversation) = agent(result).and_then(|agent| agent.conversation.as_ref()) {
         files.extend(conversation.parts.iter().map(|part| file(ArtifactKind::Conversation, "", part)));
     }
+    files.extend(agent(result).map(|agent| file(ArtifactKind::Document, "", &agent.document_sha256)));
+    if let Some(Evidence::Command(checks)) = &result.evidence {
+        files.extend(checks.results.iter().map(|check| file(ArtifactKind::Tests, &check.name, &check.tests_sha256)));
+    }
+    files.retain(|file| !file.sha256.is_empty());
     files
 }

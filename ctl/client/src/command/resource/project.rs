@@ -28,6 +28,9 @@ pub struct Layer {
     /// A label that a worker must have; may be repeated
     #[arg(long, value_name = "NAME=VALUE")]
     worker_label: Vec<Pair>,
+    /// What a change to these paths takes: allow, approve or block, such as 'migrations/**=block'; may be repeated
+    #[arg(long, value_name = "PATTERN=RULE")]
+    protect: Vec<Pair>,
     /// Text that is added to every agent's prompt
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "instructions_file")]
     instructions: Option<String>,
@@ -70,6 +73,7 @@ impl Layer {
         document.put_each("env", None, self.env);
         self.allow_host.iter().for_each(|host| document.put(&["allow_hosts", host], Some(true)));
         document.put_each("worker_labels", None, self.worker_label);
+        document.put_each("protected_paths", None, self.protect);
         let from_file = self.instructions_file.map(|file| input::read("instructions", &file)).transpose()?;
         document.put(&["instructions"], from_file.or(self.instructions));
         document.put(&["branch_template"], self.branch_template);

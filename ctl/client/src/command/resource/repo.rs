@@ -51,6 +51,15 @@ pub struct Repo {
     /// The longest that a check may take, such as test=20m; may be repeated
     #[arg(long, value_name = "NAME=DURATION")]
     check_timeout: Vec<Pair>,
+    /// The JUnit XML files that a check writes, such as 'test=reports/*.xml', or `test=` for none; may be repeated
+    #[arg(long, value_name = "NAME=PATTERN")]
+    check_junit: Vec<Pair>,
+    /// Run a check only if a file that matches has changed; may be repeated, and replaces that check's list
+    #[arg(long, value_name = "NAME=PATTERN")]
+    check_path: Vec<Pair>,
+    /// How often a check is run again after a failure, such as test=2; may be repeated
+    #[arg(long, value_name = "NAME=N")]
+    check_retries: Vec<Pair>,
     /// A variable for the set-up alone, whose value a secret holds; may be repeated
     #[arg(long, value_name = "VAR=SECRET")]
     setup_secret: Vec<Pair>,
@@ -116,6 +125,21 @@ impl Kind for Repo {
             document.put_each(field, Some("command"), entries);
         }
         document.put_each("checks", Some("timeout"), self.check_timeout);
+        for Pair(name, pattern) in self.check_junit {
+            // An empty value removes it, as an empty path does the list.
+            document.put(&["checks", &name, "junit"], Some(Some(pattern).filter(|it| !it.is_empty())));
+        }
+        for Pair(name, _) in &self.check_path {
+            let own = self.check_path.iter().filter(|pair| pair.0 == *name).map(|pair| pair.1.as_str());
+            document.put(&["checks", name, "paths"], Some(own.filter(|it| !it.is_empty()).collect::<Vec<_>>()));
+        }
+        for Pair(name, count) in self.check_retries {
+            let count: u32 = count.trim().parse().map_err(|_| {
+                Problem::invalid(format!("{count:?} is not a number of retries"))
+                    .hint(format!("write it as --check-retries {name}=2"))
+            })?;
+            document.put(&["checks", &name, "retries"], Some(count));
+        }
         document.put_each("services", Some("ready"), self.service_ready);
         document.put_each("services", Some("ready_timeout"), self.service_ready_timeout);
         document.put_each("setup_secrets", None, self.setup_secret);
