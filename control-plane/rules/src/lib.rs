@@ -8,6 +8,7 @@ pub mod contract;
 pub mod dispatch;
 pub mod enqueue;
 pub mod expiry;
+pub mod forge;
 pub mod ids;
 pub mod judge;
 pub mod paths;

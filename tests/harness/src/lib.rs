@@ -6,6 +6,7 @@
 mod cli;
 mod collector;
 mod fleet;
+pub mod forge;
 mod git_server;
 mod laptop;
 pub mod model;

@@ -1,0 +1,107 @@
+//! Reading what a forge answered: its data, its refusal, and its limits.
+
+use std::{fmt::Display, time::Duration};
+
+use bytes::Bytes;
+use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
+use longshore_rules::text;
+use reqwest::{StatusCode, header::HeaderMap};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::Url;
+
+use crate::{Error, Result};
+
+/// What GitHub asks for when it names no time.
+const DEFAULT_PAUSE: Duration = Duration::from_secs(60);
+/// No forge's window is longer, so one wrong header stops a connection no longer than this.
+const MAX_PAUSE: Duration = Duration::from_secs(3600);
+
+#[derive(Clone)]
+pub struct Answer {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+impl Answer {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_slice(&self.body).map_err(unreadable)
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    /// This body, with the headers that came with the "not modified".
+    pub(super) fn revalidated(mut self, fresh: Self) -> Self {
+        self.headers.extend(fresh.headers);
+        self
+    }
+
+    /// How long the forge wants to be left alone, also when this request was its last success.
+    pub(super) fn pause(&self) -> Option<Duration> {
+        let limit = |name: &str| -> Option<i64> {
+            self.header(&format!("x-ratelimit-{name}")).or(self.header(&format!("ratelimit-{name}")))?.parse().ok()
+        };
+        let date = |text: &str| Some(DateTimeParser::new().parse_timestamp(text).ok()?.as_second());
+        // The forge's own clock, since ours may differ.
+        let now = self.header("date").and_then(date).unwrap_or_else(|| Timestamp::now().as_second());
+        let asked = self.header("retry-after").filter(|_| matches!(self.status.as_u16(), 403 | 429 | 503));
+        let asked = asked.and_then(|text| text.parse().ok().or_else(|| Some(date(text)? - now)));
+        let spent = limit("remaining") == Some(0);
+        let told = self.status == StatusCode::TOO_MANY_REQUESTS
+            || (self.status == StatusCode::FORBIDDEN && self.message().to_lowercase().contains("rate limit"));
+        match asked.or(limit("reset").filter(|_| spent).map(|reset| reset.saturating_sub(now))) {
+            Some(seconds) => Some(Duration::from_secs(seconds.max(1).unsigned_abs()).min(MAX_PAUSE)),
+            None => (spent || told).then_some(DEFAULT_PAUSE),
+        }
+    }
+
+    pub(super) fn failure(&self, url: &Url, token: Option<&str>) -> Error {
+        let message = match token.filter(|token| !token.is_empty()) {
+            Some(token) => self.message().replace(token, "***"),
+            None => self.message(),
+        };
+        let message = text::line(&message, 500);
+        match (self.status.as_u16(), self.pause()) {
+            (403 | 429, Some(wait)) => Error::RateLimited { wait },
+            (401, _) => Error::BadCredentials(message),
+            (404 | 410, _) => Error::NotFound(url.path().to_owned()),
+            (408 | 500.., _) => Error::Transient(message),
+            (status, _) => Error::Refused { status, message },
+        }
+    }
+
+    /// Every text under the keys where forges explain themselves, or else the status.
+    fn message(&self) -> String {
+        let body: Value = self.json().unwrap_or_default();
+        let said: Vec<_> =
+            ["message", "errors", "error", "error_description"].iter().flat_map(|key| texts(&body[key])).collect();
+        if said.is_empty() { self.status.to_string() } else { said.join("; ") }
+    }
+}
+
+fn texts(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) if !text.is_empty() => vec![text],
+        Value::Array(list) => list.iter().flat_map(texts).collect(),
+        Value::Object(map) => map.get("message").map_or_else(|| map.values().flat_map(texts).collect(), texts),
+        _ => Vec::new(),
+    }
+}
+
+/// Decodes each item alone, and leaves out a null or one that does not fit. So where a missing item would
+/// mislead, as a failed check's would, `T` should make every field optional.
+pub fn items<T: DeserializeOwned>(list: Vec<Value>) -> Vec<T> {
+    let decode = |item| {
+        serde_json::from_value(item)
+            .inspect_err(|error| tracing::warn!("left out an item of a forge's list: {error}"))
+            .ok()
+    };
+    list.into_iter().filter(|item| !item.is_null()).filter_map(decode).collect()
+}
+
+pub(super) fn unreadable(why: impl Display) -> Error {
+    Error::Transient(format!("its answer cannot be read: {}", text::line(&why.to_string(), 200)))
+}

@@ -1,0 +1,53 @@
+//! Lists that come in pages.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::Url;
+
+use super::{Answer, Request, answer, items};
+use crate::{Error, Result};
+
+const MAX_PAGES: usize = 200;
+
+impl Request<'_> {
+    /// Every page of a list, decoded by [`items`]. A list that cannot be read to its end is an error.
+    pub async fn all<T: DeserializeOwned>(self) -> Result<Vec<T>> {
+        self.all_at("").await
+    }
+
+    /// As [`Self::all`], for a list at a JSON pointer in each page, such as `/check_runs`.
+    pub async fn all_at<T: DeserializeOwned>(self, pointer: &str) -> Result<Vec<T>> {
+        let (parameter, size) = self.http.dialect.page;
+        let first = self.query(parameter, size);
+        let (mut request, mut list, mut previous) = (first.clone(), Vec::new(), None);
+        for number in 1..=MAX_PAGES {
+            let answer = request.clone().send().await?;
+            // Some lists ignore paging, and come whole each time.
+            if previous.replace(answer.body.clone()).is_some_and(|previous| previous == answer.body) {
+                return Ok(items(list));
+            }
+            let page = match answer.json::<Value>()?.pointer_mut(pointer).map(Value::take) {
+                Some(Value::Array(page)) => page,
+                Some(Value::Null) => Vec::new(),
+                _ => return Err(answer::unreadable("it is not a list")),
+            };
+            let total = answer.header("x-total-count").and_then(|total| total.parse::<usize>().ok());
+            // A full page that was "not modified" may have gained a successor, and Gitea links only some lists.
+            let more = !page.is_empty() && total.map_or(page.len() == size, |total| list.len() + page.len() < total);
+            list.extend(page);
+            match next_link(&answer) {
+                // Only the query is taken, so a link leads to no other host, and a forge need not know its address.
+                Some(link) => request.url.set_query(link.query()),
+                None if more => request = first.clone().query("page", number + 1),
+                None => return Ok(items(list)),
+            }
+        }
+        Err(Error::Transient(format!("{} has more than {MAX_PAGES} pages", first.url.path())))
+    }
+}
+
+fn next_link(answer: &Answer) -> Option<Url> {
+    let links = answer.header("link")?.split('<').filter_map(|link| link.split_once('>'));
+    let (target, _) = links.into_iter().find(|(_, parameters)| parameters.contains("rel=\"next\""))?;
+    Url::parse(target).ok()
+}

@@ -1,0 +1,36 @@
+//! One interface to the pull requests of GitHub, GitLab and Gitea.
+//!
+//! [`connect`] gives a [`Forge`], and that a [`ForgeRepo`]. No call is retried here: the caller reads the
+//! current state again, and so never repeats a write that had gone through.
+
+mod budget;
+mod error;
+mod gitea;
+pub mod http;
+mod interface;
+pub mod webhook;
+
+use std::sync::Arc;
+
+pub use budget::{Budget, Unlimited, Usage};
+pub use error::{Error, Result};
+pub use interface::{Forge, ForgeRepo, GitCredential, Merged};
+use longshore_rules::forge::{ForgeKind, Site};
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Credentials {
+    Token(String),
+    /// A GitHub App's id, and its private key in PEM.
+    App {
+        id: u64,
+        key: String,
+    },
+}
+
+/// Sends nothing yet. The client remembers answers and tokens, so keep it while the settings stay the same.
+pub fn connect(site: &Site, credentials: Credentials, budget: Arc<dyn Budget>) -> Result<Arc<dyn Forge>> {
+    match (site.kind, credentials) {
+        (ForgeKind::Gitea, Credentials::Token(token)) => Ok(Arc::new(gitea::Gitea::new(&site.url, token, budget)?)),
+        _ => Err(Error::BadCredentials("this kind of forge takes no such credentials".into())),
+    }
+}
