@@ -5,7 +5,13 @@ use std::env;
 use clap::{ArgMatches, Command};
 
 /// The commands whose last argument is free text, and that argument.
-const FREE_TEXT: [(&[&str], &str); 3] = [(&["run"], "words"), (&["answer"], "text"), (&["task", "send"], "message")];
+const FREE_TEXT: [(&[&str], &str); 5] = [
+    (&["inbox", "reply"], "text"),
+    (&["inbox", "escalate"], "question"),
+    (&["run"], "words"),
+    (&["answer"], "text"),
+    (&["task", "send"], "message"),
+];
 
 /// Reads this process's arguments.
 pub fn parse(command: fn() -> Command) -> clap::error::Result<ArgMatches> {

@@ -17,6 +17,7 @@ mod failover;
 mod gates;
 mod gateway;
 mod identity;
+mod inbox;
 mod isolation;
 mod lab;
 mod lfs;

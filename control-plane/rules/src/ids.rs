@@ -14,6 +14,10 @@ pub struct TaskId(pub Uuid);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct AttemptId(pub Uuid);
 
+/// The fence for everything done under a claim on an item of the inbox.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ClaimId(pub Uuid);
+
 /// A task's short number, shown as `ls-42`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TaskNumber(pub i64);

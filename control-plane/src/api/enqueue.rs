@@ -50,6 +50,7 @@ pub async fn succeed(
             brief: brief.unwrap_or_default(),
             digest: record.brief_digest.clone(),
             title: Some(record.title.clone()),
+            draft: false,
             chosen: settings.chosen.clone(),
             priority: record.priority,
             tags: record.tags.clone(),
@@ -102,7 +103,7 @@ async fn create(api: &Api, deed: Deed, admitted: Result<(Admitted, Option<Predec
     api.task_view(&record, ROSTER_AGE).await
 }
 
-async fn admit(api: &Api, caller: &Caller, request: enqueue::Request) -> Result<Admitted> {
+pub async fn admit(api: &Api, caller: &Caller, request: enqueue::Request) -> Result<Admitted> {
     let repo = request.repo.as_deref().map(|repo| storable("the repo's name", repo)).transpose()?;
     let workflow = request.chosen.workflow.as_deref().map(|name| storable("the workflow's name", name)).transpose()?;
     let db = api.store.get().await?;
@@ -122,7 +123,7 @@ async fn admit(api: &Api, caller: &Caller, request: enqueue::Request) -> Result<
     Ok(admitted)
 }
 
-fn read(caller: &Caller, request: wire::EnqueueRequest) -> Result<enqueue::Request> {
+pub fn read(caller: &Caller, request: wire::EnqueueRequest) -> Result<enqueue::Request> {
     let wire::EnqueueRequest { workflow, agent, reviewer, model, base_branch, base_commit, .. } = request;
     let workflow_file = request.workflow_file.map(|file| WorkflowFile { name: file.name, text: file.text });
     let contract = contract::read(request.contract.unwrap_or_default())?;
@@ -135,6 +136,7 @@ fn read(caller: &Caller, request: wire::EnqueueRequest) -> Result<enqueue::Reque
         digest: digest.unwrap_or_else(|| digest::sha256(request.brief.as_bytes())),
         brief: request.brief,
         title: request.title,
+        draft: request.draft,
         chosen: Choices { workflow, workflow_file, agent, reviewer, model, base_branch, base_commit, contract, limits },
         priority: request.priority,
         tags: request.tags,

@@ -94,6 +94,6 @@ impl Told {
                 link.send(Body::Steer(Steer { attempt_id: attempt.0.to_string(), number: message.number, text }));
             }
         }
-        Ok(task.paused_by.as_ref().map(|by| format!("{by} paused the task")))
+        Ok(task.halt())
     }
 }

@@ -1,4 +1,4 @@
-//! Seeing what is owed, and reviving a dead letter.
+//! Seeing what is owed, and reviving or dropping a dead letter.
 
 use longshore_proto::v1::{
     ListOutboxResponse, OutboxItem, RetryOutboxItemRequest, outbox_service_server::OutboxService,
@@ -25,6 +25,27 @@ impl OutboxService for Api {
     async fn retry_outbox_item(&self, request: Request<RetryOutboxItemRequest>) -> Answer<OutboxItem> {
         self.call(Access::Admin, request, |caller, request| retry(self, caller, request)).await
     }
+
+    async fn drop_outbox_item(&self, request: Request<RetryOutboxItemRequest>) -> Answer<OutboxItem> {
+        self.call(Access::Admin, request, |caller, request| discard(self, caller, request)).await
+    }
+}
+
+async fn discard(api: &Api, caller: Caller, request: RetryOutboxItemRequest) -> Result<OutboxItem> {
+    let (id, mut client) = (request.id, api.store.get().await?);
+    let db = client.transaction().await?;
+    let work = async {
+        match (outbox::undelivered(&db, Some(id), None).await?.pop(), outbox::delete_dead(&db, id).await?) {
+            (Some(item), true) => Ok(item),
+            _ => Err(Problem::not_found(format!("the outbox has no dead letter {id}"))
+                .hint("`longshore inbox --all --kind dead_letter` shows them")
+                .into()),
+        }
+    };
+    let deed = caller.deed(&request.idempotency_key, &request)?.on(format!("outbox item {id}"));
+    let item = request::once(&db, deed, work).await?;
+    db.commit().await?;
+    Ok(item)
 }
 
 async fn retry(api: &Api, caller: Caller, request: RetryOutboxItemRequest) -> Result<OutboxItem> {

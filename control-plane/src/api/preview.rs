@@ -18,7 +18,7 @@ use crate::error::Result;
 
 pub async fn of(api: &Api, admitted: Admitted) -> Result<wire::Preview> {
     let (settings, number) = (&admitted.settings, TaskNumber(0));
-    let facts = Facts { settings, retry_delay: Duration::ZERO };
+    let facts = Facts { settings, retry_delay: Duration::ZERO, now: Default::default() };
     let task = task::start(number, admitted.target(number), &settings.workflow, facts).task;
     let (is_queued, brief) = (task.state() == State::Queued, Brief { title: &admitted.title, text: &admitted.brief });
     let prompt = match is_queued.then(|| Step::resolve(&task, settings, brief)).transpose()? {

@@ -69,7 +69,7 @@ async fn delete(
 
     let what = format!("{} and {}", text::count(artifacts as usize, "artifact"), text::count(logs as usize, "log"));
     let purge = Purge { what, gone, notes: only.is_none_or(|kind| kind == ArtifactKind::Report) };
-    let facts = Facts { settings: &record.settings, retry_delay: Duration::ZERO };
+    let facts = Facts { settings: &record.settings, retry_delay: Duration::ZERO, now: store::now(db).await? };
     let decision = task::decide(&record.machine, &record.settings.workflow, facts, Input::Purge(purge))?;
     let mut message = String::new();
     for event in decision.events {

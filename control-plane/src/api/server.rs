@@ -6,11 +6,11 @@ use futures::Stream;
 use longshore_proto::v1::{
     artifact_service_server::ArtifactServiceServer, audit_service_server::AuditServiceServer,
     config_service_server::ConfigServiceServer, identity_service_server::IdentityServiceServer,
-    lease_service_server::LeaseServiceServer, log_service_server::LogServiceServer,
-    outbox_service_server::OutboxServiceServer, queue_service_server::QueueServiceServer,
-    resource_service_server::ResourceServiceServer, secret_service_server::SecretServiceServer,
-    status_service_server::StatusServiceServer, task_service_server::TaskServiceServer,
-    worker_service_server::WorkerServiceServer,
+    inbox_service_server::InboxServiceServer, lease_service_server::LeaseServiceServer,
+    log_service_server::LogServiceServer, outbox_service_server::OutboxServiceServer,
+    queue_service_server::QueueServiceServer, resource_service_server::ResourceServiceServer,
+    secret_service_server::SecretServiceServer, status_service_server::StatusServiceServer,
+    task_service_server::TaskServiceServer, worker_service_server::WorkerServiceServer,
 };
 use longshore_runtime::telemetry;
 use tonic::{service::interceptor::InterceptedService, transport::Server};
@@ -55,6 +55,7 @@ pub async fn serve(
         .add_service(AuditServiceServer::new(api.clone()))
         .add_service(ConfigServiceServer::new(api.clone()))
         .add_service(IdentityServiceServer::new(api.clone()).max_decoding_message_size(64 << 10))
+        .add_service(InboxServiceServer::new(api.clone()))
         .add_service(LeaseServiceServer::new(api.clone()))
         .add_service(LogServiceServer::new(api.clone()))
         .add_service(OutboxServiceServer::new(api.clone()))

@@ -1,6 +1,6 @@
 //! The deployment at a glance.
 
-use longshore_proto::v1::{DeploymentStatus, Diagnosis, status_service_server::StatusService};
+use longshore_proto::v1::{DeploymentStatus, Diagnosis, Role, status_service_server::StatusService};
 use longshore_rules::task::State;
 use tonic::Request;
 
@@ -26,13 +26,16 @@ impl StatusService for Api {
 
 async fn status(api: &Api, caller: Caller) -> Result<DeploymentStatus> {
     let db = api.store.get().await?;
-    let (mut tasks, mut workers, (outbox_pending, outbox_dead), pauses) = tokio::try_join!(
+    let (mut tasks, mut workers, (outbox_pending, outbox_dead), pauses, (inbox, inbox_mine)) = tokio::try_join!(
         store::task::count_unfinished(&db, caller.scope()),
         store::worker::list(&db, api.lease_time, caller.scope()),
         store::outbox::count(&db, caller.scope()),
         store::pause::list(&db, caller.scope()),
+        store::inbox::count(&db, caller.scope(), &caller.name, caller.role() == Role::Admin),
     )?;
-    for state in [State::Waiting, State::Queued, State::Running, State::NeedsInput, State::Paused, State::PrOpen] {
+    for state in
+        [State::Draft, State::Waiting, State::Queued, State::Running, State::NeedsInput, State::Paused, State::PrOpen]
+    {
         tasks.entry(state.to_string()).or_default();
     }
     workers.retain(|worker| worker.connected);
@@ -47,5 +50,7 @@ async fn status(api: &Api, caller: Caller) -> Result<DeploymentStatus> {
         outbox_pending,
         outbox_dead,
         pauses,
+        inbox,
+        inbox_mine,
     })
 }

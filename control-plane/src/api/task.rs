@@ -10,7 +10,7 @@ use tonic::Request;
 use super::{
     Access, Answer, Api, Caller, Feed, age, enqueue, page_size, storable,
     task_change::{self, change},
-    task_view, task_wait,
+    task_edit, task_view, task_wait,
 };
 use crate::{
     error::Result,
@@ -69,20 +69,41 @@ impl TaskService for Api {
         .await
     }
 
-    async fn answer_task(&self, request: Request<wire::TellTaskRequest>) -> Answer<wire::Task> {
-        self.call(Access::Tasks, request, |caller, request| async move {
-            let deed = caller.deed(&request.idempotency_key, &request)?;
-            change(self, caller, deed, &request.task, Input::Answer { text: request.text }).await
-        })
-        .await
+    async fn answer_task(&self, request: Request<wire::AnswerTaskRequest>) -> Answer<wire::Task> {
+        self.call(Access::Tasks, request, |caller, request| task_wait::answer(self, caller, request)).await
     }
 
     async fn approve_task(&self, request: Request<wire::ApproveTaskRequest>) -> Answer<wire::Task> {
         self.call(Access::Tasks, request, |caller, request| task_wait::approve(self, caller, request)).await
     }
 
-    async fn reject_task(&self, request: Request<wire::TellTaskRequest>) -> Answer<wire::Task> {
+    async fn reject_task(&self, request: Request<wire::AnswerTaskRequest>) -> Answer<wire::Task> {
         self.call(Access::Tasks, request, |caller, request| task_wait::reject(self, caller, request)).await
+    }
+
+    async fn dismiss_task(&self, request: Request<wire::DismissTaskRequest>) -> Answer<wire::Task> {
+        self.call(Access::Tasks, request, |caller, request| task_wait::dismiss(self, caller, request)).await
+    }
+
+    async fn start_task(&self, request: Request<wire::StartTaskRequest>) -> Answer<wire::Task> {
+        self.call(Access::Tasks, request, |caller, request| task_edit::start(self, caller, request)).await
+    }
+
+    async fn get_task_source(&self, request: Request<wire::GetTaskRequest>) -> Answer<wire::TaskSource> {
+        self.call(Access::Read, request, |caller, request| task_edit::source(self, caller, request)).await
+    }
+
+    async fn edit_task(&self, request: Request<wire::EditTaskRequest>) -> Answer<wire::Task> {
+        self.call(Access::Tasks, request, |caller, request| task_edit::edit(self, caller, request)).await
+    }
+
+    async fn finish_task(&self, request: Request<wire::ChangeTaskRequest>) -> Answer<wire::Task> {
+        self.call(Access::Tasks, request, |caller, request| async move {
+            let deed = caller.deed(&request.idempotency_key, &request)?;
+            let input = Input::CallDone { by: caller.name.clone() };
+            change(self, caller, deed, &request.task, input).await
+        })
+        .await
     }
 
     async fn send_to_task(&self, request: Request<wire::TellTaskRequest>) -> Answer<wire::Task> {
@@ -173,9 +194,10 @@ async fn watch(api: &Api, caller: Caller, request: wire::GetTaskRequest) -> Resu
         loop {
             let record = store::task::get(&api.store.get().await?, id).await?;
             let task = api.task_view(&record, Duration::ZERO).await?;
-            // A checkpoint that grows older is no change.
+            // Growing older is no change.
             let checkpoint = task.checkpoint.clone().map(|it| wire::LastCheckpoint { age_seconds: 0, ..it });
-            let now = Some(wire::Task { checkpoint, ..task.clone() });
+            let inbox = task.inbox.clone().map(|it| wire::InboxItem { age_seconds: 0, ..it });
+            let now = Some(wire::Task { checkpoint, inbox, ..task.clone() });
             if last != now {
                 last = now;
                 sink.send(task).await;

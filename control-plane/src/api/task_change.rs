@@ -71,6 +71,6 @@ pub async fn delete(api: &Api, caller: Caller, request: wire::ChangeTaskRequest)
     Ok(deleted)
 }
 
-async fn submit(api: &Api, deed: Deed, job: Job) -> Result<wire::Task> {
+pub async fn submit(api: &Api, deed: Deed, job: Job) -> Result<wire::Task> {
     api.task_view(&*api.engine.submit(job, deed).await?, Duration::ZERO).await
 }

@@ -10,7 +10,7 @@ use longshore_rules::{
     task::{Outcome, Standing, State, Task, Unsaved},
 };
 
-use super::{Api, judged_view, roster::Roster};
+use super::{Api, inbox_view, judged_view, roster::Roster};
 use crate::{
     error::Result,
     store::{self, attempt::wire_usage, task::Record, wire_time},
@@ -21,8 +21,8 @@ impl Api {
     pub(super) async fn task_views(&self, records: &[Record], roster_age: Duration) -> Result<Vec<wire::Task>> {
         let active = records.iter().any(|record| matches!(record.machine.state(), State::Queued | State::Running));
         let roster = if active { self.roster(roster_age).await? } else { Arc::default() };
-        let checkpointed = records.iter().any(|record| record.checkpointed_at.is_some());
-        let now = if checkpointed { store::now(&self.store.get().await?).await? } else { Timestamp::MIN };
+        let ages = records.iter().any(|record| record.checkpointed_at.is_some() || record.machine.inbox.is_some());
+        let now = if ages { store::now(&self.store.get().await?).await? } else { Timestamp::MIN };
         let begun: Vec<_> = records.iter().filter(|it| it.machine.attempt_count() > 0).map(|it| it.id).collect();
         let mut attempts: HashMap<_, Vec<_>> = HashMap::new();
         if !begun.is_empty() {
@@ -60,6 +60,8 @@ fn task(record: &Record, roster: &Roster, attempts: Vec<wire::Attempt>, now: Tim
         reason,
         hint,
         waiting_on,
+        inbox: inbox_view::item(record, now),
+        halting: task.halt().is_some(),
         branch: task.target.branch.clone(),
         pushed: task.target.tip.is_some(),
         head: commit.clone().filter(|_| task.head.is_some()),
@@ -141,6 +143,7 @@ fn standing(record: &Record, roster: &Roster) -> (String, Option<String>, Option
 
 fn state(state: State) -> wire::TaskState {
     match state {
+        State::Draft => wire::TaskState::Draft,
         State::Waiting => wire::TaskState::Waiting,
         State::Queued => wire::TaskState::Queued,
         State::Running => wire::TaskState::Running,

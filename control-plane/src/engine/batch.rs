@@ -24,7 +24,7 @@ use crate::{
 };
 
 pub struct Batch<'a> {
-    now: Timestamp,
+    pub now: Timestamp,
     retry_delay: Duration,
     pub changes: Changes<'a>,
 }
@@ -39,7 +39,7 @@ impl<'a> Batch<'a> {
             let named =
                 submissions.iter().zip(&found).filter_map(|(it, (earlier, _))| match (&it.job, &it.key, earlier) {
                     (_, Some(key), Some(earlier)) => key.repeats(earlier).ok(),
-                    (Job::Change { task, .. }, ..) => Some(*task),
+                    (Job::Change { task, .. } | Job::Start { task, .. } | Job::Edit { task, .. }, ..) => Some(*task),
                     (Job::Create { predecessor, .. }, ..) => predecessor.map(|it| it.task),
                     _ => None,
                 });
@@ -84,9 +84,13 @@ impl<'a> Batch<'a> {
         self.changes.records.get(&task).map(|(record, _)| record)
     }
 
-    /// The brief of a task that this batch made.
+    /// The brief of a task that this batch made or edited.
     pub fn brief(&self, task: TaskId) -> Option<&'a str> {
-        self.changes.briefs.get(&task).copied()
+        self.changes.briefs.get(&task).or(self.changes.new_briefs.get(&task)).copied()
+    }
+
+    pub fn facts<'s>(&self, settings: &'s Settings) -> Facts<'s> {
+        Facts { settings, retry_delay: self.retry_delay, now: self.now }
     }
 
     pub fn ready(&self) -> impl Iterator<Item = &Record> {
@@ -112,6 +116,8 @@ impl<'a> Batch<'a> {
             Job::Change { task, actor, input, limits: Some(limits) } => {
                 self.apply_with_limits(*task, actor, input.clone(), *limits)
             }
+            Job::Start { task, actor, digest } => self.start(*task, actor, digest.as_deref()),
+            Job::Edit { task, actor, edit } => self.edit(*task, actor, edit),
             Job::Checkpoint { lease, checkpoint } => {
                 self.apply(holder(lease)?, &lease.worker, Input::Checkpoint(lease.clone(), checkpoint.clone()))
             }
@@ -146,8 +152,8 @@ impl<'a> Batch<'a> {
         traceparent: Option<String>,
         predecessor: Option<Predecessor>,
     ) -> Result<TaskId> {
-        let facts = Facts { settings, retry_delay: self.retry_delay };
-        let mut decision = task::start(number, admitted.target(number), &settings.workflow, facts);
+        let begin = if admitted.draft { task::draft } else { task::start };
+        let mut decision = begin(number, admitted.target(number), &settings.workflow, self.facts(settings));
         let by = &admitted.submitter;
         if let Some(Predecessor { task, retargeted }) = predecessor {
             self.apply(task, by, Input::Supersede { by: by.clone(), successor: number, retargeted })?;
@@ -180,8 +186,7 @@ impl<'a> Batch<'a> {
         let Record { machine, settings, traceparent, .. } = self.record(task).ok_or_else(out_of_reach)?;
         let span = tracing::info_span!("task.decide", task = machine.number.0, state = tracing::field::Empty);
         telemetry::continue_trace(&span, traceparent.as_deref().unwrap_or_default());
-        let mut decision =
-            task::decide(machine, &settings.workflow, Facts { settings, retry_delay: self.retry_delay }, input)?;
+        let mut decision = task::decide(machine, &settings.workflow, self.facts(settings), input)?;
         span.record("state", tracing::field::display(decision.task.state()));
         let document = decision.ended.as_mut().and_then(|end| end.document.take());
         let document = document.map(|text| Blob::whole(text.as_bytes())).transpose()?;

@@ -30,6 +30,8 @@ pub struct Changes<'a> {
     /// Every task here is new or locked.
     pub records: HashMap<TaskId, (Record, Change)>,
     pub briefs: HashMap<TaskId, &'a str>,
+    /// In place of those that tasks had.
+    pub new_briefs: HashMap<TaskId, &'a str>,
     /// One for each submission.
     pub answers: Vec<Result<TaskId>>,
     pub keys: Vec<(&'a request::Key, TaskId)>,
@@ -79,7 +81,7 @@ impl Changes<'_> {
         if before.saved.checkpoint.is_some() || before.saved.conversations != after.saved.conversations {
             self.to_prune.insert(task);
         }
-        if before.cursor == after.cursor && (before.mail != after.mail || before.paused_by != after.paused_by) {
+        if before.cursor == after.cursor && (before.mail != after.mail || before.halt() != after.halt()) {
             self.ordered.extend(after.cursor.lease().cloned());
         }
         // The first event is what the actor did, and the rest are what the system made of it.
@@ -119,6 +121,7 @@ impl Changes<'_> {
             store::resource::live_repos(db, repos),
             store::secret::holders(db, &leasing),
             store::brief::insert(db, &briefs),
+            try_join_all(self.new_briefs.iter().map(|(task, brief)| store::brief::replace(db, *task, brief))),
             request::insert(db, &self.keys),
             attempt::start(db, &self.started),
             event::insert(db, &self.events),
@@ -168,6 +171,7 @@ fn owed(record: &Record, effect: Effect) -> outbox::New {
         "outcome": machine.cursor.outcome(),
         "reason": machine.reason,
         "branch": machine.target.branch,
+        "escalation": machine.inbox.as_ref().and_then(|item| item.escalation.as_ref()),
     });
     let key = format!("{}-{}-{}", record.id.0, record.events, longshore_rules::text::variant_name(&effect));
     outbox::New { key, effect, task: record.id, payload }

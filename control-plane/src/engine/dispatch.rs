@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use longshore_proto::v1::ArtifactKind;
 use longshore_rules::{
-    dispatch::{self, Candidate, Machine, Needs, Pause, Policy, Queue},
+    dispatch::{self, Candidate, Machine, Needs, Obstacle, Pause, Policy, Queue},
     ids::{AttemptId, TaskId},
     step::{Brief, Step},
     task::{Input, Lease},
@@ -51,7 +51,8 @@ pub async fn fill(
         async { if needs_policy { store::resource::unsandboxed_repos(db).await } else { Ok(BTreeSet::new()) } },
         async { if contested { store::lease::count_by_submitter(db).await } else { Ok(HashMap::new()) } },
     )?;
-    let mut assigned = dispatch::assign(queues, &mut machines, &Policy { unsandboxed_repos, pauses }, running);
+    let policy = Policy { unsandboxed_repos, pauses };
+    let mut assigned = dispatch::assign(queues, &mut machines, &policy, running);
     assigned.truncate(MOST_LEASES);
 
     let tasks = || assigned.iter().map(|(task, _)| *task);
@@ -64,6 +65,11 @@ pub async fn fill(
     batch.adopt(locked);
     let mut leased = 0;
     for (task, machine) in &assigned {
+        // An edit may have moved it to another lane since its head was read.
+        let needs = batch.record(*task).map(|record| Needs::of(&record.machine, &record.settings));
+        if needs.and_then(|needs| needs.obstacle(&machines[*machine], &policy)).is_some_and(|it| it != Obstacle::Busy) {
+            continue;
+        }
         let brief = batch.brief(*task).or(briefs.get(task).map(String::as_str)).unwrap_or_default();
         leased += usize::from(lease(batch, *task, brief, &machines[*machine].name)?);
     }

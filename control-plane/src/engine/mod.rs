@@ -7,6 +7,7 @@
 mod batch;
 mod changes;
 mod dispatch;
+mod edit;
 mod fleet;
 mod grant;
 mod metrics;
@@ -15,6 +16,7 @@ mod writer;
 use std::{sync::Arc, time::Duration};
 
 pub use batch::out_of_reach;
+pub use edit::Edit;
 pub use fleet::Link;
 use longshore_rules::{
     enqueue::Admitted,
@@ -61,6 +63,17 @@ pub enum Job {
         input: Input,
         /// In place of the task's own, if the input is taken.
         limits: Option<Limits>,
+    },
+    Start {
+        task: TaskId,
+        actor: String,
+        /// Only if its brief has this one.
+        digest: Option<String>,
+    },
+    Edit {
+        task: TaskId,
+        actor: String,
+        edit: Box<Edit>,
     },
     Checkpoint {
         lease: Lease,
@@ -154,7 +167,7 @@ impl Job {
     fn lease(&self) -> Option<&Lease> {
         match self {
             Self::Report { lease, .. } | Self::Revoke { lease, .. } | Self::Checkpoint { lease, .. } => Some(lease),
-            Self::Create { .. } | Self::Change { .. } => None,
+            Self::Create { .. } | Self::Change { .. } | Self::Start { .. } | Self::Edit { .. } => None,
         }
     }
 }

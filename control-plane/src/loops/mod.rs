@@ -10,7 +10,10 @@ mod retention;
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use futures::future::try_join_all;
-use longshore_rules::task::Input;
+use longshore_rules::{
+    ids::TaskId,
+    task::{Handling, Input},
+};
 
 use crate::{
     engine::{Engine, Job, SYSTEM},
@@ -39,6 +42,7 @@ impl Loops {
             never = every(POLL, "relaying wake-ups", || relay::run(&self.store, &self.signals)) => never,
             never = every(self.retry_poll(), "waking delayed tasks", || self.wake_delayed()) => never,
             never = baselines::run(&self) => never,
+            never = every(POLL, "expiring claims", || self.expire_claims()) => never,
             never = retention::run(&self.store) => never,
             never = objects::run(&self.objects) => never,
             never = outbox::deliver(&self) => never,
@@ -52,10 +56,18 @@ impl Loops {
 
     async fn wake_delayed(&self) -> Result<()> {
         let due = store::task::due(&self.store.get().await?, DUE_AT_ONCE).await?;
-        let wake = |task| {
-            self.engine.offer(Job::Change { task, actor: SYSTEM.into(), input: Input::DelayElapsed, limits: None })
-        };
-        try_join_all(due.into_iter().map(wake)).await.map(drop)
+        self.offer_each(due, Input::DelayElapsed).await
+    }
+
+    /// A claim is void from the moment that it expires. This records that, and counts it.
+    async fn expire_claims(&self) -> Result<()> {
+        let due = store::inbox::expired(&self.store.get().await?, DUE_AT_ONCE).await?;
+        self.offer_each(due, Input::Inbox(Handling::Expire)).await
+    }
+
+    async fn offer_each(&self, tasks: Vec<TaskId>, input: Input) -> Result<()> {
+        let change = |task| Job::Change { task, actor: SYSTEM.into(), input: input.clone(), limits: None };
+        try_join_all(tasks.into_iter().map(|task| self.engine.offer(change(task)))).await.map(drop)
     }
 }
 

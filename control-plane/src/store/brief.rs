@@ -15,6 +15,10 @@ pub async fn insert(db: &impl Db, briefs: &[(TaskId, &str)]) -> Result<()> {
     Ok(())
 }
 
+pub async fn replace(db: &impl Db, task: TaskId, text: &str) -> Result<()> {
+    db.run("UPDATE briefs SET text = $2 WHERE task_id = $1", &[&task.0, &text]).await.map(drop)
+}
+
 pub async fn load(db: &impl Db, tasks: &[TaskId]) -> Result<HashMap<TaskId, String>> {
     if tasks.is_empty() {
         return Ok(HashMap::new());

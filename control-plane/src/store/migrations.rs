@@ -5,8 +5,11 @@ use serde::Serialize;
 use super::{Db, Store};
 use crate::error::Result;
 
-const MIGRATIONS: [&str; 1] =
-    [concat!(include_str!("migrations/0001_schema.sql"), include_str!("migrations/0001_bytes.sql"))];
+const MIGRATIONS: [&str; 1] = [concat!(
+    include_str!("migrations/0001_schema.sql"),
+    include_str!("migrations/0001_bytes.sql"),
+    include_str!("migrations/0001_inbox.sql")
+)];
 
 pub const LATEST: u32 = MIGRATIONS.len() as u32;
 

@@ -11,6 +11,7 @@ pub mod collection;
 pub mod config;
 pub mod event;
 pub mod health;
+pub mod inbox;
 pub mod lease;
 pub mod log;
 pub mod migrations;
@@ -35,10 +36,10 @@ pub mod worker;
 
 use std::time::Duration;
 
-use deadpool_postgres::{GenericClient, Hook, HookError, Manager, Object, Pool, Runtime};
+use deadpool_postgres::{GenericClient, Hook, HookError, Manager, Object, Pool, Runtime, Transaction};
 use jiff::Timestamp;
 use longshore_runtime::problem::{Kind, Problem};
-use tokio_postgres::{Config, Row, types::ToSql};
+use tokio_postgres::{Config, IsolationLevel, Row, types::ToSql};
 
 use crate::error::{Error, Result};
 
@@ -137,6 +138,11 @@ impl<C: GenericClient> Db for C {}
 /// The start of the transaction, by the database's clock.
 pub async fn now(db: &impl Db) -> Result<Timestamp> {
     Ok(db.one("SELECT now()", &[]).await?.get(0))
+}
+
+/// For several reads that must agree with each other.
+pub async fn snapshot(connection: &mut Object) -> Result<Transaction<'_>> {
+    Ok(connection.build_transaction().isolation_level(IsolationLevel::RepeatableRead).read_only(true).start().await?)
 }
 
 /// One field of each item, as an array for `unnest`.

@@ -105,6 +105,11 @@ pub async fn revive(db: &impl Db, id: i64) -> Result<()> {
     db.run(sql, &[&id]).await.map(drop)
 }
 
+/// False if it is no dead letter.
+pub async fn delete_dead(db: &impl Db, id: i64) -> Result<bool> {
+    Ok(db.run("DELETE FROM outbox WHERE id = $1 AND state = 'dead'", &[&id]).await? > 0)
+}
+
 /// How many are pending, and how many dead.
 pub async fn count(db: &impl Db, projects: Option<&[String]>) -> Result<(u64, u64)> {
     let sql = "SELECT count(*) FILTER (WHERE state = 'pending'), count(*) FILTER (WHERE state = 'dead')

@@ -8,7 +8,7 @@ use longshore_rules::{
     ids::{AttemptId, TaskId, TaskRef},
     task::Task,
 };
-use longshore_runtime::problem::Problem;
+use longshore_runtime::{digest::sha256, problem::Problem};
 use tokio_postgres::{Row, types::Json};
 
 use super::{Db, column, queue, settings, settings::Frozen};
@@ -64,6 +64,12 @@ pub struct Filter<'a> {
 }
 
 impl Record {
+    /// It changes with anything that an edit can change.
+    pub fn version(&self) -> String {
+        let Self { settings, title, priority, tags, brief_digest, .. } = self;
+        sha256(serde_json::json!([settings.sha256, title, priority, tags, brief_digest]).to_string().as_bytes())
+    }
+
     pub fn lane(&self) -> Option<Lane> {
         Lane::of(&self.machine, &self.settings, &self.submitter)
     }
@@ -92,6 +98,12 @@ pub async fn find(db: &impl Db, text: &str) -> Result<Record> {
 pub async fn get(db: &impl Db, id: TaskId) -> Result<Record> {
     let row = db.maybe(select_tasks!("WHERE id = $1"), &[&id.0]).await?;
     record(db, &row.ok_or_else(|| Problem::not_found("the task has been deleted"))?).await
+}
+
+/// Those that exist, in this order.
+pub async fn several(db: &impl Db, ids: &[TaskId]) -> Result<Vec<Record>> {
+    let sql = select_tasks!("WHERE id = ANY($1) ORDER BY array_position($1, id)");
+    records(db, db.rows(sql, &[&column(ids, |id| id.0)]).await?).await
 }
 
 pub async fn list(db: &impl Db, filter: &Filter<'_>) -> Result<Vec<Record>> {
@@ -200,10 +212,15 @@ pub async fn update(db: &impl Db, changed: &[&Record]) -> Result<()> {
     write(db, sql, changed, &[&column(changed, |record| record.checkpointed_at)]).await
 }
 
-/// For a task whose limits a person has changed.
+/// For a task that a person has edited, or given new limits.
 pub async fn update_settings(db: &impl Db, record: &Record) -> Result<()> {
     settings::insert(db, &[&record.settings]).await?;
-    db.run("UPDATE tasks SET settings = $2 WHERE id = $1", &[&record.id.0, &record.settings.sha256]).await.map(drop)
+    let sql =
+        "UPDATE tasks SET (settings, project, repo, title, priority, tags, brief_digest) = ($2, $3, $4, $5, $6, $7, $8)
+               WHERE id = $1";
+    let Record { id, settings, title, priority, tags, brief_digest, .. } = record;
+    let (project, repo) = (settings.repo.project(), &settings.repo_name);
+    db.run(sql, &[&id.0, &settings.sha256, &project, repo, title, priority, tags, brief_digest]).await.map(drop)
 }
 
 /// Runs `sql` with the machine and what derives from it as its first eleven parameters.

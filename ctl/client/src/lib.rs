@@ -4,6 +4,7 @@ pub mod brief;
 pub mod checkout;
 pub mod command;
 pub mod contexts;
+mod editor;
 pub mod home;
 mod input;
 pub mod link;

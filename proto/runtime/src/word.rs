@@ -1,6 +1,8 @@
 //! The protocol's enums as people read and type them, and as Postgres and telemetry hold them.
 
-use longshore_proto::v1::{ArtifactKind, ChangeKind, FailureKind, Level, Outcome, Role, SecretPurpose, TaskState};
+use longshore_proto::v1::{
+    ArtifactKind, ChangeKind, FailureKind, InboxKind, Level, Outcome, Role, SecretPurpose, TaskState,
+};
 
 /// `needs_input` for `TASK_STATE_NEEDS_INPUT`.
 pub trait Word: TryFrom<i32> + Copy + Send + Sync + 'static {
@@ -39,6 +41,7 @@ words!(
     ArtifactKind: "ARTIFACT_KIND_",
     ChangeKind: "CHANGE_KIND_",
     FailureKind: "FAILURE_KIND_",
+    InboxKind: "INBOX_KIND_",
     Level: "LEVEL_",
     Outcome: "OUTCOME_",
     Role: "ROLE_",

@@ -33,6 +33,7 @@ pub struct Request {
     /// SHA-256 of the document that the brief came from, front matter and all.
     pub digest: String,
     pub title: Option<String>,
+    pub draft: bool,
     pub chosen: Choices,
     pub priority: i32,
     pub tags: Vec<String>,
@@ -53,6 +54,7 @@ pub struct Admitted {
     pub digest: String,
     pub priority: i32,
     pub tags: Vec<String>,
+    pub draft: bool,
     pub settings: Settings,
     branch: branch::Template,
     base_branch: Option<String>,
@@ -75,10 +77,10 @@ pub fn admit(request: Request, catalogue: &Catalogue) -> Result<Admitted, Refusa
     let (settings, branch) = resolve(&request, &brief, catalogue)?;
     let base_branch = request.chosen.base_branch.or_else(|| settings.repo.base_branch.clone());
     base_branch.as_deref().map(text::check_branch).transpose()?;
-    let given_title = request.title.map(|title| text::line(&title, MAX_TITLE_BYTES)).filter(|title| !title.is_empty());
     Ok(Admitted {
         submitter: request.submitter,
-        title: given_title.unwrap_or_else(|| first_line(&brief)),
+        title: title(request.title.as_deref(), &brief),
+        draft: request.draft,
         brief,
         digest: request.digest,
         priority: request.priority,
@@ -160,7 +162,7 @@ fn only_repo(catalogue: &Catalogue) -> Result<String, Refusal> {
     }
 }
 
-fn clean_brief(brief: &str) -> Result<String, Refusal> {
+pub fn clean_brief(brief: &str) -> Result<String, Refusal> {
     if brief.len() > MAX_BRIEF_BYTES {
         return Err(Refusal::invalid(format!("the brief is {} bytes, and the limit is 1 MiB", brief.len()))
             .hint("commit large material to the repo and name it in the brief"));
@@ -176,13 +178,19 @@ fn clean_brief(brief: &str) -> Result<String, Refusal> {
     Ok(lines.join("\n"))
 }
 
+/// The one that was given, or else the brief's first line.
+pub fn title(given: Option<&str>, brief: &str) -> String {
+    let given = given.map(|title| text::line(title, MAX_TITLE_BYTES)).filter(|title| !title.is_empty());
+    given.unwrap_or_else(|| first_line(brief))
+}
+
 fn first_line(brief: &str) -> String {
     let line = brief.lines().find(|line| line.contains(char::is_alphanumeric)).unwrap_or(brief).trim();
     let heading = line.trim_start_matches('#').strip_prefix(' ');
     text::line(heading.unwrap_or(line), 72)
 }
 
-fn clean_tags(mut tags: Vec<String>) -> Result<Vec<String>, Refusal> {
+pub fn clean_tags(mut tags: Vec<String>) -> Result<Vec<String>, Refusal> {
     tags.iter().try_for_each(|tag| text::check_value("tag", tag, 100))?;
     tags.sort();
     tags.dedup();

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// What keeps an author's finished work from going on. What the work lacks is asked only of the last author.
-pub(super) fn of_author(case: &Case<'_>, verdict: Verdict, hits: &[Hit]) -> Option<Fault> {
+pub(crate) fn of_author(case: &Case<'_>, verdict: Verdict, hits: &[Hit]) -> Option<Fault> {
     if case.task.cursor.stage().is_some_and(|stage| case.workflow.has_author_after(stage, verdict)) {
         return fault(&forbidden(hits));
     }

@@ -10,6 +10,7 @@ mod report;
 mod review;
 
 pub use baseline::{Baseline, Lists, Test, TestStatus};
+pub(crate) use breach::of_author as breach_of_author;
 pub use checks::{Compared, compare};
 pub use report::MAX_REPORT_BYTES;
 

@@ -204,7 +204,7 @@ impl Turn<'_> {
     }
 
     pub fn conclude(&mut self, outcome: Outcome, reason: String, resume_at: Option<&StageId>) {
-        self.task.cursor = Cursor::Finished(outcome);
+        (self.task.cursor, self.task.called_done_by) = (Cursor::Finished(outcome), None);
         (self.task.paused_by, self.task.comparison) = (None, None);
         self.task.resume_at = resume_at.filter(|_| !outcome.is_success()).cloned();
         if outcome.is_success() {

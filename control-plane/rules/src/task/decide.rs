@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::{
     AttemptEnd, AttemptStart, Cursor, Decision, Event, EventKind, Input, Judge, Lease, Notes, Outcome, PullRequest,
     Target, Task, Usage, Wait,
@@ -22,6 +24,8 @@ pub struct Facts<'a> {
     pub settings: &'a Settings,
     /// The first wait after an outage. It doubles with each one in a row.
     pub retry_delay: Duration,
+    /// By the database's clock.
+    pub now: Timestamp,
 }
 
 /// A decision in the making.
@@ -37,6 +41,25 @@ pub(super) struct Turn<'a> {
 
 /// A new task, at its workflow's first stage. One whose pull request is open already starts by following that.
 pub fn start(number: TaskNumber, target: Target, workflow: &Workflow, facts: Facts<'_>) -> Decision {
+    let (mut turn, first) = enqueue(number, target, workflow, facts);
+    turn.enter(first);
+    turn.into_decision()
+}
+
+/// A new task that does nothing until it is started.
+pub fn draft(number: TaskNumber, target: Target, workflow: &Workflow, facts: Facts<'_>) -> Decision {
+    let (mut turn, first) = enqueue(number, target, workflow, facts);
+    turn.task.cursor = Cursor::Waiting(first.clone(), Wait::Draft);
+    turn.into_decision()
+}
+
+/// With the stage that it begins at.
+fn enqueue<'a>(
+    number: TaskNumber,
+    target: Target,
+    workflow: &'a Workflow,
+    facts: Facts<'a>,
+) -> (Turn<'a>, &'a StageId) {
     let adopted = target.writable && target.pull_request == PullRequest::Open;
     let follows = |stage: &&Stage| stage.action == Action::Wait(WaitFor::PullRequest);
     let first = workflow.stages.iter().find(follows).filter(|_| adopted).unwrap_or(&workflow.stages[0]);
@@ -65,6 +88,8 @@ pub fn start(number: TaskNumber, target: Target, workflow: &Workflow, facts: Fac
         exhibits: Default::default(),
         last_reporter: None,
         paused_by: None,
+        called_done_by: None,
+        inbox: None,
         resume_at: None,
         kept: false,
         predecessor: None,
@@ -77,20 +102,30 @@ pub fn start(number: TaskNumber, target: Target, workflow: &Workflow, facts: Fac
         None,
         format!("for {repo_name}, with agent {agent_name} and workflow {}", workflow.name),
     );
-    turn.enter(&first.name);
-    turn.into_decision()
+    (turn, &first.name)
 }
 
 /// What should happen to `task` now that `input` has. A refusal changes nothing.
 pub fn decide(task: &Task, workflow: &Workflow, facts: Facts<'_>, input: Input) -> Result<Decision, Refusal> {
     let mut turn = Turn::new(task.clone(), workflow, facts);
-    match (&task.cursor, input) {
+    match (&task.cursor, turn.past_any_claim(input)?) {
         // People do these at any time, so they are handled once for every state.
         (Cursor::Finished(Outcome::Cancelled), Input::Cancel { .. }) => {}
         (_, Input::Keep(kept)) => turn.set_kept(kept),
         (_, Input::Purge(purge)) => turn.purge(purge)?,
         (_, Input::Resume { by, message, from }) => turn.resume(by, message, from)?,
         (_, Input::Supersede { by, successor, retargeted }) => turn.supersede(&by, successor, retargeted)?,
+        (_, Input::Inbox(handling)) => turn.handle(handling)?,
+        (_, Input::Dismiss { by }) => turn.dismiss(&by)?,
+        (_, Input::Start { by }) => turn.start_draft(&by)?,
+        (_, Input::Edit(edit)) => turn.edit(*edit)?,
+        (_, Input::CallDone { by }) => turn.call_done(by)?,
+        (Cursor::Waiting(_, Wait::Draft), Input::Pause { .. }) => {
+            return Err(Refusal::wrong_state(format!(
+                "{} is a draft, so nothing runs until it is started",
+                task.number
+            )));
+        }
         (Cursor::Finished(outcome), _) => {
             let refusal = Refusal::wrong_state(format!("{} has already finished as {outcome}", task.number));
             let hint = format!("`longshore task resume {}` sends it on, with --message if you like", task.number);
@@ -109,7 +144,7 @@ pub fn decide(task: &Task, workflow: &Workflow, facts: Facts<'_>, input: Input) 
             turn.finish(stage, Outcome::Failed, format!("stage {stage} cannot run: {}", text::line(&cause, 500)));
         }
         (Cursor::Leased(stage, current), Input::AttemptEnded(lease, report)) if lease == *current => {
-            turn.end_attempt(&turn.stage(stage)?, lease, *report);
+            turn.end_or_hand_in(&turn.stage(stage)?, lease, *report);
         }
         (Cursor::Leased(_, current), Input::Checkpoint(lease, checkpoint)) if lease == *current => {
             turn.save_checkpoint(*checkpoint);
@@ -157,7 +192,8 @@ impl<'a> Turn<'a> {
         Self { workflow, facts, task, events: vec![], started: None, ended: None, effects: vec![] }
     }
 
-    fn into_decision(self) -> Decision {
+    fn into_decision(mut self) -> Decision {
+        self.update_inbox();
         let Self { task, events, started, ended, effects, .. } = self;
         Decision { task, events, started, ended, effects }
     }

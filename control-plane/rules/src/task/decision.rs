@@ -25,11 +25,21 @@ pub struct Event {
 #[serde(rename_all = "snake_case")]
 pub enum EventKind {
     Enqueued,
+    Edited,
+    /// A draft is queued.
+    Started,
     AttemptStarted,
     AttemptFailed,
     Verdict,
     Delayed,
     NeedsInput,
+    Claimed,
+    Released,
+    ClaimExpired,
+    Escalated,
+    Replied,
+    Dismissed,
+    CalledDone,
     Answered,
     Approved,
     Rejected,

@@ -61,6 +61,21 @@ pub enum Input {
         /// A person's own commits, in place of the head.
         from: Option<Work>,
     },
+    /// An answer, an approval, a rejection or a dismissal, with what gets it past a claim.
+    With(super::Pass, Box<Input>),
+    Inbox(super::Handling),
+    /// Its outcome needs nobody any more.
+    Dismiss {
+        by: String,
+    },
+    Start {
+        by: String,
+    },
+    Edit(Box<super::Edit>),
+    /// The author's work is done as it stands.
+    CallDone {
+        by: String,
+    },
     /// Whether it is exempt from retention.
     Keep(bool),
     Purge(super::Purge),

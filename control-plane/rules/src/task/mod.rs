@@ -3,11 +3,15 @@
 mod advance;
 mod attempt;
 pub mod budget;
+mod called_done;
 mod checks;
+mod claim;
 mod consent;
 mod decide;
 mod decision;
+mod draft;
 mod fault;
+mod inbox;
 mod input;
 mod mail;
 mod people;
@@ -24,10 +28,13 @@ use std::{
 };
 
 pub use checks::{Check, CheckResult, Checked, Comparison, Names, Removal, Tests};
+pub use claim::{Claim, Escalation, Handling, Pass, Reply};
 pub use consent::Consent;
-pub use decide::{Facts, decide, start};
+pub use decide::{Facts, decide, draft, start};
 pub use decision::{AttemptEnd, AttemptStart, Decision, Effect, Event, EventKind};
+pub use draft::Edit;
 pub use fault::{Fault, FaultKind};
+pub use inbox::{Item, Need};
 pub use input::{AgentEvidence, AttemptReport, Base, CommandResult, Evidence, Input};
 pub use mail::{Mail, Message};
 pub use purge::Purge;
@@ -89,6 +96,11 @@ pub struct Task {
     /// Who paused it. The cursor stays where it is, and goes to no worker.
     #[serde(default, skip_serializing_if = "is_default")]
     pub paused_by: Option<String>,
+    /// Who called the live attempt's work done, while its edits are still to be handed in.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub called_done_by: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inbox: Option<Item>,
     /// The stage that goes on, if a person resumes a task that finished without success.
     #[serde(default, skip_serializing_if = "is_default")]
     pub resume_at: Option<StageId>,
@@ -123,6 +135,8 @@ pub struct Lease {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Wait {
+    /// The first stage is entered once a person starts the task.
+    Draft,
     /// The stage is tried again after this long.
     Delay(Duration),
     /// The stage is tried again once a person has answered, with these budgets whole again.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{AgentEvidence, Base, EventKind, Task, decide::Turn};
 use crate::{
     ids::{Commit, StageId},
+    paths::Hit,
     workflow::Stage,
 };
 
@@ -62,6 +63,9 @@ pub struct Saved {
     pub not_saved: Vec<Unsaved>,
     /// The head holds edits that the next verdict of an author is to count as its own.
     pub inherited: bool,
+    /// What its author's worker found in the head. A checkpoint does not say.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hits: Vec<Hit>,
 }
 
 impl Work {
@@ -166,6 +170,9 @@ impl Turn<'_> {
         }
         saved.not_saved = saved.not_saved_with(&evidence.not_saved);
         let moved = self.move_head(evidence.work.as_ref());
+        if !evidence.hits.is_empty() {
+            self.task.saved.hits.clone_from(&evidence.hits);
+        }
         if let Some(base) = evidence.new_base.as_ref().filter(|_| moved) {
             let message = format!("the remote has lost the base, so the work is now on {}", base.commit.short());
             self.note(EventKind::Recovered, Some(&stage.name), message);
@@ -176,6 +183,6 @@ impl Turn<'_> {
 
     pub fn move_head(&mut self, work: Option<&Work>) -> bool {
         let work = work.filter(|_| self.task.target.writable && self.task.target.base.is_some());
-        work.inspect(|work| self.task.head = Some((*work).clone())).is_some()
+        work.inspect(|work| (self.task.head, self.task.saved.hits) = (Some((*work).clone()), vec![])).is_some()
     }
 }

@@ -15,6 +15,7 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
+    Draft,
     Waiting,
     Queued,
     Running,
@@ -43,6 +44,7 @@ impl Task {
     pub fn state(&self) -> State {
         match &self.cursor {
             Cursor::Ready(_) | Cursor::Waiting(..) if self.paused_by.is_some() => State::Paused,
+            Cursor::Waiting(_, Wait::Draft) => State::Draft,
             Cursor::Ready(_) => State::Queued,
             Cursor::Leased(..) => State::Running,
             Cursor::Waiting(_, Wait::Delay(_) | Wait::Baseline | Wait::Verdict(WaitFor::Children)) => State::Waiting,
@@ -56,6 +58,12 @@ impl Task {
 
     /// The connected workers and the policy matter only to a task that is queued or running.
     pub fn standing(&self, settings: &Settings, machines: &[Machine], policy: &Policy) -> Standing {
+        let mut standing = self.standing_at_its_cursor(settings, machines, policy);
+        self.heed_claim(&mut standing);
+        standing
+    }
+
+    fn standing_at_its_cursor(&self, settings: &Settings, machines: &[Machine], policy: &Policy) -> Standing {
         let (number, stored) = (self.number, self.reason.clone());
         let waits = |reason: String, hint: Option<String>, kind, what: &str, who: &str| Standing {
             reason,
@@ -73,8 +81,12 @@ impl Task {
                 let who = format!("worker {worker} by coming back, or Longshore once its lease has run out");
                 waits(reason, None, "attempt", "word from the worker", &who)
             }
-            Cursor::Leased(stage, Lease { worker, .. }) if let Some(by) = &self.paused_by => {
-                let reason = format!("{by} is pausing it, and worker {worker} has yet to hand in stage {stage}");
+            Cursor::Waiting(_, Wait::Draft) => {
+                let who = format!("any member, with `longshore task start {number}`");
+                waits("it is a draft".into(), None, "person", "a person to start it", &who)
+            }
+            Cursor::Leased(stage, Lease { worker, .. }) if let Some(why) = self.halt() => {
+                let reason = format!("{why}, and worker {worker} has yet to hand in stage {stage}");
                 waits(reason, None, "attempt", &format!("the end of stage {stage}"), &format!("worker {worker}"))
             }
             Cursor::Ready(stage) => {

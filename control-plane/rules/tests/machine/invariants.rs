@@ -1,17 +1,23 @@
 //! Random histories of every built-in workflow, from a fixed seed. `PROPTEST_CASES` runs more.
 
+use std::time::Duration;
+
 use longshore_rules::{
     dispatch::Policy,
     task::{
         AgentEvidence, AttemptReport, Base, CheckResult, Checkpoint, Cursor, Decision, Evidence, Fault, FaultKind,
-        Input, Lease, Outcome, PullRequest, State, Task, Wait, budget,
+        Handling, Input, Lease, Outcome, Pass, PullRequest, State, Task, Wait, budget,
     },
     workflow::{Action, Commands, Git, ReportKind, Verdict, builtin},
 };
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
 
-use crate::run::{Run, agent, commit, with_base};
+use crate::{
+    finishing::call_done,
+    inbox::{approve, claim, escalate, id, reply, with},
+    run::{Run, agent, commit, with_base},
+};
 
 const FAULTS: [FaultKind; 17] = {
     use FaultKind::*;
@@ -89,7 +95,7 @@ fn evidence(run: &mut Run, action: &Action, roll: usize) -> Evidence {
 /// What the task is waiting for, which now and then is a fault.
 fn expected(run: &mut Run, roll: usize) -> Option<Input> {
     let action = action(run)?;
-    Some(match run.task.cursor.clone() {
+    let input = match run.task.cursor.clone() {
         _ if run.task.state() == State::Paused => Input::Resume { by: "admin".into(), message: None, from: None },
         Cursor::Ready(_) => Input::Lease(run.new_lease()),
         Cursor::Leased(_, lease) => {
@@ -108,7 +114,27 @@ fn expected(run: &mut Run, roll: usize) -> Option<Input> {
         }
         Cursor::Waiting(_, Wait::Consent(_)) => Input::Approve { by: "admin".into(), commit: None },
         _ => Input::Verdict { verdict: pick(action.verdicts(), roll), note: "word".into() },
-    })
+    };
+    let claim = run.task.inbox.as_ref().and_then(|item| item.claim_at(run.now));
+    Some(claim.map_or(input.clone(), |claim| Input::With(Pass::Claim(claim.id), Box::new(input))))
+}
+
+/// What an orchestrator might do, with a claim that may or may not be the current one.
+fn of_an_orchestrator(roll: usize) -> Input {
+    let serial = (roll % 2) as u128;
+    let inputs = [
+        claim(serial),
+        claim(serial),
+        escalate(serial),
+        reply(),
+        Input::Inbox(Handling::Expire),
+        Input::Inbox(Handling::Renew { id: id(serial), ttl: None }),
+        Input::Inbox(Handling::Release { by: "bot".into(), pass: Some(Pass::Claim(id(serial))) }),
+        with(serial, approve()),
+        with(serial, Input::Answer { text: "Under a claim".into() }),
+        Input::Dismiss { by: "bot".into() },
+    ];
+    pick(&inputs, roll / 2)
 }
 
 /// Something out of turn, stale or false.
@@ -138,6 +164,8 @@ fn stray(run: &mut Run, roll: usize) -> Input {
             from: (roll / 64).is_multiple_of(3).then(|| run.new_work()),
         },
         Input::DelayElapsed,
+        call_done(),
+        Input::Start { by: "admin".into() },
         Input::RunBaseline,
         Input::Approve { by: "admin".into(), commit: None },
         Input::Answer { text: "Out of turn".into() },
@@ -152,7 +180,21 @@ fn stray(run: &mut Run, roll: usize) -> Input {
 
 fn check_step(run: &Run, input: &Input, decision: &Decision) {
     let (before, after) = (&run.task, &decision.task);
-    let resumed = matches!(input, Input::Resume { .. });
+    let claim = |task: &Task| task.inbox.as_ref().and_then(|item| item.claim_at(run.now)).map(|claim| claim.id);
+    let (pass, input) = match input {
+        Input::With(Pass::Claim(id), input) => (Some(*id), &**input),
+        _ => (None, input),
+    };
+    if let Input::Answer { .. } | Input::Approve { .. } | Input::Reject { .. } | Input::Dismiss { .. } = input {
+        let is_open = pass.is_none() && before.inbox.as_ref().is_some_and(|item| item.is_with_people());
+        assert!(is_open || pass == claim(before), "a wait was ended past its claim");
+        assert_eq!(claim(after), None, "a claim outlasted its wait");
+    }
+    assert!(claim(before).zip(claim(after)).is_none_or(|(old, new)| old == new), "a live claim was taken over");
+    if let Input::Inbox(_) | Input::Dismiss { .. } = input {
+        return assert_eq!(&Task { inbox: before.inbox.clone(), ..after.clone() }, before, "the task itself changed");
+    }
+    let resumed = matches!(input, Input::Resume { .. } | Input::CallDone { .. });
     assert!(!resumed || !before.cursor.outcome().is_some_and(Outcome::is_success), "a success was resumed");
     assert!(before.paused_by.is_none() || decision.started.is_none(), "a paused task was leased");
     if before.cursor.outcome().is_some() && !resumed {
@@ -205,6 +247,10 @@ fn check_state(run: &Run) {
         );
     }
     assert!(task.target.writable || task.head.is_none());
+    let may_be_an_item = task.cursor.outcome().is_some_and(|outcome| !outcome.is_success());
+    assert!(may_be_an_item || task.inbox.is_some() == (task.state() == State::NeedsInput), "{task:?}");
+    assert!(task.inbox.is_none() || !(task.question().is_empty() || task.ways_out().is_empty()), "{task:?}");
+    assert!(task.called_done_by.is_none() || task.state() == State::Running, "{task:?}");
     let by_its_own_work = task.cursor.outcome().is_some_and(|it| it.is_success() && it != Outcome::Merged);
     assert!(!by_its_own_work || task.last_author.is_none() || task.unread() == 0, "a message was never read");
     assert!(task.spent.iter().all(|(name, spent)| *spent <= budget::limit(&run.settings.workflow, name)));
@@ -240,9 +286,11 @@ proptest! {
         let mut run = start(workflow, pull_request);
         check_state(&run);
         for (kind, roll) in rolls {
-            let awaited = if kind == 0 { None } else { expected(&mut run, roll) };
+            run.now += Duration::from_secs(roll as u64 % 1200);
+            let aside = run.task.inbox.is_some() && kind % 2 == 1;
+            let awaited = if kind == 0 || aside { None } else { expected(&mut run, roll) };
             let was_awaited = awaited.is_some();
-            let input = awaited.unwrap_or_else(|| stray(&mut run, roll));
+            let input = awaited.unwrap_or_else(|| if aside { of_an_orchestrator(roll) } else { stray(&mut run, roll) });
             match run.decide(input.clone()) {
                 Ok(decision) => {
                     check_step(&run, &input, &decision);

@@ -7,6 +7,8 @@ mod checks;
 mod contract;
 mod documents;
 mod faults;
+mod finishing;
+mod inbox;
 mod invariants;
 mod people;
 mod pull_text;

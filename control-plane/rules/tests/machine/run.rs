@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use longshore_rules::{
     enqueue::{self, Request},
     ids::{AttemptId, Commit, TaskNumber},
@@ -25,6 +26,7 @@ pub struct Run {
     /// The stage of each attempt so far.
     pub attempts: Vec<String>,
     pub effects: Vec<Effect>,
+    pub now: Timestamp,
     serial: u128,
 }
 
@@ -54,12 +56,13 @@ impl Run {
         for name in settings.workflow.agent_actions().map(|action| action.prompt.as_str()) {
             settings.prompts.entry(name.into()).or_insert(Prompt { text: "{{ brief }}".into() });
         }
-        let decision = task::start(TaskNumber(42), target, &settings.workflow, facts(&settings));
-        Self { task: decision.task, effects: decision.effects, settings, attempts: vec![], serial: 0 }
+        let now = Timestamp::UNIX_EPOCH;
+        let decision = task::start(TaskNumber(42), target, &settings.workflow, facts(&settings, now));
+        Self { task: decision.task, effects: decision.effects, settings, attempts: vec![], now, serial: 0 }
     }
 
     pub fn decide(&self, input: Input) -> Result<task::Decision, Refusal> {
-        task::decide(&self.task, &self.settings.workflow, facts(&self.settings), input)
+        task::decide(&self.task, &self.settings.workflow, facts(&self.settings, self.now), input)
     }
 
     pub fn feed(&mut self, input: Input) -> &mut Self {
@@ -217,6 +220,6 @@ pub fn with_base(report: impl Into<AttemptReport>) -> AttemptReport {
     AttemptReport { base: Some(Base { branch: Some("main".into()), commit: commit(0) }), ..report.into() }
 }
 
-fn facts(settings: &Settings) -> Facts<'_> {
-    Facts { settings, retry_delay: Duration::from_secs(1) }
+fn facts(settings: &Settings, now: Timestamp) -> Facts<'_> {
+    Facts { settings, retry_delay: Duration::from_secs(1), now }
 }

@@ -35,6 +35,14 @@ pub fn split(document: &str) -> Result<(Settings, &str)> {
     }
 }
 
+/// The document that [`split`] takes apart into these.
+pub fn join(settings: &impl serde::Serialize, rest: &str) -> Result<String> {
+    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
+    let yaml = serde_saphyr::to_string_with_options(settings, options)
+        .map_err(|error| Problem::failed(format!("cannot write the front matter: {error}")))?;
+    Ok(format!("---\n{yaml}---\n{rest}\n"))
+}
+
 /// Whether the first line that is no comment reads `name:` or opens a `{` mapping.
 fn starts_with_a_field(block: &str) -> bool {
     let first = block.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));

@@ -2,12 +2,14 @@
 
 mod front_matter;
 mod settings;
+mod written;
 
 use std::path::Path;
 
 use longshore_proto::v1::{Contract, EnqueueRequest, Json};
 use longshore_runtime::{digest, problem::Problem};
 pub use settings::Settings;
+pub use written::document;
 
 use crate::{
     Result, input, link,
@@ -52,6 +54,7 @@ impl Brief {
             brief: text,
             brief_digest: Some(digest),
             title: settings.title,
+            draft: settings.draft,
             workflow: settings.workflow,
             workflow_file: settings.workflow_file.map(|path| input::named("workflow", &path)).transpose()?,
             agent: settings.agent,

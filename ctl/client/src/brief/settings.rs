@@ -70,6 +70,9 @@ pub struct Settings {
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     #[serde(deserialize_with = "duration")]
     pub max_idle: Option<Duration>,
+    /// Make a draft, which does nothing until `task start`
+    #[arg(long)]
+    pub draft: bool,
     /// Repeating the command with this key gives the same task instead of a second one
     #[arg(long, value_name = "KEY")]
     pub idempotency_key: Option<String>,
@@ -114,6 +117,7 @@ impl Settings {
             max_repairs: self.max_repairs.or(other.max_repairs),
             max_time: self.max_time.or(other.max_time),
             max_idle: self.max_idle.or(other.max_idle),
+            draft: self.draft || other.draft,
             idempotency_key: self.idempotency_key.or(other.idempotency_key),
             criteria: [other.criteria, self.criteria].concat(),
             frozen: [other.frozen, self.frozen].concat(),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use longshore_proto::v1::{EnqueueRequest, Preview, Task, task_service_client::TaskServiceClient};
+use longshore_proto::v1::{EnqueueRequest, Preview, Task, TaskState, task_service_client::TaskServiceClient};
 use longshore_runtime::{digest, problem::Problem};
 
 use super::{
@@ -40,7 +40,7 @@ pub struct Order {
     pub brief_file: Option<PathBuf>,
     /// Refuse the brief unless this is the SHA-256 of its whole text, as `--dry-run` and `sha256sum` show it
     #[arg(long, value_name = "SHA256", value_parser = digest::parse)]
-    expect_digest: Option<String>,
+    pub expect_digest: Option<String>,
     #[command(flatten)]
     pub settings: Settings,
 }
@@ -66,7 +66,10 @@ impl Enqueue {
         let task = submit(&link, request).await?;
         session.output.show(&task, show::summary)?;
         let (repo, name) = (&task.repo, show::name(task.number));
-        session.output.note(&format!("On the repo {repo}. Follow it with `longshore task logs {name} --follow`"));
+        session.output.note(&match task.state() {
+            TaskState::Draft => format!("On the repo {repo}. Queue it with `longshore task start {name}`"),
+            _ => format!("On the repo {repo}. Follow it with `longshore task logs {name} --follow`"),
+        });
         Ok(())
     }
 }

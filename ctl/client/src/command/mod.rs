@@ -8,6 +8,7 @@ mod decide;
 pub mod enqueue;
 pub mod follow;
 pub mod identity;
+mod inbox;
 mod outbox;
 mod queue;
 pub mod resource;
@@ -31,8 +32,10 @@ pub enum Command {
     /// Look at tasks, wait for them, fetch their work, and steer, pause, resume or end them
     #[command(subcommand)]
     Task(task::TaskCommand),
-    /// Answer the question that a task is waiting on
-    Answer(task::Answer),
+    /// What needs you: questions, approvals, faults, unsuccessful outcomes and dead letters
+    Inbox(inbox::Inbox),
+    /// Answer the question that a task is waiting on, or send work that waits for approval back to its agent
+    Answer(decide::Answer),
     /// Let tasks that wait for approval go on
     Approve(decide::Approve),
     /// Refuse tasks that wait for approval; they keep their work
@@ -40,7 +43,7 @@ pub enum Command {
     /// What a task has kept: its brief, prompts, reports, diff, bundle and files
     #[command(subcommand)]
     Artifact(artifact::ArtifactCommand),
-    /// Count the tasks, the workers and the deliveries that are owed
+    /// Count the tasks, the inbox, the workers and the deliveries that are owed
     Status(status::Status),
     /// Hold work back, and let it go on
     #[command(subcommand)]
@@ -98,6 +101,7 @@ impl Command {
             Self::Enqueue(command) => command.run(session).await?,
             Self::Task(command) => return command.run(session).await,
             Self::Answer(command) => command.run(session).await?,
+            Self::Inbox(command) => return command.run(session).await,
             Self::Approve(command) => return command.run(session).await,
             Self::Reject(command) => return command.run(session).await,
             Self::Artifact(command) => command.run(session).await?,

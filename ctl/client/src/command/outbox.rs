@@ -25,6 +25,12 @@ pub enum OutboxCommand {
         #[arg(required = true, value_name = "ID")]
         ids: Vec<i64>,
     },
+    /// Delete items that were given up, so that they are never delivered
+    Drop {
+        /// As `outbox list` shows them
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<i64>,
+    },
     /// Deliver nothing until `outbox resume`; items are kept meanwhile
     Pause,
     /// Deliver again, as is needed after `server restore`
@@ -50,6 +56,14 @@ impl OutboxCommand {
                 session
                     .change_each(&ids, retry, |item| format!("Item {} is {}", item.id, text::line(&item.state)))
                     .await
+            }
+            Self::Drop { ids } => {
+                session.confirm(&format!("drop {} for good", text::count(ids.len(), "dead letter")))?;
+                let drop = async |&id: &i64| {
+                    let request = RetryOutboxItemRequest { idempotency_key: link::idempotency_key(), id };
+                    link.call(rpc!(OutboxServiceClient::drop_outbox_item, request)).await
+                };
+                session.change_each(&ids, drop, |item| format!("Dropped item {}", item.id)).await
             }
             Self::Pause => {
                 queue::pause(&session.output, &link, Some(Only::Outbox(true)), false).await.map(|()| Exit::SUCCESS)

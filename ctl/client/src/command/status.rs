@@ -58,6 +58,10 @@ fn human(status: &DeploymentStatus) -> String {
         workers.extend((count > 0).then(|| format!("; {count} {why}")));
     }
     let outbox = format!("{} pending, {} given up", status.outbox_pending, status.outbox_dead);
+    let inbox = match status.inbox {
+        0 => "empty".to_owned(),
+        all => format!("{}, {} for you", text::count(all, "item"), status.inbox_mine),
+    };
     fields([
         ("server", format!("version {}", status.version).into()),
         (
@@ -65,6 +69,7 @@ fn human(status: &DeploymentStatus) -> String {
             Cell::styled(text::NOTICE, status.pauses.iter().map(queue::describe).collect::<Vec<_>>().join("\n")),
         ),
         ("tasks", if tasks.is_empty() { "none unfinished".into() } else { tasks.join(", ").into() }),
+        ("inbox", Cell::styled(if status.inbox_mine > 0 { text::NOTICE } else { text::PLAIN }, inbox)),
         ("workers", Cell::styled(if status.workers == 0 { text::NOTICE } else { text::PLAIN }, workers)),
         ("outbox", Cell::styled(if status.outbox_dead > 0 { text::BAD } else { text::PLAIN }, outbox)),
     ])

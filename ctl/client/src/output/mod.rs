@@ -1,6 +1,8 @@
 //! Everything that the client prints: for people, or as JSON for scripts.
 
+pub mod inbox;
 pub mod json;
+mod judgement;
 pub mod preview;
 mod progress;
 pub mod table;

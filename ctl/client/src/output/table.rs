@@ -32,6 +32,13 @@ pub fn fields<'a>(rows: impl IntoIterator<Item = (&'a str, Cell)>) -> String {
     align(rows.map(|(name, value)| [Cell::styled(FAINT, name), value]))
 }
 
+/// Fields to follow a heading: each line on a new one, and set in.
+pub fn indented<'a>(rows: impl IntoIterator<Item = (&'a str, Cell)>) -> String {
+    let (names, values): (Vec<_>, Vec<_>) = rows.into_iter().map(|(name, value)| (format!("  {name}"), value)).unzip();
+    let block = fields(names.iter().map(String::as_str).zip(values));
+    if block.is_empty() { block } else { format!("\n{block}") }
+}
+
 fn align<const N: usize>(rows: impl Iterator<Item = [Cell; N]>) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);

@@ -7,6 +7,7 @@ use longshore_proto::v1::{
 use longshore_runtime::word::Word;
 
 use super::{
+    inbox, judgement,
     table::{Cell, fields, table},
     text::{self, ACTIVE, BAD, GOOD, NOTICE, PLAIN, STRONG, paint},
 };
@@ -21,7 +22,7 @@ fn standing(state: TaskState, outcome: Outcome) -> (Style, String) {
     match state {
         TaskState::Finished if is_success(outcome) => (GOOD, outcome.word()),
         TaskState::Finished => (BAD, outcome.word()),
-        TaskState::NeedsInput | TaskState::Paused => (NOTICE, state.word()),
+        TaskState::Draft | TaskState::NeedsInput | TaskState::Paused => (NOTICE, state.word()),
         TaskState::Running | TaskState::PrOpen => (ACTIVE, state.word()),
         _ => (PLAIN, state.word()),
     }
@@ -60,10 +61,14 @@ pub fn details(task: &Task) -> String {
     let [waits_for, ended_by] = waiting(task.waiting_on.as_ref());
     let not_saved = task.not_saved.iter().map(|it| text::line(&format!("{}: {}", it.path, it.reason)));
     let unread = Some(task.unread_messages).filter(|&count| count > 0).map(|count| text::count(count, "message"));
+    let [claimed_by, escalated, reply] = inbox::handling(&task.inbox.clone().unwrap_or_default());
     let facts = fields([
         ("reason", (&task.reason).into()),
         waits_for,
         ended_by,
+        claimed_by,
+        escalated,
+        reply,
         ("hint", Cell::styled(STRONG, task.hint())),
         ("repo", (&task.repo).into()),
         ("base", base(task.base_branch(), task.base_commit())),
@@ -72,7 +77,7 @@ pub fn details(task: &Task) -> String {
         ("not saved", Cell::styled(NOTICE, not_saved.collect::<Vec<_>>().join("\n"))),
         ("unread", unread.unwrap_or_default().into()),
         ("pull request", task.pull_request.as_ref().map_or("", |pull| &pull.url).into()),
-        ("checks", checks(task)),
+        ("checks", judgement::results(task)),
         ("agent", format!("{}, in the {} workflow", task.agent, task.workflow).into()),
         ("usage", usage(task.usage).into()),
         ("digest", (&task.brief_digest).into()),
@@ -83,7 +88,9 @@ pub fn details(task: &Task) -> String {
         ("kept", if task.kept { "yes: neither retention nor `task delete` removes it" } else { "" }.into()),
         ("summary", task.summary().into()),
     ]);
-    sections([summary(task), facts, if task.attempts.is_empty() { String::new() } else { attempts(&task.attempts) }])
+    let judged = task.checks.iter().map(judgement::check).chain(task.review.as_ref().map(judgement::review));
+    let attempts = if task.attempts.is_empty() { String::new() } else { attempts(&task.attempts) };
+    sections([summary(task), facts, attempts].into_iter().chain(judged).chain([next(task)]))
 }
 
 pub(super) fn base(branch: &str, commit: &str) -> Cell {
@@ -106,14 +113,15 @@ fn waiting(on: Option<&WaitingOn>) -> [(&'static str, Cell); 2] {
     [("waits for", what.into()), ("ended by", who.into())]
 }
 
-fn checks(task: &Task) -> Cell {
-    if task.checks.is_empty() {
-        let settled = task.head.is_some() && task.state() == TaskState::Finished;
-        return Cell::styled(NOTICE, if settled { "none ran" } else { "" });
-    }
-    let results: Vec<_> = task.checks.iter().map(|check| format!("{} {}", check.name, check.result)).collect();
-    let passed = task.checks.iter().all(|check| check.result == "passed");
-    Cell::styled(if passed { GOOD } else { BAD }, results.join(", "))
+/// What to type.
+fn next(task: &Task) -> String {
+    let command = |verb: &str| format!("longshore task {verb} {}", name(task.number));
+    let commands = match &task.inbox {
+        Some(item) => task.head.iter().map(|_| command("diff")).chain(inbox::commands(item)).collect(),
+        None if task.state() == TaskState::Draft => vec![command("start"), command("edit")],
+        None => return String::new(),
+    };
+    fields([("next", Cell::styled(STRONG, commands.join("\n")))])
 }
 
 fn usage(usage: Option<Usage>) -> String {

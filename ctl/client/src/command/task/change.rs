@@ -1,24 +1,23 @@
 //! The verbs that change several tasks at a time.
 
-use std::time::Duration;
-
 use clap::{Args, Subcommand};
-use futures::stream;
 use longshore_proto::v1::{
-    ChangeTaskRequest, KeepTaskRequest, RetargetTaskRequest, Task, TaskState, task_service_client::TaskServiceClient,
+    ChangeTaskRequest, KeepTaskRequest, RetargetTaskRequest, StartTaskRequest, Task,
+    task_service_client::TaskServiceClient,
 };
+use longshore_runtime::digest;
 
 use super::{
     get,
+    halt::{Halt, HandIn},
     resume::Resume,
-    wait::{Watch, within},
 };
 use crate::{
     Result,
     command::{Exit, Session},
-    link::{Link, THROUGH_AN_OUTAGE, idempotency_key},
-    output::{Progress, task as show},
-    rpc, values,
+    link::{Link, idempotency_key},
+    output::task as show,
+    rpc,
 };
 
 #[derive(Args)]
@@ -30,16 +29,27 @@ pub struct Several {
 
 #[derive(Subcommand)]
 pub enum Change {
+    /// Queue drafts
+    Start {
+        #[command(flatten)]
+        which: Several,
+        /// Only if the brief has this digest, as `task get` shows it
+        #[arg(long, value_name = "SHA256", value_parser = digest::parse)]
+        expect_digest: Option<String>,
+    },
+    /// Call the agent's work done as it stands; it goes on through its checks, review and push
+    Finish {
+        #[command(flatten)]
+        which: Several,
+        #[command(flatten)]
+        hand_in: HandIn,
+    },
     /// Hold tasks until `task resume`; a running agent is stopped, and its edits are kept
     Pause {
         #[command(flatten)]
         which: Several,
-        /// How long to wait for running tasks to hand their edits in; past it, the exit code is 10
-        #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = values::duration)]
-        timeout: Duration,
-        /// Return as soon as the pause is recorded
-        #[arg(long, conflicts_with = "timeout")]
-        no_wait: bool,
+        #[command(flatten)]
+        hand_in: HandIn,
     },
     /// Send on tasks that are paused or ended without success, from the work that they have
     Resume(Resume),
@@ -81,9 +91,17 @@ impl Change {
     pub async fn run(self, session: &Session) -> Result<Exit> {
         let connect = || session.connect();
         match self {
-            Self::Pause { which, timeout, no_wait } => {
-                pause(session, &connect().await?, &which.tasks, (!no_wait).then_some(timeout)).await
+            Self::Start { which, expect_digest } => {
+                let link = connect().await?;
+                let start = async |task: &String| {
+                    let (task, expect_digest) = (task.clone(), expect_digest.clone());
+                    let request = StartTaskRequest { idempotency_key: idempotency_key(), task, expect_digest };
+                    link.call(rpc!(TaskServiceClient::start_task, request)).await
+                };
+                session.change_each(&which.tasks, start, show::summary).await
             }
+            Self::Finish { which, hand_in } => hand_in.run(session, &which.tasks, Halt::Finish).await,
+            Self::Pause { which, hand_in } => hand_in.run(session, &which.tasks, Halt::Pause).await,
             Self::Resume(resume) => resume.run(session).await,
             Self::Retry(Several { tasks }) => {
                 let link = connect().await?;
@@ -119,48 +137,13 @@ impl Change {
     }
 }
 
-fn request(task: &str) -> ChangeTaskRequest {
+pub fn request(task: &str) -> ChangeTaskRequest {
     ChangeTaskRequest { idempotency_key: idempotency_key(), task: task.to_owned() }
 }
 
 fn successor(task: &Task) -> String {
     let follows = task.predecessor.map(|number| format!(" (succeeds {})", show::name(number)));
     show::summary(task) + &follows.unwrap_or_default()
-}
-
-/// All are told before any is waited for.
-async fn pause(session: &Session, link: &Link, tasks: &[String], wait: Option<Duration>) -> Result<Exit> {
-    let mut results = Vec::new();
-    for task in tasks {
-        results.push(link.call(rpc!(TaskServiceClient::pause_task, request(task))).await);
-    }
-    let is_running = |task: &&mut Task| task.state() == TaskState::Running;
-    let mut exit = Exit::SUCCESS;
-    if let Some(limit) = wait {
-        let progress = Progress::start(&session.output, "waiting for the edits to be handed in");
-        let handed_in = async {
-            for task in results.iter_mut().flatten().filter(is_running) {
-                *task = after_its_attempt(link, task).await?;
-            }
-            Ok(())
-        };
-        let ended = within(Some(limit), handed_in).await?;
-        drop(progress);
-        if ended.is_none() {
-            let message = "the wait timed out before every worker had handed its edits in";
-            exit = session.time_out(message, "the pause stands; `longshore task wait TASK --for paused` waits on");
-        }
-    }
-    Ok(exit.max(session.report_each(stream::iter(results), tasks.len() > 1, show::summary).await?))
-}
-
-/// The task may also have finished by then, or have been resumed.
-async fn after_its_attempt(link: &Link, task: &Task) -> Result<Task> {
-    let mut watch = Watch::start(link, &task.id, THROUGH_AN_OUTAGE).await?;
-    while watch.task.state() == TaskState::Running && watch.task.attempts.len() <= task.attempts.len() {
-        watch.advance(THROUGH_AN_OUTAGE).await?;
-    }
-    Ok(watch.task)
 }
 
 async fn delete(session: &Session, link: &Link, tasks: &[String]) -> Result<Exit> {

@@ -1,7 +1,9 @@
-//! `task` and `answer`.
+//! `task`.
 
 mod change;
 mod checkout;
+mod edit;
+mod halt;
 mod lfs;
 mod list;
 pub mod logs;
@@ -13,16 +15,11 @@ mod work;
 pub use change::Several;
 use clap::{Args, Subcommand};
 use longshore_proto::v1::{
-    ArtifactKind, GetArtifactRequest, GetTaskRequest, Task, TellTaskRequest, task_service_client::TaskServiceClient,
+    ArtifactKind, GetArtifactRequest, GetTaskRequest, Task, task_service_client::TaskServiceClient,
 };
 
-use super::{Exit, Session, artifact};
-use crate::{
-    Result, input,
-    link::{self, Link},
-    output::task as show,
-    rpc,
-};
+use super::{Exit, Session, artifact, follow::print_document};
+use crate::{Result, link::Link, output::task as show, rpc};
 
 #[derive(Args)]
 pub struct Which {
@@ -42,6 +39,15 @@ impl Which {
 
 async fn get(link: &Link, task: &str) -> Result<Task> {
     link.call(rpc!(TaskServiceClient::get_task, GetTaskRequest { task: task.to_owned() })).await
+}
+
+/// The task in full. A document that cannot be had, such as a purged one, fails nothing.
+async fn present(session: &Session, link: &Link, task: &Task) -> Result<()> {
+    session.output.show(task, show::details)?;
+    if let Err(problem) = print_document(session, link, task).await {
+        session.output.warn(&problem.message, problem.hint.as_deref());
+    }
+    Ok(())
 }
 
 #[derive(Subcommand)]
@@ -64,6 +70,8 @@ pub enum TaskCommand {
     Checkout(checkout::CheckoutTask),
     /// Tell a task's agent something: the one that is running, or the next
     Send(send::SendMessage),
+    /// Change a task by flags, or without any in your editor; once it has begun, only its title, priority and tags
+    Edit(Box<edit::Edit>),
     #[command(flatten)]
     Change(change::Change),
 }
@@ -73,7 +81,11 @@ impl TaskCommand {
         let (connect, output) = (|| session.connect(), &session.output);
         match self {
             Self::List(list) => list.run(output, &connect().await?).await?,
-            Self::Get(which) => output.show(&which.get(&connect().await?).await?, show::details)?,
+            Self::Get(which) => {
+                let link = connect().await?;
+                let task = which.get(&link).await?;
+                present(session, &link, &task).await?;
+            }
             Self::Events(which) => {
                 let response = connect().await?.call(rpc!(TaskServiceClient::list_events, which.request())).await?;
                 output.list(&response.events, "No events", show::events)?;
@@ -90,26 +102,9 @@ impl TaskCommand {
             }
             Self::Checkout(checkout) => checkout.run(output, &connect().await?).await?,
             Self::Send(send) => send.run(session).await?,
+            Self::Edit(edit) => edit.run(session).await?,
             Self::Change(change) => return change.run(session).await,
         }
         Ok(Exit::SUCCESS)
-    }
-}
-
-#[derive(Args)]
-pub struct Answer {
-    #[command(flatten)]
-    which: Which,
-    /// The answer, or `-` to read it from stdin
-    #[arg(allow_negative_numbers = true)]
-    text: String,
-}
-
-impl Answer {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        let text = input::argument("answer", &self.text)?;
-        let request = TellTaskRequest { idempotency_key: link::idempotency_key(), task: self.which.task, text };
-        let task = session.connect().await?.call(rpc!(TaskServiceClient::answer_task, request)).await?;
-        session.output.show(&task, show::summary)
     }
 }

@@ -8,7 +8,7 @@ use longshore_runtime::problem::{Kind, Problem};
 use longshore_runtime::word::Word;
 use tonic::Streaming;
 
-use super::Which;
+use super::{Which, present};
 use crate::{
     Result,
     command::{Exit, Session},
@@ -52,11 +52,13 @@ impl Wait {
         let exit = within(self.timeout.map(left), settled).await?.unwrap_or(Exit::TIMED_OUT);
         drop(progress);
         let task = &watch.task;
-        output.show(task, show::details)?;
         if exit == Exit::TIMED_OUT {
+            output.show(task, show::details)?;
             let name = show::name(task.number);
             let message = format!("the wait timed out while {name} was {}", task.state().word());
             session.time_out(&message, &format!("it goes on; `longshore task explain {name}` says more"));
+        } else {
+            present(session, &link, task).await?;
         }
         Ok(exit)
     }
@@ -71,6 +73,9 @@ pub fn narrate(output: &Output, progress: &Progress) -> impl FnMut(&Task) {
         let (message, hint) = match (task.state(), &task.hint) {
             (TaskState::Paused, _) => {
                 (format!("{name} is paused, and this waits on"), format!("`longshore task resume {name}` sends it on"))
+            }
+            (TaskState::Draft, _) => {
+                (format!("{name} is a draft, and this waits on"), format!("`longshore task start {name}` queues it"))
             }
             // A queued task has a hint when it is stuck, such as when no worker can run it.
             (TaskState::Queued, Some(hint)) => (task.reason.clone(), hint.clone()),

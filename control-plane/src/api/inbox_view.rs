@@ -1,0 +1,112 @@
+//! The inbox as callers see it.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use longshore_proto::v1::{self as wire, InboxKind, Role};
+use longshore_rules::task::{Escalation, Need};
+use longshore_runtime::{problem::Problem, word::Word};
+
+use super::{Api, Caller, page_size};
+use crate::{
+    error::Result,
+    store::{
+        self,
+        inbox::{DeadLetter, Reader},
+        task::Record,
+        wire_time,
+    },
+};
+
+const KINDS: [(Need, InboxKind); 4] = [
+    (Need::Question, InboxKind::Question),
+    (Need::Approval, InboxKind::Approval),
+    (Need::Fault, InboxKind::Fault),
+    (Need::Outcome, InboxKind::Outcome),
+];
+
+/// `None` for a dead letter, which is no task's need.
+pub fn need(kind: InboxKind) -> Option<Need> {
+    KINDS.into_iter().find(|(_, it)| *it == kind).map(|(need, _)| need)
+}
+
+/// Those of the request in their order, or all where it names none.
+pub fn kinds(wanted: &[i32]) -> impl Iterator<Item = InboxKind> {
+    InboxKind::all().filter(|kind| wanted.is_empty() || wanted.contains(&(*kind).into()))
+}
+
+pub async fn list(api: &Api, caller: Caller, request: wire::ListInboxRequest) -> Result<wire::ListInboxResponse> {
+    let (limit, last) = (page_size(request.limit)? as usize, request.after.unwrap_or_default());
+    let since = last.since.map(|at| Timestamp::new(at.seconds, at.nanos)).transpose();
+    let since = since.map_err(|error| Problem::invalid(format!("the last item's time is invalid: {error}")))?;
+    let reader = Reader { projects: caller.scope(), only: (!request.all).then_some(&caller.name) };
+    let mut client = api.store.get().await?;
+    let db = store::snapshot(&mut client).await?;
+    let (now, mut items) = (store::now(&db).await?, Vec::new());
+    for kind in kinds(&request.kinds).filter(|kind| *kind >= last.kind()) {
+        let (room, goes_on) = (limit - items.len(), kind == last.kind());
+        match need(kind) {
+            _ if room == 0 => break,
+            Some(need) => {
+                let after = since.filter(|_| goes_on).map(|since| (since, last.task));
+                let records = store::inbox::page(&db, reader, need, after, room).await?;
+                items.extend(records.iter().filter_map(|record| item(record, now)));
+            }
+            None => {
+                // Only an admin can send one again.
+                let reader = Reader { only: reader.only.filter(|_| caller.role() != Role::Admin), ..reader };
+                let letters = store::inbox::dead_letters(&db, reader, last.outbox_id.unwrap_or(0), room).await?;
+                let tasks = store::task::several(&db, &letters.iter().map(|it| it.task).collect::<Vec<_>>()).await?;
+                let tasks: HashMap<_, _> = tasks.iter().map(|record| (record.id, record)).collect();
+                items.extend(letters.iter().filter_map(|it| Some(dead_letter(it, tasks.get(&it.task)?, now))));
+            }
+        }
+    }
+    Ok(wire::ListInboxResponse { items })
+}
+
+pub fn item(record: &Record, now: Timestamp) -> Option<wire::InboxItem> {
+    let task = &record.machine;
+    let item = task.inbox.as_ref()?;
+    let (_, kind) = KINDS.into_iter().find(|(need, _)| *need == item.need)?;
+    Some(wire::InboxItem {
+        question: task.question().into(),
+        commit: task.head.as_ref().map(|work| work.commit.as_str().into()),
+        outcome: task.cursor.outcome().map(|outcome| outcome.to_string()),
+        claim: item.claim_at(now).map(|claim| wire::Claim {
+            id: claim.id.0.to_string(),
+            holder: claim.holder.clone(),
+            expires_at: item.free_at.map(wire_time),
+        }),
+        escalation: item.escalation.clone().map(|Escalation { by, question, reply }| {
+            let (replied_by, reply) = reply.map(|reply| (reply.by, reply.text)).unzip();
+            wire::Escalation { by, question, reply, replied_by }
+        }),
+        commands: task.ways_out(),
+        ..about(kind, record, item.since, now)
+    })
+}
+
+fn dead_letter(letter: &DeadLetter, record: &Record, now: Timestamp) -> wire::InboxItem {
+    let DeadLetter { id, kind, error, since, .. } = letter;
+    wire::InboxItem {
+        question: format!("its {kind} item in the outbox was given up: {error}"),
+        outbox_id: Some(*id),
+        commands: ["retry", "drop"].map(|verb| format!("longshore outbox {verb} {id}")).into(),
+        ..about(InboxKind::DeadLetter, record, *since, now)
+    }
+}
+
+fn about(kind: InboxKind, record: &Record, since: Timestamp, now: Timestamp) -> wire::InboxItem {
+    wire::InboxItem {
+        kind: kind.into(),
+        task: record.machine.number.0,
+        title: record.title.clone(),
+        project: record.settings.repo.project().into(),
+        repo: record.settings.repo_name.clone(),
+        submitter: record.submitter.clone(),
+        since: Some(wire_time(since)),
+        age_seconds: now.duration_since(since).as_secs().max(0).unsigned_abs(),
+        ..wire::InboxItem::default()
+    }
+}

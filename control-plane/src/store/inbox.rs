@@ -1,0 +1,111 @@
+//! The inbox: tasks that need a person, and dead letters. Each query reads a partial index of those alone.
+
+use jiff::Timestamp;
+use longshore_rules::{ids::TaskId, task::Need};
+
+use super::{
+    Db, column,
+    task::{self, MACHINE_VERSION, Record},
+};
+use crate::error::Result;
+
+/// Whose inbox it is.
+#[derive(Clone, Copy)]
+pub struct Reader<'a> {
+    pub projects: Option<&'a [String]>,
+    /// Only this person's tasks, and what is put to people.
+    pub only: Option<&'a str>,
+}
+
+pub struct DeadLetter {
+    pub id: i64,
+    pub task: TaskId,
+    pub kind: String,
+    pub error: String,
+    pub since: Timestamp,
+}
+
+macro_rules! select_page {
+    ($order:literal) => {
+        concat!(
+            "SELECT id FROM tasks WHERE inbox_need = $1 AND ($2::text[] IS NULL OR project = ANY($2))
+               AND ($3::text IS NULL OR submitter = $3 OR inbox_free_at IS NULL) AND ",
+            $order,
+            " LIMIT $6"
+        )
+    };
+}
+
+/// The tasks with this need that come after the one with that time and number. Outcomes come newest first, since
+/// they pile up where nobody dismisses them.
+pub async fn page(
+    db: &impl Db,
+    reader: Reader<'_>,
+    need: Need,
+    after: Option<(Timestamp, i64)>,
+    limit: usize,
+) -> Result<Vec<Record>> {
+    let sql = match need {
+        Need::Outcome => select_page!(
+            "(inbox_since, number) < (coalesce($4::timestamptz, 'infinity'), $5) ORDER BY inbox_since DESC, number DESC"
+        ),
+        _ => select_page!(
+            "(inbox_since, number) > (coalesce($4::timestamptz, '-infinity'), $5) ORDER BY inbox_since, number"
+        ),
+    };
+    let (since, number) = (after.map(|(since, _)| since), after.map_or(0, |(_, number)| number));
+    let params: super::Params<'_> =
+        &[&need.to_string(), &reader.projects, &reader.only, &since, &number, &(limit as i64)];
+    task::several(db, &ids(&db.rows(sql, params).await?)).await
+}
+
+/// Oldest first, from after the one with that id. The order is written so that the key, which has every delivered item
+/// too, cannot serve it.
+pub async fn dead_letters(db: &impl Db, reader: Reader<'_>, after: i64, limit: usize) -> Result<Vec<DeadLetter>> {
+    let sql =
+        "SELECT outbox.id, task_id, kind, coalesce(last_error, ''), due_at FROM outbox JOIN tasks ON tasks.id = task_id
+               WHERE outbox.state = 'dead' AND outbox.id + 0 > $3
+                 AND ($1::text[] IS NULL OR project = ANY($1)) AND ($2::text IS NULL OR submitter = $2)
+               ORDER BY outbox.id + 0 LIMIT $4";
+    let rows = db.rows(sql, &[&reader.projects, &reader.only, &after, &(limit as i64)]).await?;
+    Ok(column(&rows, |row| DeadLetter {
+        id: row.get(0),
+        task: TaskId(row.get(1)),
+        kind: row.get(2),
+        error: row.get(3),
+        since: row.get(4),
+    }))
+}
+
+/// How many items these projects have, and how many of those need `person`.
+pub async fn count(db: &impl Db, projects: Option<&[String]>, person: &str, is_admin: bool) -> Result<(u64, u64)> {
+    let sql = "SELECT count(*), count(*) FILTER (WHERE submitter = $2 OR anyones) FROM (
+                   SELECT project, submitter, inbox_free_at IS NULL AS anyones FROM tasks WHERE inbox_need IS NOT NULL
+                   UNION ALL
+                   SELECT project, submitter, $3 FROM outbox JOIN tasks ON tasks.id = task_id WHERE outbox.state = 'dead') items
+               WHERE $1::text[] IS NULL OR project = ANY($1)";
+    let row = db.one(sql, &[&projects, &person, &is_admin]).await?;
+    Ok((row.get::<_, i64>(0).unsigned_abs(), row.get::<_, i64>(1).unsigned_abs()))
+}
+
+/// Those that may be claimed, beginning with the one that has been free for longest.
+pub async fn free(db: &impl Db, projects: Option<&[String]>, needs: &[Need], limit: i64) -> Result<Vec<TaskId>> {
+    let sql = "SELECT id FROM unnest($1::text[]) AS wanted (need), LATERAL (
+                   SELECT id, number, inbox_free_at FROM tasks
+                   WHERE inbox_need = need AND inbox_free_at <= now()
+                     AND ($2::text[] IS NULL OR project = ANY($2)) AND machine_version <= $3
+                   ORDER BY inbox_free_at, number LIMIT $4) head
+               ORDER BY inbox_free_at, number LIMIT $4";
+    Ok(ids(&db.rows(sql, &[&column(needs, Need::to_string), &projects, &MACHINE_VERSION, &limit]).await?))
+}
+
+/// Tasks whose claim has run out.
+pub async fn expired(db: &impl Db, limit: i64) -> Result<Vec<TaskId>> {
+    let sql = "SELECT id FROM tasks WHERE inbox_claimed AND inbox_free_at <= now() AND machine_version <= $1
+               ORDER BY inbox_free_at LIMIT $2";
+    Ok(ids(&db.rows(sql, &[&MACHINE_VERSION, &limit]).await?))
+}
+
+fn ids(rows: &[tokio_postgres::Row]) -> Vec<TaskId> {
+    column(rows, |row| TaskId(row.get(0)))
+}
