@@ -5,10 +5,13 @@ mod backup;
 mod doctor;
 mod engine;
 mod error;
+#[allow(dead_code)]
+mod forges;
 mod identity;
 mod loops;
 mod objects;
 mod options;
+mod plain_http;
 mod secrets;
 mod serve;
 mod setup;

@@ -73,6 +73,9 @@ pub struct RunOptions {
     /// The address to listen on [default: 0.0.0.0 and the port given to `server init`]
     #[arg(long, env = "LONGSHORE_SERVER_LISTEN", value_name = "ADDR")]
     pub listen: Option<SocketAddr>,
+    /// An address on which to serve /healthz, /readyz and forges' webhooks, in plain HTTP [default: none]
+    #[arg(long, env = "LONGSHORE_SERVER_HTTP_LISTEN", value_name = "ADDR")]
+    pub http_listen: Option<SocketAddr>,
     /// How long a silent worker keeps its leases
     #[arg(long, env = "LONGSHORE_SERVER_LEASE_TIME", default_value = "30s", value_name = "D", value_parser = lease_time)]
     pub lease_time: Duration,

@@ -15,9 +15,11 @@ use crate::{
     api::{self, Api, Parts, RateLimit},
     engine::Engine,
     error::{Error, Result},
+    forges::Forges,
     identity::{Callers, Door, ServerDir, ServerTls, listener},
     loops::Loops,
     objects::Objects,
+    plain_http,
     secrets::Secrets,
     setup::unwrapped,
     signals::Signals,
@@ -40,9 +42,11 @@ async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
     let tls = Arc::new(ServerTls::new(options.certificates.source(&dir)?)?);
     let (store, engine_store) = Store::connect_replica(&database_url, CONNECTIONS, lease_time).await?;
     migrations::apply(&store).await?;
-    let secrets = Secrets::open(&store.get().await?, &options.dir).await?;
+    let secrets = Arc::new(Secrets::open(&store.get().await?, &options.dir).await?);
+    let forges = Forges::new(store.clone(), secrets.clone());
     let objects = Objects::open(&store, &options.objects).await?;
     let address = options.listen.unwrap_or(SocketAddr::from((Ipv4Addr::UNSPECIFIED, dir.port())));
+    let http_socket = plain_http::bind(options.http_listen).await?;
     let socket = TcpListener::bind(address).await.map_err(|error| {
         Problem::failed(format!("cannot listen on {address}: {error}")).hint("choose another address with --listen")
     })?;
@@ -59,6 +63,7 @@ async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
         lease_time,
         retry_delay,
     };
+    let http = plain_http::Listener::new(store.clone(), forges.clone(), signals.clone(), shutdown.clone());
     let streams = TaskTracker::new();
     let api = Api::new(Parts {
         rate_limit: RateLimit::new(options.rate_limit),
@@ -68,6 +73,7 @@ async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
         engine,
         dir,
         secrets,
+        forges,
         tls: tls.clone(),
         door: Door::default(),
         signals,
@@ -93,6 +99,7 @@ async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
         served = server => served,
         () = deadline => Ok(()),
         never = tls.keep_fresh() => match never {},
+        never = http.serve(http_socket) => match never {},
         never = loops.run() => match never {},
         Err(panic) = &mut writer => Err(Error::internal("the engine stopped", panic)),
     }

@@ -8,6 +8,7 @@ mod caps;
 mod chaos;
 mod checkpoints;
 mod cli;
+mod connections;
 mod containment;
 mod conversations;
 mod delivery;

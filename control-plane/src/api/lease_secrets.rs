@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::try_join_all;
 use longshore_proto::v1::{
-    Fingerprints, GetLeaseFingerprintsRequest, GetLeaseSecretsRequest, LeaseSecrets, SecretPurpose,
+    Fingerprints, GetLeaseFingerprintsRequest, GetLeaseSecretsRequest, LeaseSecrets, Secret, SecretPurpose,
 };
 use longshore_rules::{resource::Header, workflow::Action};
 use longshore_runtime::{
@@ -13,7 +13,7 @@ use longshore_runtime::{
     word::Word,
 };
 
-use super::{Api, Caller, claimed_lease, lease_is_over};
+use super::{Api, Caller, claimed_lease, lease_forge, lease_is_over};
 use crate::{
     error::{Error, Result},
     secrets::title,
@@ -27,6 +27,9 @@ pub async fn fingerprints(api: &Api, caller: Caller, request: GetLeaseFingerprin
 pub async fn values(api: &Api, caller: Caller, request: GetLeaseSecretsRequest) -> Result<LeaseSecrets> {
     let (record, usable) = leased(api, &caller, &request.attempt_id).await?;
     let (purpose, repo) = (request.purpose(), &record.settings.repo);
+    if purpose == SecretPurpose::Git && repo.borrows_git_credentials() {
+        return lease_forge::git_credential(api, &caller, &record).await;
+    }
     let agent = record.settings.performer_now(&record.machine).map(|performer| performer.agent);
     let (used, values): (Vec<_>, BTreeMap<_, _>) =
         try_join_all(named(&record, purpose)?.into_iter().map(|name| open(api, &record, &usable, name)))
@@ -36,13 +39,7 @@ pub async fn values(api: &Api, caller: Caller, request: GetLeaseSecretsRequest) 
             .unzip();
 
     // No value leaves before its use is on record.
-    let entry = |secret: &&longshore_proto::v1::Secret| audit::Entry {
-        action: "use_secret".into(),
-        target: title(&secret.name, secret.project.as_deref()),
-        task: Some(record.machine.number),
-        detail: Some(format!("for {} in attempt {}", purpose.word(), record.machine.attempt_count())),
-        ..caller.entry()
-    };
+    let entry = |secret: &&Secret| use_of(&caller, &record, title(&secret.name, secret.project.as_deref()), purpose);
     audit::insert(&api.store.get().await?, &used.iter().map(entry).collect::<Vec<_>>()).await?;
 
     let value = |name: &String| values.get(name).cloned().unwrap_or_default();
@@ -67,6 +64,16 @@ pub async fn values(api: &Api, caller: Caller, request: GetLeaseSecretsRequest) 
         }
     }
     Ok(secrets)
+}
+
+pub fn use_of(caller: &Caller, record: &Record, secret: String, purpose: SecretPurpose) -> audit::Entry {
+    audit::Entry {
+        action: "use_secret".into(),
+        target: secret,
+        task: Some(record.machine.number),
+        detail: Some(format!("for {} in attempt {}", purpose.word(), record.machine.attempt_count())),
+        ..caller.entry()
+    }
 }
 
 /// The task of a current lease, and the secrets that its project can use, its own first.

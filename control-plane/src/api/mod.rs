@@ -13,6 +13,7 @@ mod inbox;
 mod inbox_view;
 mod judged_view;
 mod lease;
+mod lease_forge;
 mod lease_secrets;
 mod log;
 mod orders;
@@ -50,6 +51,7 @@ use tonic::{Response, Status};
 use crate::{
     engine::Engine,
     error::{Error, Result},
+    forges::Forges,
     identity::{Callers, Door, ServerDir, ServerTls},
     objects::Objects,
     secrets::Secrets,
@@ -67,7 +69,8 @@ pub struct Parts {
     pub store: Store,
     pub objects: Objects,
     pub engine: Engine,
-    pub secrets: Secrets,
+    pub secrets: Arc<Secrets>,
+    pub forges: Forges,
     pub dir: Arc<ServerDir>,
     pub tls: Arc<ServerTls>,
     pub door: Door,

@@ -12,8 +12,15 @@ impl StatusService for Api {
     async fn diagnose(&self, request: Request<()>) -> Answer<Diagnosis> {
         self.call(Access::Read, request, |caller, ()| async move {
             Ok(Diagnosis {
-                findings: doctor::diagnose(&self.store, &self.objects, &self.tls, self.lease_time, caller.scope())
-                    .await?,
+                findings: doctor::diagnose(
+                    &self.store,
+                    &self.objects,
+                    &self.forges,
+                    &self.tls,
+                    self.lease_time,
+                    caller.scope(),
+                )
+                .await?,
             })
         })
         .await

@@ -1,5 +1,6 @@
 //! Looking for what could lose or hold up work. Any reader sees the findings, so they hold no secret.
 
+mod connections;
 mod fleet;
 mod postgres;
 
@@ -11,6 +12,7 @@ use longshore_runtime::outside::Files;
 
 use crate::{
     error::{Error, Result},
+    forges::Forges,
     identity::{ServerTls, Source},
     objects::Objects,
     store::{self, Store},
@@ -42,6 +44,7 @@ impl Check {
 pub async fn diagnose(
     store: &Store,
     objects: &Objects,
+    forges: &Forges,
     tls: &ServerTls,
     lease_time: Duration,
     projects: Option<&[String]>,
@@ -56,7 +59,9 @@ pub async fn diagnose(
     findings.extend(fleet::pauses(&store::pause::list(&db, projects).await?));
     findings.push(fleet::dead_letters(store::outbox::count(&db, projects).await?.1));
     drop(db);
-    findings.push(object_store(objects).await);
+    let (objects, connections) = tokio::join!(object_store(objects), connections::findings(store, forges, projects));
+    findings.push(objects);
+    findings.extend(connections?);
     Ok(findings)
 }
 

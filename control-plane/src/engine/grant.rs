@@ -36,7 +36,7 @@ pub fn message(record: &Record, lease: &Lease, step: Step) -> wire::Lease {
             env: repo.layer.env.clone(),
             services: repo.services.iter().map(service).collect(),
             docker: repo.docker,
-            git_secret: repo.git_secret.is_some(),
+            git_secret: repo.git_secret.is_some() || repo.borrows_git_credentials(),
             setup_secrets: repo.setup_secrets.keys().cloned().collect(),
             setup_scope: format!("{:?}", (repo.project(), &repo.setup_secrets)),
             chosen_base: chosen.base_commit.is_some()

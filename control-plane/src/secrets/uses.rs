@@ -1,13 +1,14 @@
-//! Which repos, agents and tasks need a secret.
+//! Which repos, agents, connections and tasks need a secret.
 
 use longshore_proto::v1::Secret;
 use longshore_rules::{
     ids::TaskNumber,
-    resource::{Agent, Document, Header, Kind, Repo},
+    resource::{Agent, Connection, Document, Header, Kind, Repo},
 };
 
 use crate::{
     error::Result,
+    forges,
     store::{self, Db},
 };
 
@@ -37,6 +38,11 @@ pub async fn left_without(db: &impl Db, removed: &Secret) -> Result<Vec<String>>
                 users.push(format!("agent {}", stored.name));
             }
         }
+    }
+    if scope.is_none() {
+        let names = |it: &Connection| it.references().iter().any(|reference| reference.name == name);
+        let connections = forges::connections(db, None).await?.into_iter().filter(|(_, it)| names(it));
+        users.extend(connections.map(|(name, _)| format!("connection {name}")));
     }
     for (sha256, task) in store::secret::mentioned_by_tasks(db, name).await? {
         let settings = store::settings::get(db, &sha256).await?;

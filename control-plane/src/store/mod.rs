@@ -9,6 +9,7 @@ pub mod blob;
 pub mod brief;
 pub mod collection;
 pub mod config;
+pub mod connection;
 pub mod event;
 pub mod health;
 pub mod inbox;

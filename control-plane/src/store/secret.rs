@@ -47,6 +47,11 @@ pub async fn of_project(db: &impl Db, project: &str) -> Result<Vec<Sealed>> {
     Ok(rows.iter().map(|row| Sealed { secret: described(row), bytes: row.get("sealed") }).collect())
 }
 
+pub async fn of_deployment(db: &impl Db, name: &str) -> Result<Option<Sealed>> {
+    let row = db.maybe("SELECT * FROM secrets WHERE project = '' AND name = $1", &[&name]).await?;
+    Ok(row.map(|row| Sealed { secret: described(&row), bytes: row.get("sealed") }))
+}
+
 /// Whether that project can use one of this name, or without a project, whether any can.
 pub async fn exists(db: &impl Db, name: &str, project: Option<&str>) -> Result<bool> {
     let sql = "SELECT FROM secrets WHERE name = $1 AND ($2::text IS NULL OR project IN ($2, '')) LIMIT 1";

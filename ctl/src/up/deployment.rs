@@ -90,6 +90,7 @@ impl<'a> Deployment<'a> {
     async fn start_server(&mut self, options: &Options, database: &str, listen: SocketAddr) -> Result<Link> {
         let token = self.init_server(database, listen).await?;
         let mut flags = vec![flag("listen", listen.to_string())];
+        flags.extend(options.http_listen.map(|address| flag("http-listen", address.to_string())));
         flags.extend(time_flag("lease-time", options.lease_time));
         if listen.ip().is_loopback() && std::env::var_os(CERTIFICATE_LIFE).is_none() {
             // Its keys lie beside the authority's, and a short life would only lock out whoever leaves it idle.

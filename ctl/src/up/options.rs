@@ -18,6 +18,9 @@ pub struct Options {
     /// Where to serve; port 0 is any free one [default: 127.0.0.1, on the last port used, 7443 or a free one]
     #[arg(long, value_name = "ADDR", env = "LONGSHORE_SERVER_LISTEN", value_parser = address::parse)]
     pub listen: Option<SocketAddr>,
+    /// An address on which to serve /healthz, /readyz and forges' webhooks, in plain HTTP [default: none]
+    #[arg(long, value_name = "ADDR", env = "LONGSHORE_SERVER_HTTP_LISTEN", value_parser = address::parse)]
+    pub http_listen: Option<SocketAddr>,
     /// How many attempts run at once; 0 starts no worker [default: the number of cores]
     #[arg(long, value_name = "N", env = "LONGSHORE_WORKER_SLOTS")]
     pub slots: Option<u32>,
@@ -72,6 +75,7 @@ impl Options {
         let variables: Self = crate::cli::from_variables(&[])?;
         Ok(Self {
             listen: variables.listen.or(self.listen),
+            http_listen: variables.http_listen.or(self.http_listen),
             slots: variables.slots.or(self.slots),
             database_url: variables.database_url.or(self.database_url),
             sandbox: variables.sandbox.or(self.sandbox),

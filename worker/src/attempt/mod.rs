@@ -77,7 +77,7 @@ struct Attempt<'a> {
     parcel: &'a Parcel,
     log: Log,
     networks: Networks,
-    credential: OnceCell<Credential>,
+    credential: OnceCell<Option<Credential>>,
 }
 
 /// It is a part of the task's trace.

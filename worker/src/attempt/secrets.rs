@@ -54,9 +54,23 @@ impl Keyring for Attempt<'_> {
         let own = self.source.git_secret.then(|| Server::of(&self.source.url)).flatten();
         let Some(server) = own.filter(|own| Server::of(url).as_ref() == Some(own)) else { return Ok(None) };
         let ask = || async {
-            let LeaseSecrets { git_secret, git_username, .. } = Box::pin(self.secrets(SecretPurpose::Git)).await?;
-            Credential::new(server, git_username, git_secret.unwrap_or_default(), &self.worker.transient)
+            let secrets = Box::pin(self.secrets(SecretPurpose::Git)).await?;
+            if let Some(why) = secrets.git_unavailable {
+                return Err(
+                    Fault::new(FailureKind::RemoteUnreachable, why).hint("`longshore doctor` checks the connection")
+                );
+            }
+            let lasts = secrets.git_secret_lasts.and_then(|time| time.try_into().ok());
+            let new =
+                |secret| Credential::new(server.clone(), secrets.git_username, secret, lasts, &self.worker.transient);
+            secrets.git_secret.map(new).transpose()
         };
-        self.credential.get_or_try_init(ask).await.map(Some)
+        let Some(credential) = self.credential.get_or_try_init(&ask).await? else { return Ok(None) };
+        if credential.is_old()
+            && let Some(newer) = ask().await?
+        {
+            credential.renew(newer);
+        }
+        Ok(Some(credential))
     }
 }

@@ -4,6 +4,8 @@ use std::{
     env,
     io::Write,
     path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
 };
 
 use longshore_proto::v1::FailureKind;
@@ -27,13 +29,26 @@ pub trait Keyring: Sync {
 pub struct Credential {
     server: Server,
     username: String,
-    secret: String,
+    secret: Mutex<Secret>,
     /// Where a key lies while ssh runs.
     folder: PathBuf,
 }
 
+#[derive(Clone)]
+struct Secret {
+    text: String,
+    /// Halfway through a short life, which leaves git the other half to run in.
+    old_at: Option<Instant>,
+}
+
 impl Credential {
-    pub fn new(server: Server, username: Option<String>, secret: String, folder: &Path) -> Result<Self, Fault> {
+    pub fn new(
+        server: Server,
+        username: Option<String>,
+        secret: String,
+        lasts: Option<Duration>,
+        folder: &Path,
+    ) -> Result<Self, Fault> {
         let (fits, needed) = match &server {
             Server::Http(_) => (!secret.contains(char::is_control), "a token or a password, on one line"),
             Server::Ssh(_) => (secret.contains("PRIVATE KEY-----"), "a private key"),
@@ -44,13 +59,27 @@ impl Credential {
                 .hint("replace it with `longshore secret set`, and send the task on with `longshore answer`"));
         }
         let username = username.unwrap_or_else(|| DEFAULT_USERNAME.to_owned());
-        Ok(Self { server, username, secret, folder: folder.to_owned() })
+        let secret = Secret { text: secret, old_at: lasts.and_then(|life| Instant::now().checked_add(life / 2)) };
+        Ok(Self { server, username, secret: Mutex::new(secret), folder: folder.to_owned() })
+    }
+
+    pub fn is_old(&self) -> bool {
+        self.secret().old_at.is_some_and(|time| time <= Instant::now())
+    }
+
+    pub fn renew(&self, newer: Self) {
+        *self.secret() = newer.secret().clone();
+    }
+
+    fn secret(&self) -> MutexGuard<'_, Secret> {
+        self.secret.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Git {
     pub(super) fn using(self, credential: Option<&Credential>) -> anyhow::Result<Self> {
-        let Some(Credential { server, username, secret, folder }) = credential else { return Ok(self) };
+        let Some(credential @ Credential { server, username, folder, .. }) = credential else { return Ok(self) };
+        let secret = credential.secret().text.clone();
         match server {
             Server::Http(origin) => {
                 // The empty helper drops the worker's own, which might store the secret. After a redirect, git can

@@ -3,6 +3,7 @@
 mod admit;
 mod agent;
 mod check;
+mod connection;
 pub mod file;
 pub mod patch;
 mod project;
@@ -17,6 +18,7 @@ use std::{fmt, str::FromStr};
 
 pub(crate) use admit::read;
 pub use agent::{Agent, AgentKind, Auth, Capability, Header};
+pub use connection::Connection;
 pub use project::{Layer, Project};
 pub use prompt::{Prompt, PromptInput};
 pub use repo::{Check, Repo, Service};
@@ -47,6 +49,7 @@ pub enum Kind {
     Agent,
     Prompt,
     Workflow,
+    Connection,
     Repo,
 }
 
@@ -109,7 +112,8 @@ impl Reference {
 }
 
 impl Kind {
-    pub const ALL: [Self; 6] = [Self::Config, Self::Project, Self::Agent, Self::Prompt, Self::Workflow, Self::Repo];
+    pub const ALL: [Self; 7] =
+        [Self::Config, Self::Project, Self::Agent, Self::Prompt, Self::Workflow, Self::Connection, Self::Repo];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -118,6 +122,7 @@ impl Kind {
             Self::Agent => "agent",
             Self::Prompt => "prompt",
             Self::Workflow => "workflow",
+            Self::Connection => "connection",
             Self::Config => "config",
         }
     }
@@ -136,6 +141,7 @@ impl Kind {
             Self::Agent => admit::document::<Agent>(document),
             Self::Prompt => admit::document::<Prompt>(document),
             Self::Workflow => admit::document::<WorkflowDocument>(document),
+            Self::Connection => admit::document::<Connection>(document),
             Self::Config if name == config::DEPLOYMENT => admit::document::<Deployment>(document),
             Self::Config => {
                 Err(Refusal::invalid(format!("the only config is named {}", config::DEPLOYMENT))).at(["name"])
@@ -147,7 +153,7 @@ impl Kind {
     pub fn builtins(self) -> Vec<(&'static str, Value)> {
         match self {
             Self::Project => vec![(DEFAULT_PROJECT, json!({}))],
-            Self::Repo => vec![],
+            Self::Connection | Self::Repo => vec![],
             Self::Agent => vec![("claude", json!({"type": "claude"})), ("codex", json!({"type": "codex"}))],
             Self::Prompt => prompt::BUILT_IN.map(|(name, text)| (name, json!({"text": text}))).into(),
             Self::Workflow => workflow::builtin::documents(),

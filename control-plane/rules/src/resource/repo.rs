@@ -33,6 +33,12 @@ pub struct Repo {
     /// Default: the remote's HEAD.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_branch: Option<String>,
+    /// The connection on which its pull requests are opened.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forge: Option<String>,
+    /// Its path on that forge, such as `acme/api`. Default: from the URL.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forge_path: Option<String>,
     /// The secret that holds a token for an https URL, or a private key for an ssh one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub git_secret: Option<String>,
@@ -115,6 +121,12 @@ impl Repo {
         self.project.as_deref().unwrap_or(super::DEFAULT_PROJECT)
     }
 
+    /// Whether its connection may have git credentials for it, which are never for SSH.
+    pub fn borrows_git_credentials(&self) -> bool {
+        let is_http = url::Url::parse(&self.url).is_ok_and(|url| url.scheme().starts_with("http"));
+        self.forge.is_some() && self.git_secret.is_none() && is_http
+    }
+
     pub fn max_memory_bytes(&self) -> Option<u64> {
         self.max_memory.as_deref().and_then(|size| check::memory(size).ok())
     }
@@ -126,6 +138,10 @@ impl Document for Repo {
     fn validate(&self) -> Result<(), Refusal> {
         check::git_url(&self.url).at(["url"])?;
         self.base_branch.iter().try_for_each(|it| text::check_branch(it)).at(["base_branch"])?;
+        if self.forge_path.is_some() && self.forge.is_none() {
+            return Err(Refusal::invalid("a forge_path needs a forge").hint("name a connection with --forge"))
+                .at(["forge_path"]);
+        }
         self.git_username.iter().try_for_each(|it| text::check_value("user name", it, 200)).at(["git_username"])?;
         self.setup.iter().try_for_each(|it| check::command("the set-up", it)).at(["setup"])?;
         self.webhook.iter().try_for_each(|it| check::http_url("webhook", it)).at(["webhook"])?;
@@ -160,10 +176,11 @@ impl Document for Repo {
 
     fn references(&self) -> Vec<Reference> {
         let project = Reference::resource(Kind::Project, self.project(), ["project"]);
+        let forge = self.forge.iter().map(|name| Reference::resource(Kind::Connection, name, ["forge"]));
         let git = self.git_secret.iter().map(|name| Reference::secret(name, ["git_secret"]));
         let setup =
             self.setup_secrets.iter().map(|(variable, name)| Reference::secret(name, ["setup_secrets", variable]));
-        [project].into_iter().chain(git).chain(setup).chain(self.layer.defaults.references()).collect()
+        [project].into_iter().chain(forge).chain(git).chain(setup).chain(self.layer.defaults.references()).collect()
     }
 
     fn check_flattened(document: &Value) -> Result<(), Refusal> {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, json_schema};
 use serde_json::{Value, json};
 
-use super::{Agent, Document, Kind, Project, Prompt, Repo};
+use super::{Agent, Connection, Document, Kind, Project, Prompt, Repo};
 use crate::{config::Deployment, workflow::WorkflowDocument};
 
 /// Each with the name of its file: one for each kind, and one that takes any kind.
@@ -27,6 +27,7 @@ pub fn all() -> Vec<(String, Value)> {
         Kind::Agent => of::<Agent>(),
         Kind::Prompt => of::<Prompt>(),
         Kind::Workflow => of::<WorkflowDocument>(),
+        Kind::Connection => of::<Connection>(),
         Kind::Repo => of::<Repo>(),
     };
     Kind::ALL.into_iter().map(|kind| (file(kind), schema(kind))).chain([("resource.json".into(), any)]).collect()

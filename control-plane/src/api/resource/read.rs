@@ -82,7 +82,7 @@ pub fn project_of<'a>(kind: Kind, name: &'a str, document: &'a Value) -> Option<
     match kind {
         Kind::Project => Some(name),
         Kind::Repo => Some(document["project"].as_str().unwrap_or(DEFAULT_PROJECT)),
-        Kind::Agent | Kind::Prompt | Kind::Workflow | Kind::Config => None,
+        Kind::Agent | Kind::Prompt | Kind::Workflow | Kind::Connection | Kind::Config => None,
     }
 }
 

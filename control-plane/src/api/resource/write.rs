@@ -4,7 +4,7 @@ use longshore_proto::v1::{Resource, WriteResourceRequest};
 use longshore_rules::{
     refusal::Refusal,
     resource::{
-        Kind, Referent, Valid,
+        Document, Kind, Referent, Repo, Valid,
         file::{self, Entry},
         patch,
     },
@@ -17,6 +17,7 @@ use super::read::{current, existing, missing, project_of, wire};
 use crate::{
     api::{Api, Caller},
     error::{Error, Result},
+    forges,
     store::{
         Db, request,
         resource::{self, Stored},
@@ -115,6 +116,10 @@ pub async fn dangling(db: &impl Db, kind: Kind, name: &str, valid: &Valid) -> Re
         let name = &reference.name;
         let refusal = match reference.to {
             Referent::Resource(kind) if current(db, kind, name).await?.is_none() => kind.unknown(name),
+            Referent::Secret if kind == Kind::Connection && secret::of_deployment(db, name).await?.is_none() => {
+                Refusal::unknown(format!("there is no secret named {:?} outside any project", text::line(name, 120)))
+                    .hint("a connection serves every project, so run `longshore secret set NAME` without --project")
+            }
             Referent::Secret if !secret::exists(db, name, project).await? => {
                 let scope = project.map(|project| format!(" that project {project} can use")).unwrap_or_default();
                 Refusal::unknown(format!("there is no secret named {:?}{scope}", text::line(name, 120)))
@@ -124,7 +129,14 @@ pub async fn dangling(db: &impl Db, kind: Kind, name: &str, valid: &Valid) -> Re
         };
         return Ok(Some(Refusal { field: reference.field.clone(), ..refusal }));
     }
-    Ok(None)
+    match valid.document["forge"].as_str().filter(|_| kind == Kind::Repo) {
+        Some(forge) => {
+            let (repo, connection) =
+                (Repo::from_json(&valid.document)?, forges::connections(db, Some(forge)).await?.pop());
+            Ok(connection.and_then(|(_, connection)| connection.path_of(&repo).err()))
+        }
+        None => Ok(None),
+    }
 }
 
 /// Removing a changed built-in brings the original back.

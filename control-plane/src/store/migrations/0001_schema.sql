@@ -260,6 +260,15 @@ CREATE TABLE outbox (
 CREATE INDEX outbox_by_task ON outbox (task_id);
 CREATE INDEX outbox_undelivered ON outbox (state, due_at) WHERE state <> 'delivered';
 
+CREATE TABLE request_budgets (
+    connection text PRIMARY KEY,
+    -- Of the connection's settings and credentials.
+    tag text NOT NULL,
+    -- When every request sent so far will have been earned.
+    spent_until timestamptz NOT NULL,
+    paused_until timestamptz
+) WITH (fillfactor = 50);
+
 -- It refers to no other table, so it outlives all that it mentions.
 CREATE TABLE audit (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

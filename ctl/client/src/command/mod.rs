@@ -66,6 +66,9 @@ pub enum Command {
     /// Workflows: the stages that tasks go through
     #[command(subcommand)]
     Workflow(resource::Verb<resource::Workflow>),
+    /// Connections: the forges on which pull requests are opened
+    #[command(subcommand)]
+    Connection(resource::Verb<resource::Connection>),
     /// Secrets: tokens and keys that repos and agents name, and that nobody can read back
     #[command(subcommand)]
     Secret(secret::SecretCommand),
@@ -116,6 +119,7 @@ impl Command {
             Self::Agent(command) => command.run(session).await?,
             Self::Prompt(command) => command.run(session).await?,
             Self::Workflow(command) => command.run(session).await?,
+            Self::Connection(command) => command.run(session).await?,
             Self::Secret(command) => command.run(session).await?,
             Self::Outbox(command) => return command.run(session).await,
             Self::Login(command) => command.run(session).await?,

@@ -1,6 +1,7 @@
 //! The verbs that every kind of resource shares. A kind adds only its flags.
 
 mod agent;
+mod connection;
 mod document;
 mod edit;
 mod file;
@@ -12,6 +13,7 @@ mod workflow;
 
 pub use agent::Agent;
 use clap::{Args, Subcommand};
+pub use connection::Connection;
 pub use document::Document;
 pub use file::{Apply, Export, History};
 use longshore_proto::v1::{

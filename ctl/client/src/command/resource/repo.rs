@@ -30,7 +30,13 @@ pub struct Repo {
     /// The project that it belongs to [default: default]
     #[arg(long, value_name = "NAME")]
     project: Option<String>,
-    /// The secret that holds a token for an https URL, or a private key for an ssh one [default: the worker's own]
+    /// The connection on which its pull requests are opened [default: none, so branches are delivered]
+    #[arg(long, value_name = "CONNECTION")]
+    forge: Option<String>,
+    /// Its path on that forge [default: from the URL]
+    #[arg(long, value_name = "OWNER/NAME")]
+    forge_path: Option<String>,
+    /// The secret that holds a token for an https URL, or a private key for an ssh one [default: the connection's token, or the worker's own]
     #[arg(long, value_name = "SECRET")]
     git_secret: Option<String>,
     /// The user name that goes with that token
@@ -145,6 +151,8 @@ impl Kind for Repo {
         document.put_each("setup_secrets", None, self.setup_secret);
         document.put(&["setup_secrets_on_changes"], self.setup_secrets_on_changes);
         document.put(&["project"], self.project);
+        document.put(&["forge"], self.forge);
+        document.put(&["forge_path"], self.forge_path);
         document.put(&["git_secret"], self.git_secret);
         document.put(&["git_username"], self.git_username);
         document.put(&["max_memory"], self.max_memory);
