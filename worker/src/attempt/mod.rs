@@ -35,7 +35,7 @@ use std::{
     time::Duration,
 };
 
-use futures::future::OptionFuture;
+use futures::{FutureExt, future::OptionFuture};
 use longshore_proto::v1::{AttemptResult, FailureKind, Lease, Source, attempt_result::Evidence, lease::Step};
 use longshore_runtime::{problem::Problem, telemetry::continue_trace, word::Word};
 use tokio::sync::OnceCell;
@@ -147,7 +147,7 @@ impl Attempt<'_> {
         self.limit.within(Box::pin(self.learn_to_redact())).await?;
         // The network is made while the worktree is. What needs it reports a failure.
         let network = OptionFuture::from((!matches!(step, Step::Push(_))).then(|| Box::pin(self.gateway())));
-        tokio::join!(network, Box::pin(self.take_step(step, result))).1
+        tokio::join!(network, self.take_step(step, result).boxed()).1
     }
 
     async fn take_step(&self, step: &Step, result: &mut AttemptResult) -> Result<(), Fault> {
