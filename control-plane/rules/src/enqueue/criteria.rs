@@ -23,6 +23,8 @@ enum Title {
 
 /// Each outermost item as it is written, with whatever is nested in it, on one line.
 pub fn listed(brief: &str) -> Vec<String> {
+    // Text from a word processor has no-break spaces after its marks, which Markdown does not take for spaces.
+    let brief = &brief.replace('\u{a0}', " ");
     let (mut criteria, mut title, mut words) = (Vec::new(), None, String::new());
     let (mut depth, mut item_start) = (0, None);
     for (event, range) in Parser::new_ext(brief, Options::ENABLE_TASKLISTS).into_offset_iter() {

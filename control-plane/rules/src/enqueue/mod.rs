@@ -186,7 +186,7 @@ pub fn title(given: Option<&str>, brief: &str) -> String {
 
 fn first_line(brief: &str) -> String {
     let line = brief.lines().find(|line| line.contains(char::is_alphanumeric)).unwrap_or(brief).trim();
-    let heading = line.trim_start_matches('#').strip_prefix(' ');
+    let heading = line.trim_start_matches('#').strip_prefix(char::is_whitespace);
     text::line(heading.unwrap_or(line), 72)
 }
 
