@@ -6,6 +6,7 @@
 mod budget;
 mod error;
 mod gitea;
+pub mod github;
 pub mod http;
 mod interface;
 pub mod webhook;
@@ -30,6 +31,7 @@ pub enum Credentials {
 /// Sends nothing yet. The client remembers answers and tokens, so keep it while the settings stay the same.
 pub fn connect(site: &Site, credentials: Credentials, budget: Arc<dyn Budget>) -> Result<Arc<dyn Forge>> {
     match (site.kind, credentials) {
+        (ForgeKind::GitHub, credentials) => Ok(Arc::new(github::GitHub::new(&site.url, credentials, budget)?)),
         (ForgeKind::Gitea, Credentials::Token(token)) => Ok(Arc::new(gitea::Gitea::new(&site.url, token, budget)?)),
         _ => Err(Error::BadCredentials("this kind of forge takes no such credentials".into())),
     }

@@ -87,9 +87,21 @@ async fn serve(
     if let Some((repo, object)) = uri.path().split_once("/info/lfs/objects/") {
         return lfs(&server, repo, object, &method, &body);
     }
+    http_backend(&server.root, &method, &uri, &headers, body).await
+}
+
+/// Answers one request of git's smart protocol, for the repos under `root`.
+pub(crate) async fn http_backend(
+    root: &Path,
+    method: &Method,
+    uri: &Uri,
+    headers: &HeaderMap,
+    body: Bytes,
+) -> Response {
+    let header = |name: &str| headers.get(name).map_or("", |value| value.to_str().unwrap());
     let mut backend = Command::new("git");
     backend.arg("http-backend").env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
-    backend.env("GIT_PROJECT_ROOT", &server.root).envs([
+    backend.env("GIT_PROJECT_ROOT", root).envs([
         ("PATH", "/usr/bin:/bin"),
         ("GIT_HTTP_EXPORT_ALL", "1"),
         ("REMOTE_USER", "test"),

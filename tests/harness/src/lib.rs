@@ -8,6 +8,7 @@ mod collector;
 mod fleet;
 pub mod forge;
 mod git_server;
+pub mod hosting;
 mod laptop;
 pub mod model;
 mod postgres;

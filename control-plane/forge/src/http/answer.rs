@@ -58,6 +58,11 @@ impl Answer {
         }
     }
 
+    /// As [`Self::pause`], for a success whose body says that a limit is reached.
+    pub(crate) fn pause_when_limited(&self) -> Duration {
+        Self { status: StatusCode::TOO_MANY_REQUESTS, ..self.clone() }.pause().unwrap_or(DEFAULT_PAUSE)
+    }
+
     pub(super) fn failure(&self, url: &Url, token: Option<&str>) -> Error {
         let message = match token.filter(|token| !token.is_empty()) {
             Some(token) => self.message().replace(token, "***"),
@@ -102,6 +107,6 @@ pub fn items<T: DeserializeOwned>(list: Vec<Value>) -> Vec<T> {
     list.into_iter().filter(|item| !item.is_null()).filter_map(decode).collect()
 }
 
-pub(super) fn unreadable(why: impl Display) -> Error {
+pub(crate) fn unreadable(why: impl Display) -> Error {
     Error::Transient(format!("its answer cannot be read: {}", text::line(&why.to_string(), 200)))
 }

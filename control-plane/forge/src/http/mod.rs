@@ -7,6 +7,7 @@ mod request;
 
 use std::{sync::Arc, time::Duration};
 
+pub(crate) use answer::unreadable;
 pub use answer::{Answer, items};
 pub use request::Request;
 use reqwest::{Client, Method, redirect::Policy};

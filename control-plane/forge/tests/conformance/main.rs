@@ -4,6 +4,7 @@
 mod addresses;
 mod checks;
 mod gitea_teams;
+mod github_only;
 mod http;
 mod merging;
 mod pulls;
@@ -42,4 +43,5 @@ macro_rules! suite {
     };
 }
 
+suite!(github, GitHub);
 suite!(gitea, Gitea, ignore = "needs Gitea");

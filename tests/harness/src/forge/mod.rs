@@ -3,10 +3,12 @@
 mod checkout;
 mod gitea;
 mod gitea_server;
+mod github;
 
 use async_trait::async_trait;
 pub use checkout::Checkout;
 pub use gitea_server::Gitea;
+pub use github::{Api as GitHubApi, App, GitHub, Limits, Run};
 
 /// The accounts that every test forge has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,0 +1,45 @@
+//! Polling many pull requests with one request.
+
+use longshore_rules::pull::view::{PullNumber, Pulse};
+use ring::digest::{SHA256, digest};
+use serde_json::{Value, json};
+
+use super::Repo;
+use crate::Result;
+
+/// This many cost one point of GraphQL's hourly limit. Twice as many cost two, and come nearer to its timeout.
+const BATCH: usize = 50;
+
+impl Repo {
+    pub(super) async fn feel(&self, numbers: &[PullNumber]) -> Result<Vec<Pulse>> {
+        let mut pulses = Vec::new();
+        for batch in numbers.chunks(BATCH) {
+            // One that cannot be read is null and is left out, so it is read in full and the others are not held up.
+            let Value::Object(pulls) = self.partial_query(&query(batch), json!({})).await?.data else { continue };
+            pulses.extend(pulls.into_values().filter_map(pulse));
+        }
+        Ok(pulses)
+    }
+}
+
+fn query(numbers: &[PullNumber]) -> String {
+    let fields: Vec<_> =
+        numbers.iter().map(|number| format!("p{number}: pullRequest(number: {number}) {{ ...Pulse }}")).collect();
+    format!(
+        "query Pulses($owner: String!, $name: String!) {{ repository(owner: $owner, name: $name) {{\n{}\n}} }}\n{}",
+        fields.join("\n"),
+        include_str!("queries/pulse.graphql")
+    )
+}
+
+fn pulse(mut pull: Value) -> Option<Pulse> {
+    let number = PullNumber(pull["number"].as_u64().filter(|_| pull["state"] == "OPEN")?);
+    let base = pull["baseRef"].take();
+    // Each push to the base makes this unknown for a while, which is no news of the pull request.
+    pull["mergeable"] = (pull["mergeable"] == "CONFLICTING").into();
+    Some(Pulse { number, own: fingerprint(&pull), base: fingerprint(&base) })
+}
+
+fn fingerprint(value: &Value) -> String {
+    hex::encode(&digest(&SHA256, value.to_string().as_bytes()).as_ref()[..16])
+}
