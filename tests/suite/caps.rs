@@ -62,10 +62,10 @@ async fn a_check_that_hits_the_repos_cap_fails_and_its_author_is_told() {
     let script = "if [ -e greedy ]; then grep -q 'cap of 2[5]' ~/prompt; mv greedy modest; else touch greedy; fi";
     let number = fleet.enqueue(script).await;
     assert_eq!(
-        attempts(&fleet.finished(&number, "delivered").await)[..4],
-        ["author: done", "check: failed", "baseline: passed", "author: done"]
+        attempts(&fleet.finished(&number, "delivered").await)[..3],
+        ["author: done", "check: failed", "author: done"]
     );
-    assert_eq!(fleet.logs(&number).await.matches("check small exited with code 0").count(), 3);
+    assert_eq!(fleet.logs(&number).await.matches("check small exited with code 0").count(), 2);
 }
 
 /// The cgroups of the attempt whose agent holds `marker` in its command line.

@@ -21,7 +21,8 @@ async fn a_brief_becomes_a_checked_and_pushed_branch() {
     let task = fleet.finished(&number, "delivered").await;
     let head = fleet.remote.git(&["rev-parse", "longshore/1-add-a-greeting"]);
     assert_eq!(task["head"], head);
-    assert_eq!(task["checks"], json!([{"name": "greets", "result": "passed", "commit": head}]));
+    let check = json!({"name": "greets", "result": "passed", "commit": head, "detail": null, "tests": null});
+    assert_eq!(task["checks"], json!([check]));
     assert_eq!(attempts(&task), ["author: done", "check: passed", "publish: pushed"]);
     assert_eq!(fleet.remote.files(&head), ["README.md", "greeting.txt"]);
     assert_eq!(fleet.remote.git(&["rev-parse", &format!("{head}^")]), fleet.remote.git(&["rev-parse", "main"]));

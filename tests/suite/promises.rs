@@ -183,7 +183,8 @@ async fn a_check_passes_only_when_longshore_ran_it_on_that_commit() {
     let number = fleet.enqueue_with(script, &["--max-repairs", "1"]).await;
 
     let task = fleet.finished(&number, "check_failed").await;
-    assert_eq!(task["checks"], json!([{"name": "flag", "result": "failed", "commit": task["head"]}]));
+    let check = json!({"name": "flag", "result": "failed", "commit": task["head"], "detail": null, "tests": null});
+    assert_eq!(task["checks"], json!([check]));
     assert!(fleet.cli.ok(&["task", "logs", &number, "--attempt", "5"]).await.contains(task["head"].as_str().unwrap()));
     assert_eq!(fleet.remote.task_branches(), [""; 0]);
 }

@@ -77,7 +77,7 @@ async fn the_flags_write_the_repo_and_bad_values_are_named() {
     let fleet = Fleet::start().workers(0).await;
     fleet.set_repo(&["--check", "t=make", "--check-junit", "t=r/*.xml", "--check-retries", "t=2"]).await;
     fleet.set_repo(&["--check-path", "t=a", "--check-path", "t=b", "--protect", "db/**=block"]).await;
-    let document = async || fleet.cli.json(&["repo", "get", "app"]).await["document"].take();
+    let document = async || fleet.cli.json(&["repo", "get", "app"]).await;
     let check = json!({"command": "make", "junit": "r/*.xml", "paths": ["a", "b"], "retries": 2});
     assert_eq!(document().await["checks"]["t"], check);
     assert_eq!(document().await["protected_paths"], json!({"db/**": "block"}));

@@ -68,10 +68,7 @@ async fn findings_go_back_to_the_author_and_the_reviewer_never_sees_work_that_fa
     let task = fleet.finished(&number, "delivered").await;
     let round = |verdict| ["author: done", "check: failed", "author: done", "check: passed", verdict];
     let own: Vec<_> = attempts(&task).into_iter().filter(|it| !it.starts_with("baseline")).collect();
-    assert_eq!(
-        own,
-        [&round("review: rejected")[..], &round("review: approved"), &["publish: pushed"]].concat()
-    );
+    assert_eq!(own, [&round("review: rejected")[..], &round("review: approved"), &["publish: pushed"]].concat());
     // The brief holds the findings too, in the reviewer's script.
     let told = prompt(&fleet, &number, 7).await;
     let (_, told) = told.split_once("Why the work came back").unwrap();

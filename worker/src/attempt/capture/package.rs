@@ -7,6 +7,7 @@ use std::{
     sync::Arc,
 };
 
+use futures::FutureExt;
 use longshore_proto::v1::{ArtifactKind, Work};
 use longshore_runtime::{
     digest::MAX_ARTIFACT_BYTES,
@@ -42,7 +43,7 @@ impl Capture<'_> {
             Some(exposure) => Box::pin(search.remove(exposure, &self.stamp)).await?,
             None => head.clone(),
         };
-        let hits = watches::hits(self.attempt, self.start, store, head);
+        let hits = watches::hits(self.attempt, self.start, store, head).boxed();
         let (bundle, diff, hits) = tokio::try_join!(store.bundle(base, head), store.diff(base, head), hits)?;
         let size = |file: &File| file.metadata().map(|metadata| metadata.len());
         let (bundle_size, diff_size) = (size(&bundle)?, size(&diff)?);
