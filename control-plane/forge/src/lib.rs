@@ -7,6 +7,7 @@ mod budget;
 mod error;
 mod gitea;
 pub mod github;
+mod gitlab;
 pub mod http;
 mod interface;
 pub mod webhook;
@@ -32,6 +33,7 @@ pub enum Credentials {
 pub fn connect(site: &Site, credentials: Credentials, budget: Arc<dyn Budget>) -> Result<Arc<dyn Forge>> {
     match (site.kind, credentials) {
         (ForgeKind::GitHub, credentials) => Ok(Arc::new(github::GitHub::new(&site.url, credentials, budget)?)),
+        (ForgeKind::GitLab, Credentials::Token(token)) => Ok(Arc::new(gitlab::GitLab::new(&site.url, token, budget)?)),
         (ForgeKind::Gitea, Credentials::Token(token)) => Ok(Arc::new(gitea::Gitea::new(&site.url, token, budget)?)),
         _ => Err(Error::BadCredentials("this kind of forge takes no such credentials".into())),
     }

@@ -1,5 +1,6 @@
 //! Webhooks: whether one is the forge's, and what it suggests looking at. Nothing else in it is believed.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use longshore_rules::{
     forge::{ForgeKind, RepoPath},
     ids::Commit,
@@ -32,8 +33,21 @@ pub fn is_authentic(kind: ForgeKind, secret: &[u8], headers: &HeaderMap, body: &
         && match kind {
             ForgeKind::GitHub => signed(header("x-hub-signature-256").and_then(|it| it.strip_prefix(b"sha256="))),
             ForgeKind::Gitea => signed(header("x-gitea-signature").or(header("x-forgejo-signature"))),
-            ForgeKind::GitLab => header("x-gitlab-token").is_some_and(|token| token.ct_eq(secret).into()),
+            ForgeKind::GitLab => {
+                header("x-gitlab-token").is_some_and(|token| token.ct_eq(secret).into())
+                    || has_standard_signature(secret, headers, body) == Some(true)
+            }
         }
+}
+
+/// GitLab's signing token follows Standard Webhooks. The time is not judged, since a replay only causes a look.
+fn has_standard_signature(secret: &[u8], headers: &HeaderMap, body: &[u8]) -> Option<bool> {
+    let header = |name: &str| headers.get(name)?.to_str().ok();
+    let key = BASE64_STANDARD.decode(secret.strip_prefix(b"whsec_")?).ok().filter(|key| !key.is_empty())?;
+    let signed = [format!("{}.{}.", header("webhook-id")?, header("webhook-timestamp")?).as_bytes(), body].concat();
+    let expected = BASE64_STANDARD.encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), &signed));
+    let mut signatures = header("webhook-signature")?.split(' ').filter_map(|it| it.strip_prefix("v1,"));
+    Some(signatures.any(|signature| signature.as_bytes().ct_eq(expected.as_bytes()).into()))
 }
 
 /// `None` for an event that concerns no pull request, commit or branch.
@@ -62,7 +76,9 @@ pub fn hint(kind: ForgeKind, body: &[u8]) -> Option<Hint> {
             first(&["/object_attributes/sha", "/sha"]),
         ),
     };
-    let branch = event["ref"].as_str().filter(|name| !name.starts_with("refs/tags/"));
+    let branch = first(&["/ref", "/object_attributes/ref"])
+        .and_then(Value::as_str)
+        .filter(|name| !name.starts_with("refs/tags/"));
     let hint = Hint {
         repo: RepoPath::parse(repo?.as_str()?).ok()?,
         pull: pull.and_then(Value::as_u64).map(PullNumber),

@@ -4,7 +4,9 @@
 mod addresses;
 mod checks;
 mod gitea_teams;
+mod gitea_text;
 mod github_only;
+mod gitlab_only;
 mod http;
 mod merging;
 mod pulls;
@@ -44,4 +46,5 @@ macro_rules! suite {
 }
 
 suite!(github, GitHub);
+suite!(gitlab, GitLab);
 suite!(gitea, Gitea, ignore = "needs Gitea");

@@ -4,11 +4,13 @@ mod checkout;
 mod gitea;
 mod gitea_server;
 mod github;
+mod gitlab;
 
 use async_trait::async_trait;
 pub use checkout::Checkout;
 pub use gitea_server::Gitea;
 pub use github::{Api as GitHubApi, App, GitHub, Limits, Run};
+pub use gitlab::{Api as GitLabApi, GitLab};
 
 /// The accounts that every test forge has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

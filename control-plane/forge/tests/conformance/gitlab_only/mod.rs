@@ -1,0 +1,4 @@
+//! What only GitLab has.
+
+mod checks;
+mod reviews;
