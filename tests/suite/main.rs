@@ -44,6 +44,7 @@ mod steering;
 mod storage;
 mod submodules;
 mod survival;
+mod sync;
 mod telemetry;
 mod up;
 mod upkeep;

@@ -60,6 +60,8 @@ impl Sections {
     }
 
     fn for_author(&mut self, task: &Task, Settings { repo, contract, .. }: &Settings) {
+        let conflict = task.drift.conflict.as_ref().map(|conflict| conflict.instructions());
+        self.add("Conflicts to resolve first", &conflict.unwrap_or_default());
         let under = |wanted| repo.layer.protected_paths.iter().filter(move |it| *it.1 == wanted).map(|it| it.0);
         let closed = list(under(Protection::Block).chain(&contract.frozen));
         self.add("Files that must stay as they are, or the work is refused", &closed);

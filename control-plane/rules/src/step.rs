@@ -11,7 +11,7 @@ use crate::{
     refusal::Refusal,
     resource::{Check, Kind, PromptInput},
     settings::{DEFAULT_TIME_LIMIT, Settings},
-    task::{CommandResult, Task},
+    task::{CommandResult, SyncStep, Task},
     workflow::{Action, AgentAction, Commands, Git, Stage},
 };
 
@@ -19,7 +19,8 @@ use crate::{
 pub enum Step {
     Agent { prompt: String, writes: bool, reviews: bool },
     Commands(Vec<Command>),
-    Push { branch: String, expected_tip: Option<Commit> },
+    Push { branch: String, expected_tip: Option<Commit>, replaces: bool, had_conflicts: bool },
+    Sync(SyncStep),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -51,9 +52,13 @@ impl Step {
                 Ok(Self::Agent { prompt, writes: agent.writes, reviews: stage.reviews() })
             }
             Action::Command(which) => Ok(Self::Commands(commands(task, settings, *which))),
-            Action::Git(Git::Push) => {
-                Ok(Self::Push { branch: task.target.branch.clone(), expected_tip: task.target.tip.clone() })
-            }
+            Action::Git(Git::Push) => Ok(Self::Push {
+                branch: task.target.branch.clone(),
+                expected_tip: task.target.tip.clone(),
+                replaces: task.replaces_branch(),
+                had_conflicts: task.drift.had_conflicts,
+            }),
+            Action::Git(Git::Sync) => Ok(Self::Sync(task.sync_step(settings))),
             _ => Err(Refusal::invalid("workers have no step for its action")),
         }
     }
@@ -75,7 +80,7 @@ impl Step {
             Self::Commands(commands) => {
                 DEFAULT_TIME_LIMIT + commands.iter().map(|command| command.timeout * (command.retries + 1)).sum()
             }
-            Self::Push { .. } => DEFAULT_TIME_LIMIT,
+            Self::Push { .. } | Self::Sync(_) => DEFAULT_TIME_LIMIT,
         }
     }
 }

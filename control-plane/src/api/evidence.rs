@@ -5,8 +5,8 @@ use longshore_rules::{
     ids::{Commit, TaskId},
     paths::Hit,
     task::{
-        AgentEvidence, AttemptReport, Base, Checkpoint, CommandResult, Conversation, Evidence, Fault, FaultKind, Lease,
-        MAX_UNSAVED, Unsaved, Usage, Work,
+        AgentEvidence, AttemptReport, Base, Checkpoint, CommandResult, Conflict, Conversation, Evidence, Fault,
+        FaultKind, Lease, MAX_UNSAVED, Synced, Unsaved, Usage, Work,
     },
     text,
 };
@@ -46,6 +46,12 @@ pub async fn read(store: &Store, lease: &Lease, result: wire::AttemptResult) -> 
             return Err(Problem::invalid("its lists of tests were not uploaded under its lease").into());
         }
     }
+    if let Some(Evidence::Synced(synced)) = &report.evidence {
+        let db = store.get().await?;
+        if let Some((task, attempt)) = store::lease::current(&db, lease).await? {
+            check_work(&db, task, attempt, synced.work.as_ref()).await?;
+        }
+    }
     if let Some(fault) = report.fault.as_mut().filter(|fault| fault.kind == FaultKind::RemoteUnreachable)
         && store::task::remote_has_answered(&store.get().await?, lease.attempt).await?
     {
@@ -69,11 +75,7 @@ pub async fn checkpoint(store: &Store, lease: &Lease, wire: wire::Checkpoint) ->
 
 /// Work without its bytes is refused. A conversation without them is only dropped, since an agent can do without.
 async fn check_uploads(db: &impl Db, task: TaskId, attempt: u32, agent: &mut AgentEvidence) -> Result<()> {
-    if let Some(work) = &agent.work
-        && !store::artifact::carries(db, task, attempt, work).await?
-    {
-        return Err(Problem::invalid("its bundle, diff or LFS objects were not uploaded under its lease").into());
-    }
+    check_work(db, task, attempt, agent.work.as_ref()).await?;
     if let Some(Conversation { parts, .. }) = &agent.conversation
         && !store::artifact::has_all(db, task, ArtifactKind::Conversation, parts).await?
     {
@@ -86,6 +88,15 @@ async fn check_uploads(db: &impl Db, task: TaskId, attempt: u32, agent: &mut Age
         return Err(Problem::invalid("its document or images were not uploaded under its lease").into());
     }
     Ok(())
+}
+
+async fn check_work(db: &impl Db, task: TaskId, attempt: u32, work: Option<&Work>) -> Result<()> {
+    match work {
+        Some(work) if !store::artifact::carries(db, task, attempt, work).await? => {
+            Err(Problem::invalid("its bundle, diff or LFS objects were not uploaded under its lease").into())
+        }
+        _ => Ok(()),
+    }
 }
 
 fn base(base: wire::Base) -> Result<Base> {
@@ -112,6 +123,9 @@ fn fault(failure: wire::Failure) -> Fault {
         FailureKind::TimedOut => FaultKind::TimedOut,
         FailureKind::Interrupted => FaultKind::Interrupted,
         FailureKind::PushRefused => FaultKind::PushRefused,
+        FailureKind::BranchMoved => FaultKind::BranchMoved,
+        FailureKind::BranchRewritten => FaultKind::BranchRewritten,
+        FailureKind::SyncBlocked => FaultKind::SyncBlocked,
         FailureKind::WorkerFault | FailureKind::Unspecified => FaultKind::WorkerFault,
     };
     let retry_after = failure.retry_after.and_then(|wait| wait.try_into().ok());
@@ -129,6 +143,7 @@ fn evidence(evidence: attempt_result::Evidence) -> Result<Evidence> {
             Evidence::Pushed { commit: Commit::parse(&push.commit)? }
         }
         attempt_result::Evidence::Push(push) => Evidence::Held { hits: hits(push.held)? },
+        attempt_result::Evidence::Sync(sync) => Evidence::Synced(Box::new(synced(sync)?)),
     })
 }
 
@@ -143,6 +158,22 @@ fn result(result: wire::CommandResult) -> CommandResult {
         tests: Some(tests_sha256).filter(|hash| is_hash(hash)),
         no_tests: Some(text::line(&no_tests, 500)).filter(|why| !why.is_empty()),
     }
+}
+
+fn synced(
+    wire::SyncEvidence { work: head, base: pinned, tip, conflict, rebased }: wire::SyncEvidence,
+) -> Result<Synced> {
+    let read = |wire::Conflict { with, commit, count, messages }| -> Result<_> {
+        let messages = text::clip(&messages.join("\n"), 16 << 10);
+        Ok(Conflict { with: text::line(&with, 300), commit: Commit::parse(&commit)?, count, messages })
+    };
+    Ok(Synced {
+        work: head.map(work).transpose()?,
+        base: base(pinned.unwrap_or_default())?,
+        tip: (!tip.is_empty()).then(|| Commit::parse(&tip)).transpose()?,
+        conflict: conflict.map(read).transpose()?,
+        rebased,
+    })
 }
 
 fn hits(hits: Vec<wire::Hit>) -> Result<Vec<Hit>> {
@@ -172,6 +203,7 @@ fn agent(agent: wire::AgentEvidence) -> Result<AgentEvidence> {
         heard: agent.heard,
         new_base: agent.new_base.map(base).transpose()?,
         hits: hits(agent.hits)?,
+        unresolved: Some(text::line(&agent.unresolved, 2048)).filter(|why| !why.is_empty()),
         document: Some(agent.document_sha256).filter(|hash| is_hash(hash)),
         images: agent.images.into_iter().filter(sound).take(20).map(|it| (it.name, it.sha256)).collect(),
     })

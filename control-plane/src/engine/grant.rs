@@ -3,11 +3,11 @@
 use longshore_proto::v1::{self as wire, lease};
 use longshore_rules::{
     ids::Commit,
-    paths::{self, Watch},
+    paths::{self, Concern, Watch},
     resource::{Auth, Repo, Service},
     settings::Performer,
     step::Step,
-    task::{Conversation, Lease, Work},
+    task::{Conversation, Lease, SyncStep, Work},
 };
 
 use crate::store::task::Record;
@@ -15,6 +15,7 @@ use crate::store::task::Record;
 /// `record` already holds the lease. It allows nothing until [`heed`] is called.
 pub fn message(record: &Record, lease: &Lease, step: Step) -> wire::Lease {
     let (task, settings) = (&record.machine, &record.settings);
+    let next_base = task.drift.next_base.as_ref().filter(|_| matches!(step, Step::Sync(_)));
     let (stage, repo, chosen) = (task.cursor.stage(), &settings.repo, &settings.chosen);
     wire::Lease {
         attempt_id: lease.attempt.0.to_string(),
@@ -27,10 +28,12 @@ pub fn message(record: &Record, lease: &Lease, step: Step) -> wire::Lease {
         source: Some(wire::Source {
             repo: settings.repo_name.clone(),
             url: repo.url.clone(),
-            base_branch: task.target.base_branch.clone().unwrap_or_default(),
+            base_branch: next_base.or(task.target.base_branch.as_ref()).cloned().unwrap_or_default(),
             base_commit: id(task.target.base.as_ref()),
             head: task.head.as_ref().filter(|_| task.comparison.is_none()).map(work),
             watches: step.watches(settings).into_iter().map(watch).collect(),
+            pushed: id(task.target.tip.as_ref()),
+            merging: task.drift.conflict.is_some(),
             setup: repo.setup.clone().unwrap_or_default(),
             cache_keys: repo.cache_keys.clone(),
             env: repo.layer.env.clone(),
@@ -100,15 +103,36 @@ fn wire_step(step: Step, Record { machine: task, settings, title, .. }: &Record)
             });
             lease::Step::Command(wire::CommandStep { commands: commands.collect() })
         }
-        Step::Push { branch, expected_tip } => {
+        Step::Push { branch, expected_tip, replaces, had_conflicts } => {
             let cleared = task.cleared.iter().cloned().collect();
-            lease::Step::Push(wire::PushStep { branch, expected_tip: id(expected_tip.as_ref()), cleared })
+            lease::Step::Push(wire::PushStep {
+                branch,
+                expected_tip: id(expected_tip.as_ref()),
+                cleared,
+                replaces,
+                had_conflicts,
+            })
+        }
+        Step::Sync(SyncStep { take, merge_base, may_rebase, may_outgrow_base, left_base }) => {
+            lease::Step::Sync(wire::SyncStep {
+                branch: task.target.branch.clone(),
+                take,
+                merge_base,
+                may_rebase,
+                may_outgrow_base,
+                left_base: id(left_base.as_ref()),
+                commit_subject: title.into(),
+                author_name: settings.credit.name.clone(),
+                author_email: settings.credit.email.clone(),
+                ..wire::SyncStep::default()
+            })
         }
     }
 }
 
 fn watch(Watch { concern, patterns, except }: Watch) -> wire::Watch {
-    wire::Watch { label: serde_json::json!(concern).to_string(), patterns, except }
+    let spares_people = !matches!(concern, Concern::Output(_));
+    wire::Watch { label: serde_json::json!(concern).to_string(), patterns, except, spares_people }
 }
 
 fn service((name, service): (&String, &Service)) -> wire::Service {

@@ -86,6 +86,11 @@ impl Level<'_> {
             attempt.log.note(format!("the submodule {path:?} is not checked out, as the base does not have it")).await;
             return Ok(Vec::new());
         };
+        // A forge serves the commits of a submodule's forks too, and the mirror is shared.
+        if attempt.source.fork && wanted.commit != trusted.commit {
+            attempt.log.note(format!("the submodule {path:?} is not checked out, as a fork has moved it")).await;
+            return Ok(Vec::new());
+        }
         let url = url::of_submodule(self.remote.url(), &trusted.url).ok_or_else(|| {
             let url = self.remote.redact(&trusted.url);
             Fault::new(
@@ -136,7 +141,7 @@ fn of_submodule(path: &Path, Fault(failure): Fault) -> Fault {
 /// An agent may commit a pointer without its object, such as that of an old version, which the remote may have.
 async fn lacks_lfs_objects(attempt: &Attempt<'_>, start: &Start) -> Result<bool, Fault> {
     let Start { repo, base, commit, store, .. } = start;
-    let pointers = store.lfs_pointers(&base.commit, commit).await?;
+    let pointers = store.lfs_pointers(&[&base.commit], commit).await?;
     let places = [store.directory().to_owned(), repo.mirror.directory().to_owned()];
     let at_hand = move || pointers.iter().all(|pointer| places.iter().any(|place| pointer.id.path_in(place).exists()));
     if blocking(at_hand).await {

@@ -1,6 +1,7 @@
 //! One lease, from its arrival to its result. An attempt gathers evidence and judges nothing.
 
 mod agent;
+mod bundle;
 mod capture;
 mod checkouts;
 mod checkpoint;
@@ -24,6 +25,7 @@ mod secrets;
 mod services;
 mod shell;
 mod start;
+mod sync;
 mod walk;
 mod watchdog;
 mod watches;
@@ -123,6 +125,7 @@ fn step_name(lease: &Lease) -> &'static str {
         Some(Step::Agent(_)) => "agent",
         Some(Step::Command(_)) => "command",
         Some(Step::Push(_)) => "push",
+        Some(Step::Sync(_)) => "sync",
         None => "unknown",
     }
 }
@@ -145,8 +148,13 @@ impl Attempt<'_> {
                 .hint("upgrade the worker")
         })?;
         self.limit.within(Box::pin(self.learn_to_redact())).await?;
+        let runs_programs = !matches!(step, Step::Push(_) | Step::Sync(_));
+        if runs_programs && self.source.fork && !self.worker.sandbox.confines() {
+            return Err(Fault::new(FailureKind::WorkerFault, "a fork's code runs only on a worker with a sandbox")
+                .hint("connect a worker that has bubblewrap"));
+        }
         // The network is made while the worktree is. What needs it reports a failure.
-        let network = OptionFuture::from((!matches!(step, Step::Push(_))).then(|| Box::pin(self.gateway())));
+        let network = OptionFuture::from(runs_programs.then(|| Box::pin(self.gateway())));
         tokio::join!(network, self.take_step(step, result).boxed()).1
     }
 
@@ -157,6 +165,7 @@ impl Attempt<'_> {
             Step::Agent(step) => agent::run(self, &start, step, &mut result.evidence).await,
             Step::Command(step) => checks::run(self, &start, step, &mut result.evidence).await,
             Step::Push(step) => self.limit.within(push::run(self, &start, step, &mut result.evidence)).await,
+            Step::Sync(step) => self.limit.within(sync::run(self, &start, step, &mut result.evidence).boxed()).await,
         };
         let new = if let Some(Evidence::Agent(agent)) = &result.evidence { agent.work.as_ref() } else { None };
         self.worker.heads.hand_on(self, &start, new).await;

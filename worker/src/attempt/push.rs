@@ -25,6 +25,16 @@ pub async fn run(
         Branch::parse(&step.branch).map_err(|error| Fault::new(FailureKind::PushRefused, error.to_string()))?;
     let expected = optional(&step.expected_tip, Commit::parse)?;
     let remote = &start.repo.mirror.remote;
+    if let Some(tip) = expected.as_ref().filter(|_| start.pushed.is_none() && !step.replaces) {
+        let message = format!("the task's commits lack {}, which is the tip of {branch}", tip.short());
+        return Err(Fault::new(FailureKind::BranchMoved, message).hint("merge it, and resume the task from the result"));
+    }
+    if step.had_conflicts
+        && let Some(commit) = start.store.commit_with_markers(&start.commit, &start.published()).await?
+    {
+        return Err(Fault::new(FailureKind::PushRefused, format!("commit {} has conflict markers", commit.short()))
+            .hint("make the resolution a part of the merge with `git commit --amend`, and `longshore task resume --from` it"));
+    }
     // A secret may be newer than the commits, and a person's commits have not been through a capture.
     if let Some(exposure) = start.exposure(attempt).await? {
         return Err(exposure.fault());

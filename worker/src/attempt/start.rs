@@ -26,6 +26,10 @@ pub struct Start {
     /// The task's base, if that is gone. Then `commit` is the task's diff on top of `base`.
     pub lost_base: Option<Commit>,
     pub commit: Commit,
+    /// The tip of the task's branch, where `commit` descends from it. It may hold people's commits.
+    pub pushed: Option<Commit>,
+    /// `commit` is a merge with conflicts, which an agent's edits become a part of.
+    pub merging: bool,
     pub store: Store,
     /// Where the store has the task's commits from.
     pub head: Option<Arc<Head>>,
@@ -60,11 +64,8 @@ impl Start {
             },
         };
 
-        let folder = Scratch::under(&worker.transient);
-        let store = Store::create(folder.path().join("store"), repo.mirror.directory(), base.clone()).await?;
-        let commit = base.commit.clone();
-        let mut start =
-            Self { repo, base, base_branch, lost_base, commit, store, head: None, lfs_objects: Vec::new(), folder };
+        let mut start = Self::on_base(attempt, repo, base, base_branch).await?;
+        start.lost_base = lost_base;
         if let Some(head) = &source.head {
             start.commit = match start.lost_base.as_ref().zip(author) {
                 Some((lost, step)) => start.replay(attempt, head, lost, step).await?,
@@ -73,20 +74,40 @@ impl Start {
             start.lfs_objects = head.lfs_objects.iter().map(|id| ObjectId::parse(id)).collect::<Result<_, _>>()?;
             start.download_lfs_objects(attempt).await?;
         }
+        if let Some(pushed) = optional(&source.pushed, Commit::parse)?
+            && start.store.descends(&start.commit, &pushed).await?
+        {
+            start.pushed = Some(pushed);
+        }
+        start.merging = source.merging && author.is_some() && !start.published().contains(&&start.commit);
+        if start.merging {
+            Box::pin(start.fetch_lfs_of_both_sides(attempt)).await?;
+        }
         Ok(start)
     }
 
     /// The same attempt without the task's commits.
     pub async fn at_base(&self, attempt: &Attempt<'_>) -> Result<Self, Fault> {
-        let (repo, base, folder) = (self.repo.clone(), self.base.clone(), Scratch::under(&attempt.worker.transient));
+        Self::on_base(attempt, self.repo.clone(), self.base.clone(), self.base_branch.clone()).await
+    }
+
+    async fn on_base(
+        attempt: &Attempt<'_>,
+        repo: Arc<Repo>,
+        base: Arc<Base>,
+        base_branch: Option<Branch>,
+    ) -> Result<Self, Fault> {
+        let folder = Scratch::under(&attempt.worker.transient);
         let store = Store::create(folder.path().join("store"), repo.mirror.directory(), base.clone()).await?;
-        let (commit, base_branch) = (base.commit.clone(), self.base_branch.clone());
+        let commit = base.commit.clone();
         Ok(Self {
             repo,
             base,
             base_branch,
             lost_base: None,
             commit,
+            pushed: None,
+            merging: false,
             store,
             head: None,
             lfs_objects: Vec::new(),
@@ -98,10 +119,15 @@ impl Start {
         self.commit == self.base.commit
     }
 
+    /// The commits under `commit` that the remote has.
+    pub fn published(&self) -> Vec<&Commit> {
+        self.pushed.iter().filter(|pushed| **pushed != self.base.commit).chain([&self.base.commit]).collect()
+    }
+
     /// For secrets in the commits up to `head`. `sources` are other git directories with LFS objects.
     pub fn search<'a>(&'a self, store: &'a Store, head: &'a Commit, sources: &[PathBuf]) -> Search<'a> {
         let own = [self.store.directory(), self.repo.mirror.directory()].map(Path::to_owned);
-        Search { store, base: &self.base.commit, head, places: [sources, &own].concat() }
+        Search { store, base: &self.base.commit, published: self.published(), head, places: [sources, &own].concat() }
     }
 
     /// What the commits that the attempt starts with hold of the secrets that are known now.
@@ -157,6 +183,24 @@ impl Start {
                 ))
             }
         }
+    }
+
+    /// An agent can only choose between two versions of a file if it has both. The base's are in the mirror.
+    async fn fetch_lfs_of_both_sides(&mut self, attempt: &Attempt<'_>) -> Result<(), Fault> {
+        let (base, directory) = (&self.base, self.store.directory());
+        for side in self.store.parents(&self.commit).await? {
+            let pointers = self.store.lfs_pointers(&[&base.commit], &side).await?;
+            let mut lacking: Vec<_> = pointers.into_iter().map(|pointer| pointer.id).collect();
+            lacking.retain(|id| !self.lfs_objects.contains(id));
+            if !lacking.is_empty()
+                && let Err(fault) =
+                    self.repo.mirror.remote.fetch_lfs(directory, &base.lfs_endpoint, &side, attempt).await
+            {
+                attempt.log.note(format!("some LFS files of {} stay pointers: {fault}", side.short())).await;
+            }
+            self.lfs_objects.extend(lacking.into_iter().filter(|id| id.path_in(directory).exists()));
+        }
+        Ok(())
     }
 
     async fn download_lfs_objects(&self, attempt: &Attempt<'_>) -> Result<(), Fault> {

@@ -67,7 +67,7 @@ impl Store {
             let causes = causes.filter(|line| !line.contains("lacks the necessary blob"));
             return Ok(Err(causes.map(|line| line.trim_start_matches("error: ")).collect::<Vec<_>>().join("; ")));
         }
-        let head = self.commit_index(base, stamp).await?;
+        let head = self.commit_index(&[base], stamp).await?;
         // Worktrees are given the store's packs.
         let pack =
             self.git("pack-objects")?.args(["--quiet", "--revs"]).args([self.directory().join("objects/pack/pack")]);
@@ -75,11 +75,22 @@ impl Store {
         Ok(Ok(head))
     }
 
-    pub(super) async fn commit_index(&self, parent: &Commit, stamp: &Stamp) -> anyhow::Result<Commit> {
-        let tree = self.git("write-tree")?.line().await?;
-        let date = format!("{} +0000", UNIX_EPOCH.elapsed()?.as_secs());
-        let original = Original { id: String::new(), tree, parents: Vec::new(), date, message: Vec::new() };
-        Commit::parse(&self.commit(&original, &["-p", parent.as_str()], stamp).await?)
+    pub(super) async fn commit_index(&self, parents: &[&Commit], stamp: &Stamp) -> anyhow::Result<Commit> {
+        self.commit_tree(&Commit::parse(&self.git("write-tree")?.line().await?)?, parents, "", stamp).await
+    }
+
+    /// `files` is a tree, or a commit that has it. Without a `subject`, it gets the stamp's.
+    pub async fn commit_tree(
+        &self,
+        files: &Commit,
+        parents: &[&Commit],
+        subject: &str,
+        stamp: &Stamp,
+    ) -> anyhow::Result<Commit> {
+        let (tree, date) = (format!("{files}^{{tree}}"), format!("{} +0000", UNIX_EPOCH.elapsed()?.as_secs()));
+        let original = Original { id: String::new(), tree, parents: Vec::new(), date, message: subject.into() };
+        let parents: Vec<_> = parents.iter().flat_map(|parent| ["-p", parent.as_str()]).collect();
+        Commit::parse(&self.commit(&original, &parents, stamp).await?)
     }
 
     /// Parents first. What the remote already has is not the agent's, even if it merged it.

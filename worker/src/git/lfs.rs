@@ -106,11 +106,12 @@ impl Store {
         is_used(self.directory(), commit).await
     }
 
-    /// The pointers that the commits after `base` up to `head` bring.
-    pub async fn lfs_pointers(&self, base: &Commit, head: &Commit) -> anyhow::Result<Vec<Pointer>> {
+    /// The pointers that `head` brings beyond the commits that are `known`.
+    pub async fn lfs_pointers(&self, known: &[&Commit], head: &Commit) -> anyhow::Result<Vec<Pointer>> {
         let small = format!("--filter=blob:limit={MAX_POINTER_BYTES}");
         let list = ["--objects", &small, "--filter=object:type=blob", "--filter-provided-objects"];
-        let blobs = self.git("rev-list")?.args(list).args([head.as_str(), "--not", base.as_str(), "--"]).run().await?;
+        let blobs = self.git("rev-list")?.args(list).args([head.as_str(), "--not"]);
+        let blobs = blobs.args(known.iter().map(|commit| commit.as_str())).args(["--"]).run().await?;
         let batch = self.git("cat-file")?.args(["--batch=%(objectsize) %(rest)"]).input(blobs).run().await?;
         let (mut rest, mut pointers) = (batch.as_slice(), Vec::new());
         while let Some((size, path, after)) = header(rest) {

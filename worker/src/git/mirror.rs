@@ -87,6 +87,17 @@ impl Mirror {
         Ok((branch, base))
     }
 
+    /// Where a branch was at some moment after `since`, and whether it is the remote's default. Nothing is fetched.
+    pub async fn look_up(
+        &self,
+        branch: &Branch,
+        since: Instant,
+        keyring: &impl Keyring,
+    ) -> Result<(Option<Commit>, bool), Fault> {
+        let listing = self.listing(since, keyring).await?;
+        Ok((listing.branches.get(branch).cloned(), listing.default_branch.as_ref() == Some(branch)))
+    }
+
     /// A commit that the task is pinned to. The remote is asked only if the mirror lacks it.
     pub async fn pinned(
         &self,
@@ -164,9 +175,7 @@ impl Mirror {
     async fn fetch(&self, wanted: &str, keyring: &impl Keyring) -> Result<Commit, Fault> {
         // A hashed name cannot clash as `a` and `a/b` would, after one has replaced the other.
         let local = format!("{BASES}/{}", &sha256(wanted.as_bytes())[..24]);
-        self.remote.fetch(&self.directory, wanted, &local, keyring.credential(self.remote.url()).await?).await?;
-        let fetched = self.git("rev-parse")?.args(["--verify", &format!("{local}^{{commit}}")]).line().await?;
-        Ok(Commit::parse(&fetched)?)
+        self.remote.fetch(&self.directory, wanted, &local, keyring.credential(self.remote.url()).await?).await
     }
 
     /// An interrupted fetch can leave a commit without its files, so they are looked for too.

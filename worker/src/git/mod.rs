@@ -1,10 +1,12 @@
 //! Git on directories that only the worker can write. Git on an agent's files runs in the sandbox instead.
 
+mod ancestry;
 mod credential;
 mod directory;
 mod files;
 mod history;
 pub mod lfs;
+mod merge;
 mod message;
 mod mirror;
 mod names;
@@ -34,6 +36,7 @@ pub use self::{
     directory::{Author, Borrower},
     files::{Declared, Files, GITLINK, GITMODULES, Tracked},
     history::Stamp,
+    merge::Merged,
     mirror::{Base, Mirror},
     names::{Branch, Commit},
     objects::{Difference, Objects, Replacement},

@@ -54,7 +54,7 @@ impl Branch {
         &self.0
     }
 
-    pub(super) fn reference(&self) -> String {
+    pub fn reference(&self) -> String {
         format!("refs/heads/{}", self.0)
     }
 }

@@ -66,10 +66,11 @@ impl Objects {
 }
 
 impl Store {
-    /// The commits after `base` up to `head`, with their trees and files.
-    pub async fn new_objects(&self, base: &Commit, head: &Commit) -> anyhow::Result<Objects> {
-        let range = ["--objects", "--no-object-names", head.as_str(), "--not", base.as_str(), "--"];
-        self.objects(String::from_utf8(self.git("rev-list")?.args(range).run().await?)?.lines()).await
+    /// The commits of `head` that none of `published` has, with their trees and files.
+    pub async fn new_objects(&self, published: &[&Commit], head: &Commit) -> anyhow::Result<Objects> {
+        let list = self.git("rev-list")?.args(["--objects", "--no-object-names", head.as_str(), "--not"]);
+        let list = list.args(published.iter().map(|commit| commit.as_str())).args(["--"]);
+        self.objects(String::from_utf8(list.run().await?)?.lines()).await
     }
 
     pub async fn objects<'a>(&self, ids: impl IntoIterator<Item = &'a str>) -> anyhow::Result<Objects> {
@@ -117,10 +118,10 @@ impl Store {
         fields.as_chunks().0.iter().map(|pair| parse(pair).context("git printed a change in an unknown form")).collect()
     }
 
-    /// One commit on `base` with the tree of `head`, but for the `replacements`.
+    /// One commit on those that are `published` with the tree of `head`, but for the `replacements`.
     pub async fn squash(
         &self,
-        base: &Commit,
+        published: &[&Commit],
         head: &Commit,
         replacements: Vec<Replacement<'_>>,
         stamp: &Stamp,
@@ -134,6 +135,9 @@ impl Store {
         }
         self.git("read-tree")?.args([head.as_str()]).run().await?;
         self.git("update-index")?.args(["-z", "--index-info"]).input(entries).run().await?;
-        self.commit_index(base, stamp).await
+        let independent = self.git("merge-base")?.args(["--independent"]).args(published.iter().map(|it| it.as_str()));
+        let independent = independent.line().await?;
+        let parents: Vec<_> = published.iter().copied().filter(|it| independent.contains(it.as_str())).collect();
+        self.commit_index(&parents, stamp).await
     }
 }

@@ -20,9 +20,9 @@ pub struct Remote {
 /// A remote's branches at one moment.
 #[derive(Default)]
 pub struct Listing {
-    default_branch: Option<Branch>,
+    pub(super) default_branch: Option<Branch>,
     head: Option<Commit>,
-    branches: BTreeMap<Branch, Commit>,
+    pub(super) branches: BTreeMap<Branch, Commit>,
 }
 
 impl Remote {
@@ -88,13 +88,13 @@ impl Remote {
     }
 
     /// Fetches a ref or a commit into the ref `local`, with the tags that point into its history.
-    pub(super) async fn fetch(
+    pub async fn fetch(
         &self,
         directory: &Path,
         wanted: &str,
         local: &str,
         credential: Option<&Credential>,
-    ) -> Result<(), Fault> {
+    ) -> Result<Commit, Fault> {
         let flags = ["--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--update-shallow"];
         let git = Git::remote(directory, "fetch", credential)?.args(flags).args([
             "--",
@@ -102,7 +102,11 @@ impl Remote {
             &format!("+{wanted}:{local}"),
         ]);
         let output = git.output().await?;
-        if output.status.success() { Ok(()) } else { Err(self.unreachable(&self.reason(&output))) }
+        if !output.status.success() {
+            return Err(self.unreachable(&self.reason(&output)));
+        }
+        let fetched = Git::local(directory, "rev-parse")?.args(["--verify", &format!("{local}^{{commit}}")]);
+        Ok(Commit::parse(&fetched.line().await?)?)
     }
 
     /// Moves `branch` to `commit` only if it is at `expected`, or is absent where that is `None`.
@@ -135,11 +139,16 @@ impl Remote {
             Fault::new(FailureKind::PushRefused, format!("{} refused the push to {branch}: {why}", self.shown()))
         };
         Err(match verdict {
-            Some(verdict) if verdict.contains("stale info") => refused(&match expected {
-                Some(expected) => format!("the branch is no longer at {}", expected.short()),
-                None => "the branch exists already, with other commits".to_owned(),
-            })
-            .hint("nothing was overwritten; rename or delete that branch, or take the work with `longshore task checkout`"),
+            // The second is the remote's own word, where the branch moved during the push.
+            Some(verdict) if verdict.contains("stale info") || self.reason(&output).contains(" but expected ") => {
+                let message = match expected {
+                    Some(expected) => format!("{branch} is no longer at {}", expected.short()),
+                    None => format!("the branch exists already, with other commits: {branch}"),
+                };
+                Fault::new(FailureKind::BranchMoved, message).hint(
+                    "nothing was overwritten; put that branch right, or take the work with `longshore task checkout`",
+                )
+            }
             Some(verdict) if verdict.contains("rejected]") => {
                 refused(&format!("{} {}", self.redact(verdict), self.reason(&output)))
                     .hint("check the remote's hooks and branch rules, or take the work with `longshore task checkout`")

@@ -29,6 +29,8 @@ type Names = BTreeSet<String>;
 pub struct Search<'a> {
     pub store: &'a Store,
     pub base: &'a Commit,
+    /// The base, and perhaps the tip of the task's branch. What they hold is on the remote, and stays as it is.
+    pub published: Vec<&'a Commit>,
     pub head: &'a Commit,
     /// Git directories that may have its LFS objects.
     pub places: Vec<PathBuf>,
@@ -56,28 +58,30 @@ fn marker(secret: &str) -> String {
 }
 
 impl Search<'_> {
-    /// A secret that the base has in a file which the task changes, or in a name beside one, is on the remote already,
+    /// A secret that a published commit has in a file which the task changes, or in a name beside one, is on the remote already,
     /// and does not count.
     pub async fn run(&self, known: &Masks) -> anyhow::Result<Option<Exposure>> {
-        if known.is_empty() || self.base == self.head {
+        if known.is_empty() || self.published.contains(&self.head) {
             return Ok(None);
         }
         let finder = Arc::new(Finder::new(known, self.places.clone())?);
-        let mut found = finder.in_objects(self.store.new_objects(self.base, self.head).await?).await?;
+        let mut found = finder.in_objects(self.store.new_objects(&self.published, self.head).await?).await?;
         if found.is_empty() {
             return Ok(None);
         }
-        let differences = self.store.compare(self.base, self.head).await?;
-        let trees = self.store.replaced_trees(self.base, self.head).await?;
-        let blobs = differences.iter().filter_map(|it| it.before.as_deref());
-        let before = self.store.objects(blobs.chain(trees.iter().map(String::as_str))).await?;
-        for old in finder.in_objects(before).await?.into_values() {
-            found.values_mut().for_each(|new| new.forget(&old));
+        for published in &self.published {
+            let differences = self.store.compare(published, self.head).await?;
+            let trees = self.store.replaced_trees(published, self.head).await?;
+            let blobs = differences.iter().filter_map(|it| it.before.as_deref());
+            let before = self.store.objects(blobs.chain(trees.iter().map(String::as_str))).await?;
+            for old in finder.in_objects(before).await?.into_values() {
+                found.values_mut().for_each(|new| new.forget(&old));
+            }
         }
 
         let secrets: Names = found.values().flat_map(|found| found.secrets.clone()).collect();
         let mut files = Vec::new();
-        for difference in differences {
+        for difference in self.store.compare(self.base, self.head).await? {
             let Some(id) = &difference.after else { continue };
             let mut own = found.get(id).cloned().unwrap_or_default();
             finder.add(difference.path.as_os_str().as_bytes(), &mut own)?;
@@ -89,7 +93,7 @@ impl Search<'_> {
         Ok(Some(exposure).filter(|it| !it.secrets.is_empty() || !it.files.is_empty()))
     }
 
-    /// The same work in one commit, with a marker in each secret's place. An LFS file becomes its marker.
+    /// The unpublished work in one commit, with a marker in each secret's place. An LFS file becomes its marker.
     pub async fn remove(&self, exposure: &Exposure, stamp: &Stamp) -> anyhow::Result<Commit> {
         if exposure.secrets.is_empty() {
             return Ok(self.head.clone());
@@ -103,7 +107,7 @@ impl Search<'_> {
             };
             replacements.push(Replacement { of, path: exposure.without_secrets(&of.path), contents });
         }
-        self.store.squash(self.base, self.head, replacements, stamp).await
+        self.store.squash(&self.published, self.head, replacements, stamp).await
     }
 }
 

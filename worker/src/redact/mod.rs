@@ -76,6 +76,7 @@ impl Redactor {
 
     pub fn evidence(&self, evidence: &mut AgentEvidence) {
         self.text(&mut evidence.final_message);
+        self.text(&mut evidence.unresolved);
         evidence.not_saved.iter_mut().flat_map(|it| [&mut it.path, &mut it.reason]).for_each(|text| self.text(text));
         evidence.report = evidence.report.take().map(|report| self.report(report));
     }

@@ -35,6 +35,9 @@ pub(super) fn judge(case: &Case<'_>, action: &AgentAction, evidence: &AgentEvide
             .hint(&format!("`longshore task logs {}` shows what it did", case.task.number))
     })?;
     let finished = action.writes && matches!(judgement.verdict, Verdict::Done | Verdict::NoChange);
+    if let Some(why) = evidence.unresolved.as_ref().filter(|_| finished) {
+        return Err(Fault::new(FaultKind::AgentFailed, why));
+    }
     breach::of_author(case, judgement.verdict, &evidence.hits).filter(|_| finished).map_or(Ok(judgement), Err)
 }
 

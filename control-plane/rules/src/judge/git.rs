@@ -3,7 +3,7 @@
 use super::{Case, Judgement, misreport};
 use crate::{
     ids::Commit,
-    task::{Fault, PullRequest},
+    task::{Conflict, Fault, Judge, PullRequest, Synced},
     text,
     workflow::Verdict,
 };
@@ -20,12 +20,15 @@ pub(super) fn pushed(case: &Case<'_>, commit: Commit) -> Result<Judgement, Fault
     Ok(Judgement { tip: Some(commit), ..Judgement::new(verdict, reason) })
 }
 
-pub(super) fn synced(tip: Option<Commit>) -> Judgement {
-    Judgement { tip, ..Judgement::new(Verdict::Synced, "the branch is level with its base") }
-}
-
-pub(super) fn conflict(paths: &[String]) -> Judgement {
-    let reason = format!("the base conflicts with the branch in {}", text::count(paths.len(), "file"));
-    Judgement::new(Verdict::Conflict, reason)
-        .feedback(&format!("Merge the base, which conflicts in:\n{}", paths.join("\n")))
+/// The task already holds the result.
+pub(super) fn synced(case: &Case<'_>, synced: &Synced) -> Judgement {
+    if let Some(Conflict { with, count, .. }) = &synced.conflict {
+        let reason = format!("merging {with} leaves {}", text::count(*count as usize, "conflict"));
+        return Judgement::new(Verdict::Conflict, &reason).feedback(&format!("There is a merge to finish: {reason}."));
+    }
+    let (head, base) = (case.task.commit().map_or("", Commit::short), synced.base.commit.short());
+    let how = if synced.rebased { "rebased" } else { "based" };
+    let reason = format!("the head is {head}, {how} on {base} of {}", synced.base.branch.as_deref().unwrap_or("HEAD"));
+    // All of it is finished work, so an author that has nothing to add has not failed.
+    Judgement::new(Verdict::Synced, reason).stamp(Judge::Author, true)
 }

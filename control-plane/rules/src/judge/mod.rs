@@ -100,8 +100,7 @@ pub(crate) fn evidence(case: &Case<'_>, stage: &Stage, evidence: Evidence) -> Re
             return breach::of_push(&hits).map_or(Ok(Ruling::Held(hits)), Err);
         }
         (Action::Git(Git::Push), Evidence::Pushed { commit }) => git::pushed(case, commit),
-        (Action::Git(Git::Sync), Evidence::Synced { tip, .. }) => Ok(git::synced(tip)),
-        (Action::Git(Git::Sync), Evidence::Conflict { paths }) => Ok(git::conflict(&paths)),
+        (Action::Git(Git::Sync), Evidence::Synced(synced)) => Ok(git::synced(case, &synced)),
         _ => Err(misreport("evidence of another kind of step")),
     };
     judgement.map(Ruling::Verdict)

@@ -84,7 +84,7 @@ impl Turn<'_> {
         }
     }
 
-    fn stamp(&mut self, judge: Judge, passed: bool) {
+    pub(super) fn stamp(&mut self, judge: Judge, passed: bool) {
         let Some(commit) = self.task.commit().cloned() else { return };
         self.task.stamps.retain(|stamp| stamp.commit == commit && stamp.judge != judge);
         self.task.stamps.push(Stamp { commit, judge, passed });
@@ -127,6 +127,9 @@ impl Turn<'_> {
             return self.send_back_to_read(&reader);
         }
         self.task.hint = None;
+        if self.fetch_before(&stage) {
+            return;
+        }
         if let Some(comparison) = self.task.comparison.take().filter(|it| it.stage == stage.name) {
             return self.await_baseline(comparison);
         }

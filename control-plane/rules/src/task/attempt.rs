@@ -37,7 +37,9 @@ impl Turn<'_> {
             Err(fault) => (text::variant_name(&fault.kind), fault.message.clone()),
         };
         let fault = ruled.as_ref().err().map(|fault| fault.kind);
-        if fault.is_some_and(|kind| !matches!(kind, FaultKind::AgentFailed | FaultKind::Breach)) {
+        if fault
+            .is_some_and(|kind| !matches!(kind, FaultKind::AgentFailed | FaultKind::Breach | FaultKind::BranchMoved))
+        {
             self.task.last_worker = Some(LastWorker::Suspect(lease.worker.clone()));
         }
         let (document, settled) = match &ruled {
@@ -62,7 +64,7 @@ impl Turn<'_> {
                 if stage.listens() {
                     self.task.mail.mark_read(heard);
                 }
-                self.follow(stage, judgement);
+                self.settle(stage, judgement);
             }
             Ok(Ruling::Checks(compared)) => self.conclude_checks(stage, compared),
             Ok(Ruling::Pending(comparison)) => self.await_baseline(comparison),
@@ -80,9 +82,9 @@ impl Turn<'_> {
                 self.task.saved.checkpoint = None;
                 Some(agent)
             }
-            Some(Evidence::Synced { ref work, .. }) if stage.action == Action::Git(Git::Sync) => {
-                let moved = self.move_head(work.as_ref());
-                return (evidence, moved);
+            Some(Evidence::Synced(ref synced)) if stage.action == Action::Git(Git::Sync) && !cut_short => {
+                self.take_in_sync(synced);
+                return (evidence, false);
             }
             other => return (other, false),
         };

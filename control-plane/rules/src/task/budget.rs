@@ -6,6 +6,7 @@ use crate::workflow::Workflow;
 pub const REPAIRS: &str = "repairs";
 /// Trips back to the author because the remote has lost the base.
 pub const REBASES: &str = "rebases";
+pub const SYNCS: &str = "syncs";
 pub const RETRIES: &str = "retries";
 pub const INTERRUPTIONS: &str = "interruptions";
 pub const OUTAGES: &str = "outages";

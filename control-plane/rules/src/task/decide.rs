@@ -87,6 +87,7 @@ fn enqueue<'a>(
         cleared: Default::default(),
         exhibits: Default::default(),
         last_reporter: None,
+        drift: Default::default(),
         paused_by: None,
         called_done_by: None,
         inbox: None,
@@ -96,6 +97,7 @@ fn enqueue<'a>(
         successor: None,
     };
     let mut turn = Turn::new(task, workflow, facts);
+    turn.task.drift.unfetched = turn.task.target.pull_request == PullRequest::Open;
     let Settings { repo_name, agent_name, .. } = facts.settings;
     turn.note(
         EventKind::Enqueued,

@@ -43,6 +43,9 @@ pub enum FaultKind {
     LeaseLost,
     WorkerFault,
     PushRefused,
+    BranchMoved,
+    BranchRewritten,
+    SyncBlocked,
     SecretMissing,
     SecretInWork,
     /// The work breaks a rule of the repo's or of the brief's.
@@ -84,6 +87,7 @@ impl Turn<'_> {
                 }
                 author => self.finish(author.as_ref().unwrap_or(stage), Outcome::Rejected, reason),
             },
+            BranchMoved | BranchRewritten | SyncBlocked => self.recover_from_drift(stage, &fault, reason),
             // Another try would end the same way.
             BaseMissing | ProgramMissing => self.finish(stage, Outcome::Failed, reason),
             TimedOut => self.finish(stage, Outcome::BudgetExhausted, reason),

@@ -119,13 +119,7 @@ pub enum Evidence {
         hits: Vec<Hit>,
     },
     /// The base, and any commits that others added to the branch, are merged in.
-    Synced {
-        work: Option<Work>,
-        tip: Option<Commit>,
-    },
-    Conflict {
-        paths: Vec<String>,
-    },
+    Synced(Box<super::Synced>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -141,6 +135,9 @@ pub struct AgentEvidence {
     pub heard: u32,
     /// What `work` is on, where the remote has lost the task's base.
     pub new_base: Option<Base>,
+    /// Why the conflicts that it started with are not resolved.
+    #[serde(skip)]
+    pub unresolved: Option<String>,
     #[serde(skip)]
     pub hits: Vec<Hit>,
     /// The hash of the document that it wrote.

@@ -19,6 +19,7 @@ mod purge;
 mod review;
 mod saved;
 mod standing;
+mod sync;
 mod usage;
 
 use std::{
@@ -42,6 +43,7 @@ pub use review::{Criterion, Finding, Review};
 pub use saved::{Checkpoint, Conversation, MAX_UNSAVED, Saved, Unsaved, Work};
 use serde::{Deserialize, Serialize};
 pub use standing::{Standing, State, WaitingOn};
+pub use sync::{Conflict, Drift, SyncStep, Synced};
 pub use usage::Usage;
 
 use crate::{
@@ -93,6 +95,8 @@ pub struct Task {
     /// The last stage that delivered words, unless an author has run since.
     #[serde(default, skip_serializing_if = "is_default")]
     pub last_reporter: Option<StageId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub drift: Drift,
     /// Who paused it. The cursor stays where it is, and goes to no worker.
     #[serde(default, skip_serializing_if = "is_default")]
     pub paused_by: Option<String>,

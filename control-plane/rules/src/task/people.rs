@@ -120,7 +120,7 @@ impl Turn<'_> {
                 .hint(format!("try again after `longshore task wait {number} --for paused`")));
         }
         let author = self.last_author().filter(|_| self.move_head(Some(work)));
-        self.task.saved.inherited = true;
+        (self.task.saved.inherited, self.task.drift.conflict) = (true, None);
         author.ok_or_else(|| {
             Refusal::wrong_state(format!("{number} has no base to put commits on, or no stage that writes"))
                 .hint("enqueue a new task with those commits as its base")

@@ -1,7 +1,7 @@
 //! Each built-in workflow, to its successful and its unsuccessful outcomes.
 
 use longshore_rules::{
-    task::{Effect, Evidence, Input, Outcome, PullRequest, State},
+    task::{Effect, Input, Outcome, PullRequest, State},
     workflow::{Verdict, builtin},
 };
 use serde_json::{Value, json};
@@ -48,7 +48,7 @@ fn a_pull_request_is_repaired_synced_and_merged() {
     assert!(run.hears(Verdict::CiFailed).prompt().contains("word of ci_failed"));
     run.edits().passes().pushes();
     run.hears(Verdict::Behind).syncs().passes().pushes();
-    run.hears(Verdict::Behind).attempt(Evidence::Conflict { paths: vec!["a.rs".into()] }).edits().passes().pushes();
+    run.hears(Verdict::Behind).conflicts().edits().passes().pushes();
     let attempts = "author check publish author check publish publish.sync publish.recheck publish publish.sync author check publish";
     run.feed(Input::PullRequestMerged).ended(Outcome::Merged, attempts);
     assert!(run.effects.iter().all(|effect| *effect == Effect::ReconcilePullRequest) && run.effects.len() == 5);
@@ -66,8 +66,8 @@ fn a_task_whose_pull_request_is_open_asks_instead_of_ending() {
 #[test]
 fn an_adopted_pull_request_starts_at_the_wait() {
     let mut run = Run::new(workflow("quick"), |target| target.pull_request = PullRequest::Open);
-    run.is_at("publish.follow", State::PrOpen).hears(Verdict::CiFailed).edits().passes().pushes();
-    run.feed(Input::PullRequestMerged).ended(Outcome::Merged, "author check publish");
+    run.is_at("publish.follow", State::PrOpen).hears(Verdict::CiFailed).syncs().edits().passes().pushes();
+    run.feed(Input::PullRequestMerged).ended(Outcome::Merged, "publish.sync author check publish");
 }
 
 #[test]

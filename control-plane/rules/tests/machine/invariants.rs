@@ -19,7 +19,7 @@ use crate::{
     run::{Run, agent, commit, with_base},
 };
 
-const FAULTS: [FaultKind; 17] = {
+const FAULTS: [FaultKind; 20] = {
     use FaultKind::*;
     [
         RemoteUnreachable,
@@ -39,6 +39,9 @@ const FAULTS: [FaultKind; 17] = {
         LeaseLost,
         WorkerFault,
         PushRefused,
+        BranchMoved,
+        BranchRewritten,
+        SyncBlocked,
     ]
 };
 
@@ -87,8 +90,8 @@ fn evidence(run: &mut Run, action: &Action, roll: usize) -> Evidence {
         Action::Command(Commands::Measure) => run.commands(0, &(roll % 130).to_string()),
         Action::Command(_) => run.commands(i32::from(roll.is_multiple_of(3)), ""),
         Action::Git(Git::Push) => Evidence::Pushed { commit: run.commit() },
-        _ if roll.is_multiple_of(3) => Evidence::Conflict { paths: vec![] },
-        _ => Evidence::Synced { work, tip: None },
+        _ if roll.is_multiple_of(3) => Evidence::Synced(run.conflicted().into()),
+        _ => Evidence::Synced(run.synced().into()),
     }
 }
 
@@ -220,6 +223,8 @@ fn check_step(run: &Run, input: &Input, decision: &Decision) {
         }
         _ => None,
     };
+    let is_sync = matches!(reported, Some(Evidence::Synced(_)));
+    assert!(before.target.writable || before.head == after.head || is_sync, "a read-only target was written");
     let recovered = decision.ended.is_some() && before.checkpoint().is_some_and(|it| it.state.work == after.head);
     let judged = reported.is_some() || matches!(input, Input::Compared(..));
     assert!(before.head == after.head || judged || recovered || resumed, "the head moved by itself");
@@ -246,7 +251,6 @@ fn check_state(run: &Run) {
             "an unchecked push"
         );
     }
-    assert!(task.target.writable || task.head.is_none());
     let may_be_an_item = task.cursor.outcome().is_some_and(|outcome| !outcome.is_success());
     assert!(may_be_an_item || task.inbox.is_some() == (task.state() == State::NeedsInput), "{task:?}");
     assert!(task.inbox.is_none() || !(task.question().is_empty() || task.ways_out().is_empty()), "{task:?}");

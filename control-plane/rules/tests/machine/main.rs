@@ -13,3 +13,4 @@ mod invariants;
 mod people;
 mod pull_text;
 mod run;
+mod sync;

@@ -12,8 +12,8 @@ use longshore_rules::{
     settings::{Research, Settings},
     step::{Brief, Step},
     task::{
-        self, AgentEvidence, AttemptReport, Base, CommandResult, Cursor, Effect, Evidence, Facts, Fault, FaultKind,
-        Input, Lease, Outcome, Target, Task, Work,
+        self, AgentEvidence, AttemptReport, Base, CommandResult, Conflict, Cursor, Effect, Evidence, Facts, Fault,
+        FaultKind, Input, Lease, Outcome, Synced, Target, Task, Work,
     },
     workflow::{Verdict, Workflow, builtin},
 };
@@ -151,9 +151,30 @@ impl Run {
         self.attempt(Evidence::Pushed { commit: self.commit() })
     }
 
+    /// A clean merge, on the same base.
+    pub fn synced(&mut self) -> Synced {
+        let (work, target) = (Some(self.new_work()), &self.task.target);
+        let branch = self.task.drift.next_base.clone().or(target.base_branch.clone());
+        let base = Base { branch, commit: target.base.clone().unwrap_or(commit(0)) };
+        Synced { work, base, tip: target.tip.clone(), conflict: None, rebased: false }
+    }
+
+    pub fn conflicted(&mut self) -> Synced {
+        let messages = "CONFLICT (content): Merge conflict in a.rs".into();
+        Synced {
+            conflict: Some(Conflict { with: "main".into(), commit: commit(0), count: 1, messages }),
+            ..self.synced()
+        }
+    }
+
     pub fn syncs(&mut self) -> &mut Self {
-        let work = Some(self.new_work());
-        self.attempt(Evidence::Synced { work, tip: None })
+        let synced = self.synced();
+        self.attempt(Evidence::Synced(synced.into()))
+    }
+
+    pub fn conflicts(&mut self) -> &mut Self {
+        let synced = self.conflicted();
+        self.attempt(Evidence::Synced(synced.into()))
     }
 
     pub fn hears(&mut self, verdict: Verdict) -> &mut Self {

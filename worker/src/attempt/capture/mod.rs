@@ -23,6 +23,7 @@ use longshore_proto::v1::{AgentEvidence, Hit, Unsaved, Work};
 use tokio::sync::OnceCell;
 use tracing::instrument;
 
+pub use self::limits::too_large;
 use self::{
     selection::{Selection, select},
     snapshot::Identity,
@@ -76,6 +77,7 @@ struct Kept {
     notes: Vec<String>,
     /// Why the attempt fails, although the rest is kept.
     oversized: Option<Fault>,
+    unresolved: Option<String>,
 }
 
 #[derive(Clone)]
@@ -87,6 +89,7 @@ struct Saved {
     not_saved: NotSaved,
     /// What was taken out of it.
     exposure: Option<Arc<Exposure>>,
+    unresolved: Option<String>,
 }
 
 impl<'a> Capture<'a> {
@@ -132,7 +135,7 @@ impl<'a> Capture<'a> {
         }
         self.kept = self.keep(&sight?, attempt.parcel).await?;
 
-        let Kept { work, not_saved, notes, oversized } = &self.kept;
+        let Kept { work, not_saved, notes, oversized, .. } = &self.kept;
         let named = not_saved.iter().take(MAX_NOTED).map(|(path, reason)| format!("{path:?} is not saved: {reason}"));
         let more = not_saved.len().checked_sub(MAX_NOTED + 1).map(|more| format!("{} more are not saved", more + 1));
         let head = work.as_ref().map(|saved| format!("kept the edits as commit {:.10}", saved.work.commit));
@@ -153,6 +156,7 @@ impl<'a> Capture<'a> {
             |(path, reason): (&PathBuf, &String)| Unsaved { path: path.display().to_string(), reason: reason.clone() };
         evidence.not_saved = self.kept.not_saved.iter().take(MAX_NAMED).map(name).collect();
         evidence.work = self.kept.work.as_ref().map(|saved| saved.work.clone());
+        evidence.unresolved = self.kept.unresolved.clone().unwrap_or_default();
         evidence.new_base = self.start.new_base().filter(|_| evidence.work.is_some());
     }
 
@@ -193,6 +197,10 @@ impl<'a> Capture<'a> {
             work = Some(self.package_start(parcel).await?);
         }
         not_saved.extend(work.iter().flat_map(|saved| saved.not_saved.clone()));
-        Ok(Kept { work, not_saved, notes, oversized })
+        let unresolved = match &work {
+            Some(saved) => saved.unresolved.clone(),
+            None => self.unresolved(&self.start.store, &self.start.commit).await?,
+        };
+        Ok(Kept { work, not_saved, notes, oversized, unresolved })
     }
 }

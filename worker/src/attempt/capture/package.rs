@@ -1,7 +1,6 @@
 //! Puts what another worker needs of a commit in a parcel: the bundle, the diff and the new LFS objects.
 
 use std::{
-    fs::File,
     io::Read,
     path::{Path, PathBuf},
     sync::Arc,
@@ -9,17 +8,14 @@ use std::{
 
 use futures::FutureExt;
 use longshore_proto::v1::{ArtifactKind, Work};
-use longshore_runtime::{
-    digest::MAX_ARTIFACT_BYTES,
-    mask::{Masked, Masks},
-};
+use longshore_runtime::digest::MAX_ARTIFACT_BYTES;
 
 use super::{
     Capture, NotSaved, Saved,
     limits::{MAX_LFS_OBJECTS, too_large},
 };
 use crate::{
-    attempt::watches,
+    attempt::{bundle, watches},
     disk::blocking,
     fault::Fault,
     git::{Commit, Store, lfs::Pointer},
@@ -43,21 +39,16 @@ impl Capture<'_> {
             Some(exposure) => Box::pin(search.remove(exposure, &self.stamp)).await?,
             None => head.clone(),
         };
-        let hits = watches::hits(self.attempt, self.start, store, head).boxed();
-        let (bundle, diff, hits) = tokio::try_join!(store.bundle(base, head), store.diff(base, head), hits)?;
-        let size = |file: &File| file.metadata().map(|metadata| metadata.len());
-        let (bundle_size, diff_size) = (size(&bundle)?, size(&diff)?);
-        if bundle_size.max(diff_size) > MAX_ARTIFACT_BYTES {
-            let message = "the task's commits or their diff are over 256 MiB, so these edits are not kept";
-            return Err(too_large(message.to_owned()));
-        }
+        let hits = async { Ok(watches::hits(self.attempt, self.start, store, head).await?) }.boxed();
+        let (packed, hits) = tokio::try_join!(bundle::pack(self.attempt, store, base, head, parcel), hits)?;
         let (lfs_objects, not_saved) = self.add_lfs_objects(store, head, sources, parcel).await?;
-        // What the base has of a secret shows in the lines that the task removes, and in those around its changes.
-        let diff = Masked::new(diff, Arc::new(Masks::new(known.distinctive().collect())?));
-        let (bundle_sha256, diff_sha256) =
-            tokio::try_join!(parcel.add(ArtifactKind::Bundle, "", bundle), parcel.add(ArtifactKind::Diff, "", diff))?;
-        let work = Work { commit: head.to_string(), bundle_sha256, diff_sha256, empty: diff_size == 0, lfs_objects };
-        Ok(Saved { identity: None, work, hits, not_saved, exposure: exposure.map(Arc::new) })
+        let (work, unresolved) = (Work { lfs_objects, ..packed }, self.unresolved(store, head).await?);
+        Ok(Saved { identity: None, work, hits, not_saved, exposure: exposure.map(Arc::new), unresolved })
+    }
+
+    /// What is left of the conflicts that the attempt started with.
+    pub(super) async fn unresolved(&self, store: &Store, head: &Commit) -> anyhow::Result<Option<String>> {
+        if self.start.merging { Box::pin(store.unresolved(&self.start.base.commit, head)).await } else { Ok(None) }
     }
 
     /// For a task that has moved to a new base or whose commits hold a secret, and so has new work even without an edit.
@@ -86,7 +77,7 @@ impl Capture<'_> {
         }
         let last = self.kept.work.iter().map(|saved| &saved.work);
         let sent: Vec<_> = self.attempt.source.head.iter().chain(last).flat_map(|work| &work.lfs_objects).collect();
-        for pointer in store.lfs_pointers(&self.start.base.commit, head).await? {
+        for pointer in store.lfs_pointers(&self.start.published(), head).await? {
             let id = pointer.id.as_str().to_owned();
             if ids.contains(&id)
                 || tokio::fs::try_exists(pointer.id.path_in(self.start.repo.mirror.directory())).await?

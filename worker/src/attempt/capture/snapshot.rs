@@ -151,7 +151,11 @@ impl Capture<'_> {
             Store::create(directory.with_extension("store"), start.store.directory(), start.base.clone()).await?;
         let pack = directory.join("pack");
         store.receive(blocking(move || open_regular(&pack)).await?).await?;
-        let Some(head) = store.restate(&start.commit, &snapshot, &self.stamp).await? else { return Ok(None) };
+        let head = match start.merging {
+            true => store.amend(&start.commit, &snapshot, &self.stamp).await?,
+            false => store.restate(&start.commit, &snapshot, &self.stamp).await?,
+        };
+        let Some(head) = head else { return Ok(None) };
         let saved = self.package(&store, &head, &[directory, self.tree.host.join(".git")], parcel).await?;
         Ok(Some(Saved { identity: Some(Identity { parent, tree }), ..saved }))
     }

@@ -82,7 +82,7 @@ impl Record {
 
     /// Of the attempt's edits, if it made any.
     pub fn diff(&self) -> Option<&UploadHeader> {
-        self.files.iter().find(|file| file.kind() == ArtifactKind::Diff)
+        self.agent().and(self.files.iter().find(|file| file.kind() == ArtifactKind::Diff))
     }
 
     pub(super) fn agent(&self) -> Option<&AgentEvidence> {
@@ -106,7 +106,11 @@ pub(super) fn named_by(result: &AttemptResult) -> Vec<UploadHeader> {
         ..UploadHeader::default()
     };
     let mut files = Vec::new();
-    if let Some(work) = agent(result).and_then(|agent| agent.work.as_ref()) {
+    let work = match &result.evidence {
+        Some(Evidence::Sync(sync)) => sync.work.as_ref(),
+        _ => agent(result).and_then(|agent| agent.work.as_ref()),
+    };
+    if let Some(work) = work {
         files.push(file(ArtifactKind::Bundle, "", &work.bundle_sha256));
         files.push(file(ArtifactKind::Diff, "", &work.diff_sha256));
         files.extend(work.lfs_objects.iter().map(|id| file(ArtifactKind::Lfs, id, id)));
