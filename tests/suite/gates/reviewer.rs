@@ -40,14 +40,19 @@ async fn it_has_the_commit_as_it_is_with_the_bases_set_up_and_a_git_that_hides_n
     let fleet = Fleet::start().await;
     let base = fleet.remote.commit(&[("install", "echo base > ~/.profile; touch installed\n")]);
     fleet.set_repo(&["--setup", "sh install", "--check", "own=grep -qx author ~/.profile"]).await;
+    fleet
+        .set_repo(&["--service", "db=test -e installed && touch up && sleep 600", "--service-ready", "db=test -e up"])
+        .await;
     let looks = format!(
         "set -x; test $LONGSHORE_BASE = {base}; grep -qx base ~/.profile; test -e installed; grep -qx risky code
         git diff $LONGSHORE_BASE HEAD | grep -qx +risky; git diff --quiet HEAD; touch discarded"
     );
     let flags = reviewed_by(&fleet, &looks).await;
     let script = "echo risky > code; echo 'code -diff' > .gitattributes
-        echo 'echo author > ~/.profile; echo harmless > code' > install";
-    let branch = fleet.delivered(&fleet.enqueue_with(script, &flags).await).await;
+        echo 'echo author > ~/.profile; echo harmless > code; touch installed' > install";
+    let number = fleet.enqueue_with(script, &flags).await;
+    let branch = fleet.delivered(&number).await;
+    assert!(!fleet.logs(&number).await.contains("starts without services"));
     assert_eq!(fleet.remote.files(&branch), [".gitattributes", "README.md", "code", "install"]);
 }
 
