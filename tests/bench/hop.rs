@@ -41,20 +41,22 @@ pub async fn measure(figures: &mut Figures) {
     });
     let captures = captures.await;
 
-    let mut samples = [const { Vec::new() }; 4];
+    let mut samples = [const { Vec::new() }; 5];
     for ((began, log), committed) in rounds.iter().zip(captures).skip(WARM_UP) {
         let at = |mark| noted(log, mark);
         let spans = [
             (*began, at("author-start")),
+            (at("author-exit"), at("check-start")),
             (at("author-exit"), committed),
             (committed, at("check-start")),
             (at("check-exit"), at("review-start")),
         ];
         samples.iter_mut().zip(spans).for_each(|(samples, (from, to))| samples.push(to.duration_since(from).unwrap()));
     }
-    let [start, commit, to_check, to_review] = samples.map(|mut samples| percentile_ms(&mut samples, 50));
+    let [start, whole, commit, to_check, to_review] = samples.map(|mut samples| percentile_ms(&mut samples, 50));
     figures.show("enqueue to author's start, median", start, "ms");
-    figures.show("author's exit to its edits committed, median", commit, "ms");
+    figures.show("author's exit to check's start, median", whole, "ms");
+    figures.show("  of which until its edits are committed, median", commit, "ms");
     for (name, hop) in [("author's commit to check's start", to_check), ("check's exit to reviewer's start", to_review)]
     {
         figures.show(&format!("{name}, median"), hop, "ms");

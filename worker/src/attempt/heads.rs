@@ -41,6 +41,11 @@ pub struct Unpacked {
     _folder: Scratch,
 }
 
+enum Origin {
+    Own,
+    Server,
+}
+
 impl Heads {
     pub(super) fn get(&self, attempt: &Attempt<'_>, work: &Work) -> Arc<Head> {
         let heads = &mut self.known().heads;
@@ -61,7 +66,7 @@ impl Heads {
         }
         self.hold(head.clone(), async move {
             // The next stage tries again, and reports a failure.
-            let _ = head.0.get_or_try_init(|| Unpacked::new(folder, &repo, base, &commit)).await;
+            let _ = head.0.get_or_try_init(|| Unpacked::new(folder, &repo, base, &commit, Origin::Own)).await;
         });
     }
 
@@ -87,7 +92,7 @@ impl Head {
             let folder = Scratch::under(&attempt.worker.transient);
             tokio::fs::create_dir(folder.path()).await?;
             attempt.download(&work.bundle_sha256, &bundle_in(folder.path())).await?;
-            Ok(Unpacked::new(folder, &start.repo, start.base.clone(), &work.commit).await?)
+            Ok(Unpacked::new(folder, &start.repo, start.base.clone(), &work.commit, Origin::Server).await?)
         };
         self.0.get_or_try_init(fetch).await
     }
@@ -100,9 +105,12 @@ impl Head {
 
 impl Unpacked {
     /// `folder` has the bundle.
-    async fn new(folder: Scratch, repo: &Repo, base: Arc<Base>, commit: &str) -> anyhow::Result<Self> {
+    async fn new(folder: Scratch, repo: &Repo, base: Arc<Base>, commit: &str, origin: Origin) -> anyhow::Result<Self> {
         let store = Store::create(folder.path().join("store"), repo.mirror.directory(), base.clone()).await?;
-        store.unbundle(&bundle_in(folder.path())).await?;
+        match origin {
+            Origin::Own => store.unbundle_own(bundle_in(folder.path())).await?,
+            Origin::Server => store.unbundle(&bundle_in(folder.path())).await?,
+        }
         let uses_lfs = base.uses_lfs || store.uses_lfs(&Commit::parse(commit)?).await?;
         Ok(Self { store, uses_lfs, _folder: folder })
     }

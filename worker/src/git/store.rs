@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Seek},
+    io::{self, BufRead, BufReader, Seek, SeekFrom},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -35,6 +35,18 @@ impl Store {
 
     pub async fn unbundle(&self, bundle: &Path) -> anyhow::Result<()> {
         self.git("bundle")?.args(["unbundle"]).args([bundle]).run().await.map(drop)
+    }
+
+    /// For one that this worker has just made on the same base, which saves the two processes that look for that.
+    pub async fn unbundle_own(&self, bundle: PathBuf) -> anyhow::Result<()> {
+        let pack = blocking(move || {
+            let mut reader = BufReader::new(File::open(bundle)?);
+            // An empty line ends the header.
+            while reader.skip_until(b'\n')? > 1 {}
+            let (offset, mut file) = (reader.stream_position()?, reader.into_inner());
+            file.seek(SeekFrom::Start(offset)).map(|_| file)
+        });
+        self.git("index-pack")?.args(["--stdin", "--fix-thin"]).reading(pack.await?).run().await.map(drop)
     }
 
     /// Shares the packs of another store that borrows from the same mirror.
