@@ -43,7 +43,7 @@ async fn the_schemas_take_the_docs_examples_and_exports_and_refuse_mistakes() {
         "{kind: project, name: a, max_retries: many}",
         "{kind: project, name: a, retention: {logs: 1d}}",
         "{kind: workflow, name: a, stages: [{use: report, agnet: codex}]}",
-        "{kind: workflow, name: a, stages: [{use: report, on: {dnoe: next}}]}",
+        "{kind: workflow, name: a, stages: [{use: report, on: {done: {too: next}}}]}",
         "{kind: agent, name: a, type: codex, headers: {A: {secrte: b}}}",
     ] {
         assert_eq!((faults(mistake).len(), apply(cli, mistake, &[]).await.code), (1, 2), "{mistake}");

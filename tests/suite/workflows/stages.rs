@@ -37,7 +37,7 @@ async fn the_example_has_its_spec_approved_and_then_builds_it() {
 async fn each_stage_has_its_own_agent_and_prompt_and_hears_from_those_before() {
     let fleet = Fleet::start().await;
     let cli = &fleet.cli;
-    let finds = r#"echo '{"summary": "It is in the parser"}' > "$LONGSHORE_REPORT""#;
+    let finds = r#"echo '{"status": "done", "summary": "It is in the parser"}' > "$LONGSHORE_REPORT""#;
     cli.ok(&["agent", "add", "scout", "--kind", "command", "--command", finds]).await;
     cli.ok(&["prompt", "add", "terse", "--text", "Tersely: {{ brief }}"]).await;
     let workflow = "stages:

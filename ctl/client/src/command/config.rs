@@ -75,7 +75,7 @@ impl ConfigCommand {
         let request =
             SetConfigRequest { idempotency_key: link::idempotency_key(), key, value, layer: Some(layer.into()) };
         let setting = session.connect().await?.call(rpc!(ConfigServiceClient::set_config, request)).await?;
-        output.show(&setting, |it| text::line(&format!("{} is {} ({})", it.key, it.value, source(it))))
+        output.show(&setting, |it| text::line(&format!("{} is {} ({})", it.key, value_of(it), source(it))))
     }
 }
 
@@ -97,8 +97,12 @@ async fn get(link: &Link, key: Option<String>, layer: Layer) -> Result<Vec<Setti
 }
 
 fn list(settings: &[Setting]) -> String {
-    let row = |it: &Setting| [&it.key, &it.value, &source(it), &it.description].map(Cell::from);
+    let row = |it: &Setting| [&it.key, value_of(it), &source(it), &it.description].map(Cell::from);
     table(["KEY", "VALUE", "SOURCE", "MEANING"], settings.iter().map(row))
+}
+
+fn value_of(setting: &Setting) -> &str {
+    if setting.value.is_empty() { "not set" } else { &setting.value }
 }
 
 fn source(setting: &Setting) -> String {
