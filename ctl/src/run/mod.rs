@@ -107,9 +107,7 @@ impl Run {
         let is_own = checkout.as_ref().zip(repo.as_ref()).is_some_and(|(checkout, repo)| checkout.is_at(&repo.url));
         let details = |task: &Task| show::details(&Task { pushed: task.pushed && !is_own, ..task.clone() });
         output.show(&task, |task| format!("\n{}", details(task)))?;
-        if exit == Exit::SUCCESS {
-            print_document(session, &link, &task).await?;
-        }
+        print_document(session, &link, &task).await?;
         if let Some(local) = &local {
             local.advise_on_credentials(&task);
         }

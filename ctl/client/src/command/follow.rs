@@ -51,7 +51,7 @@ pub async fn follow(session: &Session, link: &Link, task: &Task) -> Result<(Task
     }
 }
 
-/// Prints the document that a task has delivered, for people. Scripts fetch it with `artifact get`.
+/// Prints the document that a task has delivered or wants approved, for people. Scripts fetch it with `artifact get`.
 pub async fn print_document(session: &Session, link: &Link, task: &Task) -> Result<()> {
     let output = &session.output;
     if !task.document || output.is_json() {
