@@ -83,6 +83,7 @@ pub fn item(record: &Record, now: Timestamp) -> Option<wire::InboxItem> {
             wire::Escalation { by, question, reply, replied_by }
         }),
         commands: task.ways_out(),
+        hint: task.hint.clone(),
         ..about(kind, record, item.since, now)
     })
 }

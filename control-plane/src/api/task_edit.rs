@@ -6,6 +6,7 @@ use longshore_rules::{
     settings::{Choices, Credit},
 };
 use longshore_runtime::{digest, problem::Problem};
+use prost::Message;
 
 use super::{Api, Caller, contract, enqueue as admission, task_change::submit};
 use crate::{
@@ -52,11 +53,11 @@ pub async fn source(api: &Api, caller: Caller, request: wire::GetTaskRequest) ->
 }
 
 pub async fn edit(api: &Api, caller: Caller, request: wire::EditTaskRequest) -> Result<wire::Task> {
-    let deed = caller.deed(&request.idempotency_key, &request)?;
+    let (deed, encoded) = (caller.deed(&request.idempotency_key, &request)?, request.encode_to_vec());
     let (record, brief) = read(api, &caller, &request.task).await?;
     let (settings, wanted) = (&record.settings, admission::read(&caller, request.request.unwrap_or_default())?);
     let Credit { name, email } = settings.credit.clone();
-    let wanted = Request {
+    let mut wanted = Request {
         submitter: record.submitter.clone(),
         repo: wanted.repo.or_else(|| Some(settings.repo_name.clone())),
         author_name: Some(name),
@@ -77,6 +78,10 @@ pub async fn edit(api: &Api, caller: Caller, request: wire::EditTaskRequest) -> 
         more: more.into_iter().filter_map(|(what, differs)| differs.then_some(what)).collect(),
         anew: None,
     };
+    // Whoever has read the old job must not start the new one by its digest.
+    if !edit.more.is_empty() && wanted.digest == record.brief_digest {
+        wanted.digest = digest::sha256(&encoded);
+    }
     if !record.machine.has_begun() {
         let admitted = admission::admit(api, &caller, wanted).await?;
         let settings = store::settings::freeze(&admitted.settings)?;

@@ -43,6 +43,7 @@ async fn a_start_that_expects_a_digest_refuses_a_brief_that_was_edited_since() {
     let cli = &fleet.cli;
     let read = fleet.task(&fleet.enqueue_with("touch old", &["--draft"]).await).await["brief_digest"].take();
     assert_eq!(cli.json(&["task", "edit", "1", "--priority", "3"]).await["brief_digest"], read);
+    assert_ne!(cli.json(&["task", "edit", "1", "--max-repairs", "1"]).await["brief_digest"], read);
     let edited = cli.json(&["task", "edit", "1", "--brief", &brief("touch new")]).await;
     assert_eq!(
         [&edited["state"], &edited["title"], &edited["priority"]],

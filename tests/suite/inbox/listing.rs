@@ -36,6 +36,7 @@ async fn each_person_sees_what_needs_them_and_with_all_what_needs_anyone_in_thei
         (&items[2]["outcome"], &items[2]["commands"][0]),
         (&json!("failed"), &json!("longshore task resume ls-1"))
     );
+    assert!(text(&items[2]["hint"]).contains("log"), "{items:#}");
     let shown = dev.ok(&["inbox"]).await;
     for part in ["ls-3  question  Run the script", " ago, app, dev", "Which port?", "longshore answer ls-3 TEXT"] {
         assert!(shown.contains(part), "{part:?} in {shown}");

@@ -95,7 +95,6 @@ impl Task {
         match (&item.claim, item.is_with_people()) {
             (Some(Claim { holder, .. }), false) => {
                 wait.who = format!("{holder}, who has claimed it, or any member with --force");
-                standing.hint = Some(format!("{holder} is dealing with it; --force goes over that claim"));
             }
             (Some(Claim { holder, .. }), true) => {
                 wait.who += &format!("; or {holder}, after `longshore inbox reply {} TEXT`", self.number);

@@ -39,7 +39,10 @@ pub fn item(item: &InboxItem) -> String {
         ),
     ];
     let next = ("next", Cell::styled(STRONG, commands(item).join("\n")));
-    let facts = [(label, (&item.question).into())].into_iter().chain(handling(item)).chain([next]);
+    let facts = [(label, (&item.question).into()), ("hint", item.hint().into())]
+        .into_iter()
+        .chain(handling(item))
+        .chain([next]);
     headline.join("  ") + &indented(facts)
 }
 

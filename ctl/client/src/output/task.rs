@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 use longshore_proto::v1::{
-    Attempt, Event, Explanation, LastCheckpoint, Outcome, Task, TaskState, Usage, WaitingOn, WorkerFit,
+    Attempt, Event, Explanation, InboxKind, LastCheckpoint, Outcome, Task, TaskState, Usage, WaitingOn, WorkerFit,
 };
 use longshore_runtime::word::Word;
 
@@ -58,18 +58,21 @@ pub fn details(task: &Task) -> String {
         let pushed = if task.pushed { " (pushed)" } else { "" };
         format!("{} at {}{pushed}", task.branch, text::short_commit(head))
     });
+    // An approval's question begins with the reason, and its hint says what `next` does.
+    let is_approval = task.inbox.as_ref().is_some_and(|item| item.kind() == InboxKind::Approval);
+    let (reason, hint) = if is_approval { ("", "") } else { (task.reason.as_str(), task.hint()) };
     let [waits_for, ended_by] = waiting(task.waiting_on.as_ref());
     let not_saved = task.not_saved.iter().map(|it| text::line(&format!("{}: {}", it.path, it.reason)));
     let unread = Some(task.unread_messages).filter(|&count| count > 0).map(|count| text::count(count, "message"));
     let [claimed_by, escalated, reply] = inbox::handling(&task.inbox.clone().unwrap_or_default());
     let facts = fields([
-        ("reason", (&task.reason).into()),
+        ("reason", reason.into()),
         waits_for,
         ended_by,
         claimed_by,
         escalated,
         reply,
-        ("hint", Cell::styled(STRONG, task.hint())),
+        ("hint", Cell::styled(STRONG, hint)),
         ("repo", (&task.repo).into()),
         ("base", base(task.base_branch(), task.base_commit())),
         ("branch", work.unwrap_or_default().into()),

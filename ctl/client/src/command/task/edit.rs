@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clap::Args;
 use longshore_proto::v1::{EditTaskRequest, EnqueueRequest, Task, TaskSource, task_service_client::TaskServiceClient};
-use longshore_runtime::{digest, problem::Problem};
+use longshore_runtime::problem::Problem;
 
 use super::Which;
 use crate::{
@@ -44,7 +44,7 @@ impl Edit {
             Some(submit(&link, source, request(replacing(order.read()?, kept), &current)?).await?)
         } else if order.settings != Settings::default() || !unset.is_empty() {
             let wanted = request(Brief::parse(&document(&current, &unset)?, order.settings)?, &current)?;
-            let brief_digest = digest_after(&current, &wanted)?;
+            let brief_digest = current.brief_digest;
             Some(submit(&link, source, EnqueueRequest { brief_digest, ..wanted }).await?)
         } else {
             in_an_editor(session, source, &current).await?
@@ -86,16 +86,6 @@ fn request(brief: Brief, current: &EnqueueRequest) -> Result<EnqueueRequest> {
         request.workflow_file.clone_from(&current.workflow_file);
     }
     Ok(request)
-}
-
-/// Flags that change the job change its digest, so that whoever has read the old one does not start the new.
-fn digest_after(current: &EnqueueRequest, wanted: &EnqueueRequest) -> Result<Option<String>> {
-    let job = |request: &EnqueueRequest| {
-        let own_workflow = request.workflow_file.as_ref().map_or("", |file| &file.text);
-        Ok::<_, Problem>(document(request, &["title", "priority", "tags"].map(String::from))? + own_workflow)
-    };
-    let new = job(wanted)?;
-    Ok(if new == job(current)? { current.brief_digest.clone() } else { Some(digest::sha256(new.as_bytes())) })
 }
 
 async fn submit(link: &Link, source: TaskSource, mut request: EnqueueRequest) -> Result<Task> {
