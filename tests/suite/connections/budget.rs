@@ -2,11 +2,15 @@
 
 use std::time::Instant;
 
-use longshore_harness::{Fleet, Site};
+use longshore_harness::{
+    Fleet, Site,
+    forge::{GitHub, TestForge, User},
+};
 use longshore_proto::v1::status_service_client::StatusServiceClient;
 use longshore_runtime::credentials::Credentials;
 
 use super::{TOKEN, connect, diagnosed};
+use crate::secrets::set;
 
 #[tokio::test]
 async fn the_replicas_share_one_budget_which_outlasts_them() {
@@ -31,4 +35,21 @@ async fn the_replicas_share_one_budget_which_outlasts_them() {
     fleet.cli.ok(&["connection", "set", "hub", "--requests-per-hour", "1000"]).await;
     diagnosed(&fleet, "failed", "not answering properly").await;
     assert!(site.visits().len() > sent);
+}
+
+#[tokio::test]
+async fn a_pause_that_the_forge_asks_for_outlasts_the_replica_that_heard_it() {
+    let (mut fleet, github) = (Fleet::start().workers(0).await, GitHub::start().await);
+    connect(&fleet, "github", &github.url(), &github.token(User::Longshore), &[]).await;
+    diagnosed(&fleet, "ok", "as longshore").await;
+    github.with(|_, api| api.limits.secondary = Some(Some(3000)));
+    diagnosed(&fleet, "warning", "may send no more requests").await;
+    let sent = github.exchanges().len();
+    fleet.restart_server().await;
+    diagnosed(&fleet, "warning", "may send no more requests").await;
+    assert_eq!(github.exchanges().len(), sent);
+
+    github.with(|_, api| api.limits.secondary = None);
+    set(&fleet, &["hub-token"], &github.token(User::Writer)).await;
+    diagnosed(&fleet, "ok", "as wanda").await;
 }

@@ -1,5 +1,6 @@
 //! Connections to forges: their settings, their budget, their git credentials, and the HTTP listener.
 
+mod app;
 mod budget;
 mod git;
 mod listener;

@@ -1,22 +1,20 @@
-//! Who may write to a repo, which Gitea tells outright only to the repo's admins.
+//! Who may write to a repo. Gitea tells only admins, and even them not of a team that has rights to single parts.
 
-use longshore_rules::pull::view::Login;
+use longshore_rules::{pull::view::Login, text};
 use serde_json::Value;
 
 use super::{Repo, wire};
 use crate::{Error, Result, error::found};
 
+/// Where it cannot be known, it is an error: a guess would obey a reader or pass over a writer.
 pub async fn can_write(repo: &Repo, login: &Login) -> Result<bool> {
-    match found(repo.get(&["collaborators", login.as_str(), "permission"]).one::<Value>().await) {
-        Err(Error::Refused { status: 403, .. }) => by_inference(repo, login).await,
-        told => Ok(told?.is_some_and(|access| writes(&access["permission"]))),
+    let permission = if_shown(repo.get(&["collaborators", login.as_str(), "permission"]).one::<Value>().await)?;
+    if permission.as_ref().is_some_and(|it| writes(&it["permission"])) {
+        return Ok(true);
     }
-}
-
-/// Those who can be assigned are the writers, and the members of teams that may only read.
-async fn by_inference(repo: &Repo, login: &Login) -> Result<bool> {
-    let assignable: Vec<wire::User> = repo.get(&["assignees"]).all().await?;
-    if !assignable.iter().any(|user| Login::new(&user.login) == *login) {
+    // Those who can be assigned are the writers, and the members of teams that may only read.
+    let includes = |users: &[wire::User]| users.iter().any(|user| Login::new(&user.login) == *login);
+    if !includes(&repo.get(&["assignees"]).all().await?) {
         return Ok(false);
     }
     let teams: Vec<Value> = match repo.get(&["teams"]).all().await {
@@ -24,16 +22,36 @@ async fn by_inference(repo: &Repo, login: &Login) -> Result<bool> {
         Err(Error::Refused { status: 405, .. }) => Vec::new(),
         teams => teams?,
     };
-    let may_push = |team: &&Value| {
-        matches!(team["permission"].as_str(), Some("admin" | "owner")) || writes(&team["units_map"]["repo.code"])
-    };
-    let Some(readers) = teams.iter().find(|team| !may_push(team)) else { return Ok(true) };
-    let message = format!(
-        "it tells only a repo's admins whether {login} may write to {} or is just in the team {}; \
-         make the connection's account an admin of the repo",
-        repo.path, readers["name"]
-    );
+    let may_push = |team: &&Value| administers(team) || writes(&team["units_map"]["repo.code"]);
+    if teams.iter().all(|team| may_push(&team)) {
+        return Ok(true);
+    }
+    let mut needs = Vec::from_iter(permission.is_none().then(|| "an admin of the repo".to_owned()));
+    for team in teams.iter().filter(may_push) {
+        match if_shown(repo.gitea.get(&["teams", &team["id"].to_string(), "members"]).all().await)? {
+            Some(members) if includes(&members) => return Ok(true),
+            None if !administers(team) => needs.push(format!("a member of the team {}", team["name"])),
+            _ => {}
+        }
+    }
+    if needs.is_empty() {
+        return Ok(false);
+    }
+    let (path, needs) = (&repo.path, text::list(needs));
+    let message =
+        format!("it does not tell whether {login} may write to {path}; make the connection's account {needs}");
     Err(Error::Refused { status: 403, message })
+}
+
+fn if_shown<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Error::Refused { status: 403, .. }) => Ok(None),
+        other => found(other),
+    }
+}
+
+fn administers(team: &Value) -> bool {
+    matches!(team["permission"].as_str(), Some("admin" | "owner"))
 }
 
 fn writes(level: &Value) -> bool {

@@ -36,12 +36,16 @@ impl Gitea {
     pub fn new(site: &Url, token: String, budget: Arc<dyn Budget>) -> Result<Self> {
         Ok(Self { http: Arc::new(Http::new(beneath(site, ["api", "v1"]), DIALECT, budget)?), token })
     }
+
+    fn get(&self, segments: &[&str]) -> Request<'_> {
+        self.http.request(Method::GET, segments).bearer(&self.token)
+    }
 }
 
 #[async_trait]
 impl Forge for Gitea {
     async fn whoami(&self) -> Result<Login> {
-        let user: wire::User = self.http.request(Method::GET, ["user"]).bearer(&self.token).one().await?;
+        let user: wire::User = self.get(&["user"]).one().await?;
         Ok(Login::new(&user.login))
     }
 

@@ -29,6 +29,7 @@ async fn a_member_of_a_team_that_only_reads_is_never_taken_for_a_writer() {
     assert_eq!((writes(User::Writer).await, writes(User::Outsider).await), (Ok(true), Ok(false)));
 
     team("read", &[User::Outsider]).await;
+    assert_eq!(writes(User::Writer).await, Ok(true));
     let unsure = writes(User::Outsider).await;
     assert!(
         matches!(&unsure, Err(Error::Refused { message, .. }) if message.contains("an admin of the repo")),
