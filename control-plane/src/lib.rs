@@ -12,6 +12,7 @@ mod loops;
 mod objects;
 mod options;
 mod plain_http;
+mod pulls;
 mod secrets;
 mod serve;
 mod setup;

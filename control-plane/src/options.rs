@@ -82,6 +82,9 @@ pub struct RunOptions {
     /// The first wait after an outage of a remote, a model or a webhook; it doubles each time
     #[arg(long, env = "LONGSHORE_SERVER_RETRY_DELAY", default_value = "1s", value_name = "D", value_parser = retry_delay)]
     pub retry_delay: Duration,
+    /// How often the pull requests of a quiet repo are polled; after a change it is up to 12 times as often
+    #[arg(long, env = "LONGSHORE_SERVER_FORGE_POLL", default_value = "60s", value_name = "D", value_parser = forge_poll)]
+    pub forge_poll: Duration,
     /// How many calls a second one person or worker may make to this replica; a burst may hold five times that
     #[arg(long, env = "LONGSHORE_SERVER_RATE_LIMIT", default_value = "2000", value_name = "N")]
     pub rate_limit: NonZeroU32,
@@ -126,6 +129,10 @@ fn lease_time(text: &str) -> Result<Duration, String> {
 
 fn retry_delay(text: &str) -> Result<Duration, String> {
     duration_within(Duration::from_millis(1), Duration::from_hours(1), text)
+}
+
+fn forge_poll(text: &str) -> Result<Duration, String> {
+    duration_within(Duration::from_millis(100), Duration::from_hours(24), text)
 }
 
 fn duration_within(least: Duration, most: Duration, text: &str) -> Result<Duration, String> {

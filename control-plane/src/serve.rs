@@ -59,9 +59,11 @@ async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
         store: store.clone(),
         objects: objects.clone(),
         engine: engine.clone(),
+        forges: forges.clone(),
         signals: signals.clone(),
         lease_time,
         retry_delay,
+        pace: longshore_rules::pull::Pace(options.forge_poll),
     };
     let http = plain_http::Listener::new(store.clone(), forges.clone(), signals.clone(), shutdown.clone());
     let streams = TaskTracker::new();

@@ -27,6 +27,8 @@ pub enum Topic {
     /// A queued task may be able to run.
     Queue,
     Outbox,
+    /// A pull request is due for a look, or a repo for a poll.
+    Pulls,
     /// A task may be waiting for a baseline that nobody runs, or that is known.
     Baselines,
 }

@@ -29,6 +29,7 @@ mod outages;
 mod outbox;
 mod people;
 mod promises;
+mod pulls;
 mod records;
 mod remotes;
 mod replicas;

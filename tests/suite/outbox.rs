@@ -6,7 +6,7 @@ use longshore_harness::{Fleet, Webhook, eventually, within_patience};
 use serde_json::json;
 use tokio::net::TcpListener;
 
-async fn drained(fleet: &Fleet) {
+pub async fn drained(fleet: &Fleet) {
     eventually("the outbox to empty", async || (fleet.cli.json(&["outbox", "list"]).await == json!([])).then_some(()))
         .await;
 }

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use futures::future::join_all;
 use longshore_harness::{Fleet, SimulatedWorker, eventually};
 use longshore_proto::v1::{
-    AppendLogRequest, ChangeTaskRequest, DrainWorkerRequest, EnqueueRequest, Hello, LogChunk, ReadLogRequest,
-    TellTaskRequest, log_service_client::LogServiceClient, server_message::Body,
+    AppendLogRequest, CancelTaskRequest, ChangeTaskRequest, DrainWorkerRequest, EnqueueRequest, Hello, LogChunk,
+    ReadLogRequest, TellTaskRequest, log_service_client::LogServiceClient, server_message::Body,
     task_service_client::TaskServiceClient, worker_service_client::WorkerServiceClient,
 };
 use longshore_runtime::credentials::Credentials;
@@ -54,7 +54,7 @@ async fn commands_and_logs_pass_between_a_client_on_one_replica_and_a_worker_on_
     assert!(
         matches!(worker.next().await, Body::Halt(it) if it.attempt_id == *first && it.reason == "ops paused the task")
     );
-    tasks.cancel_task(which()).await.unwrap();
+    tasks.cancel_task(CancelTaskRequest { task: "1".into(), ..Default::default() }).await.unwrap();
     assert!(
         matches!(worker.next().await, Body::Stop(it) if it.attempt_id == *first && it.reason == "ops cancelled it")
     );
@@ -134,7 +134,8 @@ async fn a_replica_that_freezes_in_a_transaction_does_not_keep_its_locks() {
     }
     db.batch_execute("COMMIT").await.unwrap();
 
-    let cancelled = eventually("the cancel", async || second.cancel_task(which()).await.ok()).await;
+    let cancel = CancelTaskRequest { task: number.clone(), ..Default::default() };
+    let cancelled = eventually("the cancel", async || second.cancel_task(cancel.clone()).await.ok()).await;
     assert_eq!(cancelled.get_ref().reason, "ci cancelled it");
 }
 

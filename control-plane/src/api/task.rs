@@ -60,10 +60,11 @@ impl TaskService for Api {
         .await
     }
 
-    async fn cancel_task(&self, request: Request<wire::ChangeTaskRequest>) -> Answer<wire::Task> {
+    async fn cancel_task(&self, request: Request<wire::CancelTaskRequest>) -> Answer<wire::Task> {
         self.call(Access::Tasks, request, |caller, request| async move {
             let deed = caller.deed(&request.idempotency_key, &request)?;
-            let input = Input::Cancel { by: caller.name.clone() };
+            let by = caller.name.clone();
+            let input = if request.close_pr { Input::CancelAndClose { by } } else { Input::Cancel { by } };
             change(self, caller, deed, &request.task, input).await
         })
         .await

@@ -67,7 +67,11 @@ fn task(record: &Record, roster: &Roster, attempts: Vec<wire::Attempt>, now: Tim
         head: commit.clone().filter(|_| task.head.is_some()),
         base_branch: task.target.base_branch.clone(),
         base_commit: task.target.base.as_ref().map(|base| base.as_str().to_owned()),
-        pull_request: None,
+        pull_request: task.pull.opened.as_ref().map(|opened| wire::PullRequest {
+            number: opened.number.0.cast_signed(),
+            url: opened.url.clone(),
+            state: longshore_rules::text::variant_name(&opened.phase),
+        }),
         checks: judged_view::checks(record),
         review: judged_view::review(record),
         document: task.has_document(),

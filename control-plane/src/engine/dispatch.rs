@@ -47,11 +47,18 @@ pub async fn fill(
     merge(&mut queues, batch);
     let needs_policy = !queues.is_empty() && machines.iter().any(|machine| !machine.sandboxed);
     let contested = queues.iter().any(|queue| queue.lane.submitter != queues[0].lane.submitter);
-    let (unsandboxed_repos, running) = tokio::try_join!(
+    let lanes = || queues.iter().map(|queue| (&queue.lane.needs, &queue.candidates));
+    let wanted = lanes().flat_map(|(needs, _)| needs.permits.iter().map(|permit| (needs.repo.as_str(), *permit)));
+    let asking = lanes().filter(|(needs, _)| !needs.permits.is_empty());
+    let counted: HashMap<_, _> =
+        asking.flat_map(|(needs, candidates)| candidates.iter().map(|it| (it.task, needs.clone()))).collect();
+    let wanted: BTreeSet<_> = wanted.collect();
+    let (rooms, unsandboxed_repos, running) = tokio::try_join!(
+        store::permit::lock_rooms(db, wanted),
         async { if needs_policy { store::resource::unsandboxed_repos(db).await } else { Ok(BTreeSet::new()) } },
         async { if contested { store::lease::count_by_submitter(db).await } else { Ok(HashMap::new()) } },
     )?;
-    let policy = Policy { unsandboxed_repos, pauses };
+    let policy = Policy { unsandboxed_repos, pauses, rooms };
     let mut assigned = dispatch::assign(queues, &mut machines, &policy, running);
     assigned.truncate(MOST_LEASES);
 
@@ -67,6 +74,9 @@ pub async fn fill(
     for (task, machine) in &assigned {
         // An edit may have moved it to another lane since its head was read.
         let needs = batch.record(*task).map(|record| Needs::of(&record.machine, &record.settings));
+        if needs.as_ref().is_some_and(|it| !it.permits.is_empty() && counted.get(task) != Some(it)) {
+            continue;
+        }
         if needs.and_then(|needs| needs.obstacle(&machines[*machine], &policy)).is_some_and(|it| it != Obstacle::Busy) {
             continue;
         }

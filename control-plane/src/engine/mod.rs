@@ -130,6 +130,11 @@ impl Engine {
         self.ask(Message::Job(Submission { job, entry, key, reply }), answer).await?
     }
 
+    /// The task once a job of the system's own is committed.
+    pub async fn perform(&self, job: Job) -> Result<Arc<Record>> {
+        self.run(job, None, None).await
+    }
+
     /// For the system's own jobs, which may find that the task has moved on. False if it has.
     pub async fn offer(&self, job: Job) -> Result<bool> {
         match self.run(job, None, None).await {

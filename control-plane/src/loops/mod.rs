@@ -12,12 +12,14 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use futures::future::try_join_all;
 use longshore_rules::{
     ids::TaskId,
+    pull::Pace,
     task::{Handling, Input},
 };
 
 use crate::{
     engine::{Engine, Job, SYSTEM},
     error::Result,
+    forges::Forges,
     objects::Objects,
     signals::{POLL, Signals},
     store::{self, Store},
@@ -30,9 +32,11 @@ pub struct Loops {
     pub store: Store,
     pub objects: Objects,
     pub engine: Engine,
+    pub forges: Forges,
     pub signals: Arc<Signals>,
     pub lease_time: Duration,
     pub retry_delay: Duration,
+    pub pace: Pace,
 }
 
 impl Loops {
@@ -46,6 +50,8 @@ impl Loops {
             never = retention::run(&self.store) => never,
             never = objects::run(&self.objects) => never,
             never = outbox::deliver(&self) => never,
+            never = crate::pulls::run(&self) => never,
+            never = crate::pulls::poll(&self) => never,
         }
     }
 

@@ -7,7 +7,7 @@ use longshore_forge::webhook;
 use longshore_rules::text;
 
 use super::{Answer, Listener};
-use crate::{error::Result, forges, signals::Topic};
+use crate::{error::Result, forges, signals::Topic, store};
 
 const MAX_BODY_BYTES: usize = 2 << 20;
 const TOO_LARGE: Answer = (StatusCode::PAYLOAD_TOO_LARGE, "a webhook may have 2 MiB; polling finds what this one told");
@@ -44,6 +44,7 @@ async fn wake(listener: &Listener, name: &str, headers: &HeaderMap, body: &[u8])
     if repos.is_empty() {
         return Ok((StatusCode::OK, "ignored: no repo on this connection has that path"));
     }
-    listener.signals.send(Topic::Outbox);
+    store::pull::mark_due(&db, &repos, &hint).await?;
+    listener.signals.send(Topic::Pulls);
     Ok((StatusCode::ACCEPTED, "noted"))
 }

@@ -8,7 +8,8 @@ use crate::error::Result;
 const MIGRATIONS: [&str; 1] = [concat!(
     include_str!("migrations/0001_schema.sql"),
     include_str!("migrations/0001_bytes.sql"),
-    include_str!("migrations/0001_inbox.sql")
+    include_str!("migrations/0001_inbox.sql"),
+    include_str!("migrations/0001_pulls.sql")
 )];
 
 pub const LATEST: u32 = MIGRATIONS.len() as u32;

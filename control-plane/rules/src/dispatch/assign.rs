@@ -56,18 +56,23 @@ pub fn assign(
     for queue in &mut queues {
         queue.candidates.sort_by_key(|candidate| (candidate.priority, Reverse(candidate.number)));
     }
-    let mut assigned = Vec::new();
+    let (mut assigned, mut rooms) = (Vec::new(), policy.rooms.clone());
     let free_slots = machines.iter().map(|machine| machine.free_slots).sum();
     while assigned.len() < free_slots
         && let Some(index) = next_queue(&queues, &running)
     {
         let Queue { lane, candidates } = &mut queues[index];
+        if lane.needs.without_room(&rooms).is_some() {
+            candidates.clear();
+            continue;
+        }
         let Some(candidate) = candidates.pop() else { break };
         let fitting =
             machines.iter_mut().enumerate().filter(|(_, machine)| lane.needs.obstacle(machine, policy).is_none());
         match fitting.max_by_key(|(_, machine)| (candidate.liking(machine), machine.free_slots)) {
             Some((position, machine)) => {
                 machine.free_slots -= 1;
+                lane.needs.take_room(&mut rooms);
                 *running.entry(lane.submitter.clone()).or_default() += 1;
                 assigned.push((candidate.task, position));
             }
@@ -100,6 +105,7 @@ mod tests {
                 repo: "api".into(),
                 agent: Some(agent),
                 labels: [].into(),
+                permits: [].into(),
             },
             submitter: submitter.into(),
         };

@@ -7,6 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
+use super::{Permit, Rooms};
 use crate::{
     resource::AgentKind,
     settings::Settings,
@@ -30,6 +31,8 @@ pub struct Needs {
     pub docker: bool,
     pub agent: Option<AgentKind>,
     pub labels: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub permits: BTreeSet<Permit>,
 }
 
 /// A connected worker.
@@ -52,6 +55,7 @@ pub struct Machine {
 pub struct Policy {
     pub unsandboxed_repos: BTreeSet<String>,
     pub pauses: Vec<Pause>,
+    pub rooms: Rooms,
 }
 
 /// No stage starts, in one project, in one repo or in all.
@@ -105,6 +109,7 @@ impl Needs {
             docker: settings.repo.docker,
             agent,
             labels: settings.labels(),
+            permits: task.lacking_permits(),
         }
     }
 
@@ -150,6 +155,9 @@ impl Needs {
                 hint: Some(format!("`longshore queue resume{}` lets it run", flag.unwrap_or_default())),
                 who: "an admin",
             };
+        }
+        if let Some(shortage) = self.without_room(&policy.rooms) {
+            return shortage;
         }
         let nearest = machines.iter().map(|machine| self.obstacle(machine, policy)).min();
         let none_fits = |lack: String, hint: String| {

@@ -2,6 +2,8 @@
 
 mod assign;
 mod fit;
+mod permit;
 
 pub use assign::{Candidate, LastWorker, Queue, assign};
 pub use fit::{Lane, Machine, Needs, Obstacle, Pause, Policy, Shortage};
+pub use permit::{Permit, Room, Rooms};

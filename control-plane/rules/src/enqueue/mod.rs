@@ -15,7 +15,7 @@ use crate::{
     refusal::Refusal,
     resource::{Agent, Document, Kind, Project, Repo},
     settings::{Choices, Credit, Settings},
-    task::Target,
+    task::{PullRequest, Target},
     text,
 };
 
@@ -67,6 +67,7 @@ impl Admitted {
         Target {
             base_branch: self.base_branch.clone(),
             base: self.base.clone(),
+            pull_request: if proposes(&self.settings) { PullRequest::Wanted } else { PullRequest::Unavailable },
             ..Target::new(&self.branch.render(naming))
         }
     }
@@ -77,6 +78,12 @@ pub fn admit(request: Request, catalogue: &Catalogue) -> Result<Admitted, Refusa
     let (settings, branch) = resolve(&request, &brief, catalogue)?;
     let base_branch = request.chosen.base_branch.or_else(|| settings.repo.base_branch.clone());
     base_branch.as_deref().map(text::check_branch).transpose()?;
+    if proposes(&settings) && base_branch.is_none() && request.chosen.base_commit.is_some() {
+        return Err(Refusal::invalid(
+            "a task that starts from a commit needs a branch for its pull request to go into",
+        )
+        .hint("name it with --base-branch"));
+    }
     Ok(Admitted {
         submitter: request.submitter,
         title: title(request.title.as_deref(), &brief),
@@ -90,6 +97,11 @@ pub fn admit(request: Request, catalogue: &Catalogue) -> Result<Admitted, Refusa
         base_branch,
         base: request.chosen.base_commit.as_deref().map(Commit::parse).transpose()?,
     })
+}
+
+/// Whether the task ends in a pull request.
+fn proposes(settings: &Settings) -> bool {
+    settings.repo.forge.is_some() && settings.workflow.pull_request_wait().is_some()
 }
 
 fn resolve(request: &Request, brief: &str, catalogue: &Catalogue) -> Result<(Settings, branch::Template), Refusal> {

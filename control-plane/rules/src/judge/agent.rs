@@ -64,7 +64,7 @@ fn author(case: &Case<'_>, report: Option<&Report>, summary: &str) -> Result<Jud
             Ok(Judgement::new(Verdict::NoChange, saying("nothing needs changing", summary)))
         }
         // It has nothing to add to work that was finished before.
-        Some("no_change") if case.task.passed(&Judge::Author) => Ok(done()),
+        Some("no_change") if case.task.passed(&Judge::Author) || case.task.is_as_proposed() => Ok(done()),
         Some("no_change") => {
             Err("the agent reported no_change, but the tree differs from the base; it must report done or undo that"
                 .into())

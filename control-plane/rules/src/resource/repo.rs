@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::{Document, Kind, Layer, Reference, check};
 use crate::{
     paths::{self, MAX_PATTERNS},
+    pull,
     refusal::{At, Refusal},
     settings::check_time_limit,
     text,
@@ -75,6 +76,14 @@ pub struct Repo {
     /// Lets workers that have no sandbox take its tasks. A change also applies to tasks that are queued.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_unsandboxed: bool,
+    /// Merges a task's pull request once Longshore's checks and CI have passed on its head, and the forge allows it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub auto_merge: bool,
+    /// No new task starts while this many have a pull request open, or are working towards one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_open_prs: Option<NonZeroU32>,
+    #[serde(default, skip_serializing_if = "pull::Policy::is_default")]
+    pub pull_requests: pull::Policy,
     /// A URL that gets a POST when a task finishes or needs input.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub webhook: Option<String>,
@@ -171,6 +180,7 @@ impl Document for Repo {
         }
         self.checks.iter().try_for_each(|(name, check)| check.validate(name).at(["checks", name]))?;
         self.services.iter().try_for_each(|(name, service)| service.validate(name).at(["services", name]))?;
+        self.pull_requests.validate().at(["pull_requests"])?;
         self.layer.validate()
     }
 

@@ -18,9 +18,14 @@ impl Turn<'_> {
             let reason = format!("stage {} has no edge for {}", stage.name, judgement.verdict);
             return self.finish(&stage.name, Outcome::Failed, reason);
         };
+        let straight_back = self.hear_author(stage, &mut judgement);
         self.note(EventKind::Verdict, Some(&stage.name), format!("{verdict}: {}", judgement.reason));
         self.record(&stage.name, verdict, &mut judgement);
         self.task.refill(&edge.refill);
+        if let Some(wait) = straight_back {
+            (self.task.notes.feedback, self.task.reason) = (None, judgement.reason);
+            return self.enter(&wait);
+        }
         if let (Some(Reset::Best), Some(best)) = (edge.reset, &self.task.best) {
             self.task.head = best.work.clone();
             self.stamp(Judge::Author, true);
@@ -152,12 +157,8 @@ impl Turn<'_> {
             }
             Action::Wait(what) => {
                 self.task.cursor = Cursor::Waiting(stage.name.clone(), Wait::Verdict(what));
-                match what {
-                    WaitFor::Person | WaitFor::Children => {}
-                    WaitFor::PullRequest => {
-                        self.task.target.pull_request = PullRequest::Open;
-                        self.effects.push(Effect::ReconcilePullRequest);
-                    }
+                if what == WaitFor::PullRequest {
+                    self.await_pull_request();
                 }
             }
         }

@@ -15,7 +15,7 @@ use crate::{
     refusal::Refusal,
     settings::Settings,
     text,
-    workflow::{Action, Git, Stage, Verdict, WaitFor, Workflow},
+    workflow::{Action, Git, Stage, Verdict, Workflow},
 };
 
 /// What is true around a task.
@@ -61,8 +61,7 @@ fn enqueue<'a>(
     facts: Facts<'a>,
 ) -> (Turn<'a>, &'a StageId) {
     let adopted = target.writable && target.pull_request == PullRequest::Open;
-    let follows = |stage: &&Stage| stage.action == Action::Wait(WaitFor::PullRequest);
-    let first = workflow.stages.iter().find(follows).filter(|_| adopted).unwrap_or(&workflow.stages[0]);
+    let first = workflow.pull_request_wait().filter(|_| adopted).unwrap_or(&workflow.stages[0]);
     let task = Task {
         number,
         cursor: Cursor::Ready(first.name.clone()),
@@ -92,6 +91,8 @@ fn enqueue<'a>(
         called_done_by: None,
         inbox: None,
         resume_at: None,
+        pull: Default::default(),
+        permits: Default::default(),
         kept: false,
         predecessor: None,
         successor: None,
@@ -128,6 +129,8 @@ pub fn decide(task: &Task, workflow: &Workflow, facts: Facts<'_>, input: Input) 
                 task.number
             )));
         }
+        (_, Input::PullRequest(observation)) => turn.observe(*observation)?,
+        (_, Input::CancelAndClose { by }) => turn.cancel_and_close(&by)?,
         (Cursor::Finished(outcome), _) => {
             let refusal = Refusal::wrong_state(format!("{} has already finished as {outcome}", task.number));
             let hint = format!("`longshore task resume {}` sends it on, with --message if you like", task.number);
@@ -136,8 +139,7 @@ pub fn decide(task: &Task, workflow: &Workflow, facts: Facts<'_>, input: Input) 
         (_, Input::Pause { by }) => turn.pause(by),
         (_, Input::Send { by, text }) => turn.post(by, &text)?,
         (_, Input::Cancel { by }) => turn.end_now(Outcome::Cancelled, format!("{by} cancelled it")),
-        (_, Input::PullRequestMerged) => turn.end_now(Outcome::Merged, "its pull request was merged".into()),
-        (_, Input::PullRequestClosed) => turn.end_now(Outcome::ClosedUnmerged, "its pull request was closed".into()),
+        (_, Input::Act { by, act }) => turn.act(&by, act)?,
 
         (Cursor::Ready(stage), Input::Lease(lease)) if task.paused_by.is_none() => {
             turn.lease(&turn.stage(stage)?, lease);
@@ -196,6 +198,7 @@ impl<'a> Turn<'a> {
 
     fn into_decision(mut self) -> Decision {
         self.update_inbox();
+        self.task.return_permits();
         let Self { task, events, started, ended, effects, .. } = self;
         Decision { task, events, started, ended, effects }
     }
@@ -210,6 +213,7 @@ impl<'a> Turn<'a> {
     }
 
     fn lease(&mut self, stage: &Stage, lease: Lease) {
+        self.task.permits.append(&mut self.task.lacking_permits());
         if stage.listens() {
             self.task.mail.put_in_prompt();
             self.task.last_reporter = (!stage.action.writes()).then(|| stage.name.clone());

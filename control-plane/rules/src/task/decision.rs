@@ -52,6 +52,8 @@ pub enum EventKind {
     Resumed,
     Kept,
     Purged,
+    /// News of its pull request.
+    PullRequest,
     Superseded,
     Finished,
 }

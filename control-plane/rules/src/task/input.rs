@@ -9,6 +9,7 @@ use crate::{
     ids::{Commit, TaskNumber},
     judge::Compared,
     paths::Hit,
+    pull::{Act, Observation},
     workflow::Verdict,
 };
 
@@ -85,8 +86,15 @@ pub enum Input {
         successor: TaskNumber,
         retargeted: bool,
     },
-    PullRequestMerged,
-    PullRequestClosed,
+    PullRequest(Box<Observation>),
+    CancelAndClose {
+        by: String,
+    },
+    /// A person sets off what the pull request's state would, or might not.
+    Act {
+        by: String,
+        act: Act,
+    },
 }
 
 /// Evidence, a fault, or both where an agent started and then failed.

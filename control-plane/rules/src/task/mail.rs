@@ -96,6 +96,7 @@ impl Turn<'_> {
         if let Cursor::Ready(stage) = self.task.cursor.clone() {
             self.enter(&stage);
         }
+        self.wake_for_message();
         Ok(())
     }
 

@@ -11,9 +11,11 @@ mod decide;
 mod decision;
 mod draft;
 mod fault;
+mod follow;
 mod inbox;
 mod input;
 mod mail;
+mod observe;
 mod people;
 mod purge;
 mod review;
@@ -47,8 +49,9 @@ pub use sync::{Conflict, Drift, SyncStep, Synced};
 pub use usage::Usage;
 
 use crate::{
-    dispatch::LastWorker,
+    dispatch::{LastWorker, Permit},
     ids::{AttemptId, Commit, StageId, TaskNumber},
+    pull::Followed,
     text,
     workflow::{Stage, WaitFor, Workflow},
 };
@@ -108,6 +111,11 @@ pub struct Task {
     /// The stage that goes on, if a person resumes a task that finished without success.
     #[serde(default, skip_serializing_if = "is_default")]
     pub resume_at: Option<StageId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pull: Followed,
+    /// Postgres indexes the tasks that have this field.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub permits: BTreeSet<Permit>,
     /// Exempt from retention and deletion.
     #[serde(default, skip_serializing_if = "is_default")]
     pub kept: bool,
@@ -192,6 +200,7 @@ pub enum PullRequest {
     /// The repo has no forge.
     Unavailable,
     Wanted,
+    /// The task has one, or is owed one. [`Task::pull`] says what has become of it.
     Open,
 }
 

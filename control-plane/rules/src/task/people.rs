@@ -1,6 +1,6 @@
 //! What people do to a task, whatever it is doing.
 
-use super::{AttemptEnd, Cursor, EventKind, Exchange, Outcome, Task, Wait, Work, decide::Turn};
+use super::{AttemptEnd, Cursor, Effect, EventKind, Exchange, Outcome, Task, Wait, Work, decide::Turn};
 use crate::{
     ids::{StageId, TaskNumber},
     refusal::Refusal,
@@ -15,6 +15,7 @@ impl Task {
     pub fn check_deletable(&self) -> Result<(), Refusal> {
         let number = self.number;
         self.check_finished()?;
+        self.check_nothing_is_owed()?;
         if self.kept {
             return Err(Refusal::wrong_state(format!("{number} is marked to be kept"))
                 .hint(format!("`longshore task keep --undo {number}` ends that")));
@@ -103,6 +104,9 @@ impl Turn<'_> {
         if self.task.cursor.outcome().is_some() {
             self.task.spent.clear();
             self.task.notes.question = None;
+            self.reopen_pull_request();
+        } else if self.task.awaits_pull_request().is_some() {
+            self.effects.push(Effect::ReconcilePullRequest);
         }
         if let Some(message) = message {
             self.post(by, &message)?;
@@ -145,6 +149,9 @@ impl Turn<'_> {
             self.end_now(Outcome::Cancelled, reason);
         } else {
             self.note(EventKind::Superseded, None, reason);
+        }
+        if !self.task.pull.adopted {
+            self.close_pull_request(format!("its pull request makes way for that of {successor}"));
         }
         Ok(())
     }

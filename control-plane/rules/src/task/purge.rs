@@ -24,6 +24,7 @@ impl Turn<'_> {
         task.saved.checkpoint.take_if(|(_, checkpoint)| checkpoint.state.artifacts().any(is_gone));
         task.exhibits.retain(|_, hash| !is_gone(hash));
         if notes {
+            (task.pull.round, task.pull.owed.reply) = (None, None);
             (task.review, task.notes.feedback, task.notes.failure) = (None, None, None);
             task.notes.summaries.clear();
         }

@@ -51,7 +51,8 @@ impl Task {
             Cursor::Waiting(_, Wait::Answer { .. } | Wait::Consent(_) | Wait::Verdict(WaitFor::Person)) => {
                 State::NeedsInput
             }
-            Cursor::Waiting(_, Wait::Verdict(WaitFor::PullRequest)) => State::PrOpen,
+            Cursor::Waiting(_, Wait::Verdict(WaitFor::PullRequest)) if self.pull.is_open() => State::PrOpen,
+            Cursor::Waiting(_, Wait::Verdict(WaitFor::PullRequest)) => State::Waiting,
             Cursor::Finished(_) => State::Finished,
         }
     }
@@ -132,10 +133,7 @@ impl Task {
                 "its child tasks",
                 "those tasks, by finishing",
             ),
-            Cursor::Waiting(_, Wait::Verdict(WaitFor::PullRequest)) => {
-                let who = "whoever may merge or close it";
-                waits("its pull request is open".into(), None, "pull_request", "CI, reviews and the merge", who)
-            }
+            Cursor::Waiting(_, Wait::Verdict(WaitFor::PullRequest)) => self.standing_of_pull_request(),
             Cursor::Finished(outcome) => {
                 let fetch = format!(
                     "its work is kept: `longshore task resume {number}` goes on from it, and \

@@ -42,6 +42,11 @@ impl Workflow {
         self.stages.iter().find(|stage| stage.name == *name)
     }
 
+    /// The stage at which a task waits on its pull request.
+    pub fn pull_request_wait(&self) -> Option<&Stage> {
+        self.stages.iter().find(|stage| stage.action == Action::Wait(WaitFor::PullRequest))
+    }
+
     /// What its stages ask of agents.
     pub fn agent_actions(&self) -> impl Iterator<Item = &AgentAction> {
         self.stages.iter().filter_map(|stage| stage.action.agent())

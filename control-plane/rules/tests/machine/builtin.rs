@@ -1,12 +1,16 @@
 //! Each built-in workflow, to its successful and its unsuccessful outcomes.
 
 use longshore_rules::{
+    pull::view::PullState,
     task::{Effect, Input, Outcome, PullRequest, State},
     workflow::{Verdict, builtin},
 };
 use serde_json::{Value, json};
 
-use crate::run::{Run, commit, workflow};
+use crate::{
+    pulls::MERGED,
+    run::{Run, commit, workflow},
+};
 
 fn with_forge(name: &str) -> Run {
     Run::new(workflow(name), |target| target.pull_request = PullRequest::Wanted)
@@ -44,13 +48,13 @@ fn quick_repairs_a_failed_check_three_times() {
 #[test]
 fn a_pull_request_is_repaired_synced_and_merged() {
     let mut run = with_forge("quick");
-    run.edits().passes().pushes().is_at("publish.follow", State::PrOpen);
+    run.edits().passes().pushes().sees(PullState::Open).is_at("publish.follow", State::PrOpen);
     assert!(run.hears(Verdict::CiFailed).prompt().contains("word of ci_failed"));
     run.edits().passes().pushes();
     run.hears(Verdict::Behind).syncs().passes().pushes();
     run.hears(Verdict::Behind).conflicts().edits().passes().pushes();
     let attempts = "author check publish author check publish publish.sync publish.recheck publish publish.sync author check publish";
-    run.feed(Input::PullRequestMerged).ended(Outcome::Merged, attempts);
+    run.sees(MERGED).ended(Outcome::Merged, attempts);
     assert!(run.effects.iter().all(|effect| *effect == Effect::ReconcilePullRequest) && run.effects.len() == 5);
 }
 
@@ -60,14 +64,20 @@ fn a_task_whose_pull_request_is_open_asks_instead_of_ending() {
     run.edits().passes().pushes().hears(Verdict::ChangesRequested);
     run.edits().fails().edits().fails().edits().fails().edits().fails().is_at("author", State::NeedsInput);
     run.answers("Try the other parser").edits().fails().is_at("author", State::Queued);
-    assert_eq!(run.feed(Input::PullRequestClosed).task.cursor.outcome(), Some(Outcome::ClosedUnmerged));
+    assert_eq!(run.sees(PullState::Closed).task.cursor.outcome(), Some(Outcome::ClosedUnmerged));
 }
 
 #[test]
 fn an_adopted_pull_request_starts_at_the_wait() {
     let mut run = Run::new(workflow("quick"), |target| target.pull_request = PullRequest::Open);
-    run.is_at("publish.follow", State::PrOpen).hears(Verdict::CiFailed).syncs().edits().passes().pushes();
-    run.feed(Input::PullRequestMerged).ended(Outcome::Merged, "publish.sync author check publish");
+    run.sees(PullState::Open)
+        .is_at("publish.follow", State::PrOpen)
+        .hears(Verdict::CiFailed)
+        .syncs()
+        .edits()
+        .passes()
+        .pushes();
+    run.sees(MERGED).ended(Outcome::Merged, "publish.sync author check publish");
 }
 
 #[test]
@@ -164,7 +174,7 @@ fn research_keeps_gains_and_drops_losses_noise_and_a_lucky_outlier() {
 fn umbrella_gathers_its_children_on_a_feature_branch() {
     let mut run = with_forge("umbrella");
     run.pushes().hears(Verdict::Spawned).is_at("children.wait", State::Waiting).hears(Verdict::Passed);
-    run.syncs().fails().edits().passes().pushes().feed(Input::PullRequestMerged);
+    run.syncs().fails().edits().passes().pushes().sees(MERGED);
     run.ended(Outcome::Merged, "branch sync check repair check publish");
     Run::of("umbrella").pushes().hears(Verdict::Spawned).hears(Verdict::Failed).ended(Outcome::Failed, "branch");
 }

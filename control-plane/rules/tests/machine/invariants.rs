@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use longshore_rules::{
     dispatch::Policy,
+    pull::view::PullState,
     task::{
         AgentEvidence, AttemptReport, Base, CheckResult, Checkpoint, Cursor, Decision, Evidence, Fault, FaultKind,
         Handling, Input, Lease, Outcome, Pass, PullRequest, State, Task, Wait, budget,
@@ -16,6 +17,7 @@ use serde_json::json;
 use crate::{
     finishing::call_done,
     inbox::{approve, claim, escalate, id, reply, with},
+    pulls,
     run::{Run, agent, commit, with_base},
 };
 
@@ -45,7 +47,7 @@ const FAULTS: [FaultKind; 20] = {
     ]
 };
 
-fn pick<T: Clone>(items: &[T], roll: usize) -> T {
+pub fn pick<T: Clone>(items: &[T], roll: usize) -> T {
     items[roll % items.len()].clone()
 }
 
@@ -170,15 +172,24 @@ fn stray(run: &mut Run, roll: usize) -> Input {
         call_done(),
         Input::Start { by: "admin".into() },
         Input::RunBaseline,
+        news_of_pull_request(run, roll / 64),
         Input::Approve { by: "admin".into(), commit: None },
         Input::Answer { text: "Out of turn".into() },
         Input::Verdict {
             verdict: pick(&[Verdict::Passed, Verdict::Approved, Verdict::Pushed], roll / 64),
             note: String::new(),
         },
-        pick(&[Input::Cancel { by: "admin".into() }, Input::PullRequestMerged, Input::PullRequestClosed], roll / 64),
+        pick(&[Input::Cancel { by: "admin".into() }, Input::CancelAndClose { by: "admin".into() }], roll / 64),
     ];
     pick(&inputs, roll / 2)
+}
+
+/// A task that has none hears nothing of one.
+fn news_of_pull_request(run: &Run, roll: usize) -> Input {
+    match run.task.target.pull_request {
+        PullRequest::Open => pulls::is(run, pick(&[PullState::Open, PullState::Closed, pulls::MERGED], roll)),
+        _ => Input::DelayElapsed,
+    }
 }
 
 fn check_step(run: &Run, input: &Input, decision: &Decision) {
@@ -194,6 +205,10 @@ fn check_step(run: &Run, input: &Input, decision: &Decision) {
         assert_eq!(claim(after), None, "a claim outlasted its wait");
     }
     assert!(claim(before).zip(claim(after)).is_none_or(|(old, new)| old == new), "a live claim was taken over");
+    if let (Input::PullRequest(_) | Input::CancelAndClose { .. }, Some(outcome)) = (input, before.cursor.outcome()) {
+        let stands = before.cursor == after.cursor || outcome == Outcome::ClosedUnmerged;
+        return assert!(stands && before.head == after.head, "the forge changed an outcome that was not its own");
+    }
     if let Input::Inbox(_) | Input::Dismiss { .. } = input {
         return assert_eq!(&Task { inbox: before.inbox.clone(), ..after.clone() }, before, "the task itself changed");
     }
@@ -243,7 +258,7 @@ fn check_step(run: &Run, input: &Input, decision: &Decision) {
     }
 }
 
-fn check_state(run: &Run) {
+pub fn check_state(run: &Run) {
     let task = &run.task;
     if action(run) == Some(Action::Git(Git::Push)) && matches!(task.state(), State::Queued | State::Running) {
         assert!(
@@ -268,7 +283,7 @@ fn check_state(run: &Run) {
     assert_eq!(&serde_json::from_value::<Task>(json!(task)).unwrap(), task);
 }
 
-fn config() -> ProptestConfig {
+pub fn config() -> ProptestConfig {
     let default = ProptestConfig::default();
     ProptestConfig {
         cases: default.cases.max(2000),

@@ -12,5 +12,6 @@ mod inbox;
 mod invariants;
 mod people;
 mod pull_text;
+mod pulls;
 mod run;
 mod sync;

@@ -1,6 +1,7 @@
 //! People's changes to a task's branch and base.
 
 use longshore_rules::{
+    pull::view::PullState,
     step::{Brief, Step},
     task::{AgentEvidence, Base, Evidence, FaultKind, Outcome, PullRequest, State, SyncStep, Synced},
     workflow::Verdict,
@@ -82,5 +83,9 @@ fn an_adopted_pull_request_is_fetched_before_its_author_runs_and_may_need_no_cha
     let SyncStep { take, merge_base, .. } = sync_step(run.hears(Verdict::CiFailed));
     assert!(take && !merge_base);
     assert!(run.fault(FaultKind::Interrupted).syncs().prompt().contains("word of ci_failed"));
-    run.reports(json!({"status": "no_change"})).passes().pushes().is_at("publish.follow", State::PrOpen);
+    run.reports(json!({"status": "no_change"}))
+        .passes()
+        .pushes()
+        .sees(PullState::Open)
+        .is_at("publish.follow", State::PrOpen);
 }

@@ -7,6 +7,7 @@ mod edit;
 mod file;
 mod project;
 mod prompt;
+mod pulls;
 mod repo;
 mod trial;
 mod workflow;

@@ -6,7 +6,7 @@ use clap::{Args, Subcommand};
 use longshore_proto::v1::Resource;
 use longshore_runtime::problem::Problem;
 
-use super::{Document, Kind, Verb, project::Layer, trial::Trial};
+use super::{Document, Kind, Verb, project::Layer, pulls::Pulls, trial::Trial};
 use crate::{
     Result, checkout,
     command::{Exit, Session},
@@ -97,6 +97,8 @@ pub struct Repo {
     #[arg(long, value_name = "URL")]
     webhook: Option<String>,
     #[command(flatten)]
+    pulls: Pulls,
+    #[command(flatten)]
     layer: Layer,
 }
 
@@ -160,6 +162,7 @@ impl Kind for Repo {
         document.put(&["docker"], self.docker);
         document.put(&["allow_unsandboxed"], self.allow_unsandboxed);
         document.put(&["webhook"], self.webhook);
+        self.pulls.put_in(&mut document);
         Ok(document)
     }
 

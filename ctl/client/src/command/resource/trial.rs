@@ -1,7 +1,7 @@
 //! `repo test`.
 
 use clap::Args;
-use longshore_proto::v1::{ChangeTaskRequest, EnqueueRequest, Task, task_service_client::TaskServiceClient};
+use longshore_proto::v1::{CancelTaskRequest, EnqueueRequest, Task, task_service_client::TaskServiceClient};
 
 use crate::{
     Result,
@@ -42,7 +42,8 @@ impl Trial {
         let (mut task, mut exit) = follow(session, &link, &task).await?;
         // What would hold a task up, such as a missing secret, is the test's finding. Nobody has to answer it.
         if exit == Exit::NEEDS_INPUT {
-            let request = ChangeTaskRequest { idempotency_key: link::idempotency_key(), task: task.id.clone() };
+            let request =
+                CancelTaskRequest { idempotency_key: link::idempotency_key(), task: task.id.clone(), close_pr: false };
             let cancelled = link.call(rpc!(TaskServiceClient::cancel_task, request)).await?;
             let hint = Some(format!("put that right, and run `longshore repo test {}` again", task.repo));
             (task, exit) = (Task { reason: task.reason, hint, ..cancelled }, Exit::UNSUCCESSFUL);

@@ -2,7 +2,7 @@
 
 use clap::{Args, Subcommand};
 use longshore_proto::v1::{
-    ChangeTaskRequest, KeepTaskRequest, RetargetTaskRequest, StartTaskRequest, Task,
+    CancelTaskRequest, ChangeTaskRequest, KeepTaskRequest, RetargetTaskRequest, StartTaskRequest, Task,
     task_service_client::TaskServiceClient,
 };
 use longshore_runtime::digest;
@@ -63,7 +63,13 @@ pub enum Change {
         target: Target,
     },
     /// Stop tasks; nothing more starts unless they are resumed
-    Cancel(Several),
+    Cancel {
+        #[command(flatten)]
+        which: Several,
+        /// Close their pull requests too, which otherwise stay open
+        #[arg(long)]
+        close_pr: bool,
+    },
     /// Exempt tasks from retention and from `task delete`
     Keep {
         #[command(flatten)]
@@ -117,9 +123,13 @@ impl Change {
                 };
                 session.change_each(&which.tasks, retarget, successor).await
             }
-            Self::Cancel(Several { tasks }) => {
+            Self::Cancel { which: Several { tasks }, close_pr } => {
                 let link = connect().await?;
-                let cancel = async |task: &String| link.call(rpc!(TaskServiceClient::cancel_task, request(task))).await;
+                let cancel = async |task: &String| {
+                    let request =
+                        CancelTaskRequest { idempotency_key: idempotency_key(), task: task.clone(), close_pr };
+                    link.call(rpc!(TaskServiceClient::cancel_task, request)).await
+                };
                 session.change_each(&tasks, cancel, show::summary).await
             }
             Self::Keep { which, undo } => {

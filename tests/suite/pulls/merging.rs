@@ -1,0 +1,53 @@
+//! Auto-merge.
+
+use longshore_harness::forge::{Change, Ci, Protection};
+
+use super::{Desk, Forge, WORKS, attempts};
+
+on_every_forge!(
+    a_label_merges_by_a_method_that_the_repo_allows_once_ci_has_reported,
+    a_branch_that_must_be_level_is_synced_without_an_agent_and_passes_ci_again,
+    a_draft_is_not_merged,
+);
+
+async fn a_label_merges_by_a_method_that_the_repo_allows_once_ci_has_reported(forge: Forge) {
+    let desk = Desk::new(forge).await;
+    desk.forge.allow_only_squash(&desk.repo).await;
+    desk.set(&["--merge-method", "merge"]).await;
+    let (task, pull) = desk.open(WORKS).await;
+    desk.change(&pull, Change::Label("longshore:merge")).await;
+    desk.says(&task, "no CI check has passed").await;
+    desk.ci(&pull.head, Ci::Passed).await;
+    let held = desk.says(&task, "does not allow a merge").await;
+    assert_eq!(held["waiting_on"]["kind"], "pull_request");
+
+    desk.set(&["--unset", "pull_requests.merge_method"]).await;
+    let merged = desk.ends(&task, "merged").await;
+    let person = desk.person().await;
+    assert_eq!(person.read("main", "work-1.txt").await, "attempt 1");
+    assert!(person.git(&["log", "--format=%B", "origin/main"]).await.contains(merged["id"].as_str().unwrap()));
+}
+
+async fn a_branch_that_must_be_level_is_synced_without_an_agent_and_passes_ci_again(forge: Forge) {
+    let desk = Desk::new(forge).await;
+    let (task, pull) = desk.open(WORKS).await;
+    desk.person().await.push("main", &[("other.txt", "1\n")]).await;
+    desk.forge.protect(&desk.repo, "main", Protection { checks: vec!["build"], approvals: 0, up_to_date: true }).await;
+    desk.set(&["--auto-merge"]).await;
+    desk.ci(&pull.head, Ci::Passed).await;
+    let synced = desk.rests(&task, 2).await;
+    assert!(synced.open && synced.head != pull.head);
+    desk.ci(&synced.head, Ci::Passed).await;
+    let merged = desk.ends(&task, "merged").await;
+    assert_eq!((attempts(&merged, "author"), attempts(&merged, "publish.recheck")), (1, 1));
+}
+
+async fn a_draft_is_not_merged(forge: Forge) {
+    let desk = Desk::new(forge).await;
+    desk.set(&["--auto-merge", "--draft-prs", "--ignore-check", "Preview*"]).await;
+    let (task, pull) = desk.open(WORKS).await;
+    desk.ci(&pull.head, Ci::Passed).await;
+    desk.forge.report(&desk.repo, &pull.head, "preview site", Ci::Failed, "").await;
+    desk.says(&task, "it is a draft").await;
+    assert!(desk.pull_when(pull.number, |pull| pull.open).await.draft);
+}
