@@ -71,7 +71,7 @@ async fn enqueue(fleet: &Fleet) -> String {
 }
 
 /// The last time that a log has under `mark`.
-fn noted(log: &str, mark: &str) -> SystemTime {
+pub fn noted(log: &str, mark: &str) -> SystemTime {
     let nanos = log.lines().rev().find_map(|line| line.strip_prefix(mark)?.strip_prefix('=')?.parse().ok());
     SystemTime::UNIX_EPOCH + Duration::from_nanos(nanos.unwrap_or_else(|| panic!("no {mark} in {log}")))
 }

@@ -1,6 +1,7 @@
 //! The benchmarks, through the real binary and protocol, with mTLS and `fsync` on. `scripts/bench` runs them.
 //!
-//! Arguments choose among `start`, `hop`, `checkpoint`, `gateway`, `handover` and `queue`. It exits with 1 if a target is missed.
+//! Arguments choose among `start`, `hop`, `checkpoint`, `gateway`, `handover`, `queue` and `pulls`.
+//! It exits with 1 if a target is missed.
 #![allow(clippy::unwrap_used)]
 
 mod checkpoint;
@@ -8,6 +9,7 @@ mod figures;
 mod gateway;
 mod handover;
 mod hop;
+mod pulls;
 mod queue;
 mod start;
 
@@ -20,10 +22,10 @@ async fn main() -> ExitCode {
     let chosen: Vec<_> = env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     if let Some(unknown) = chosen
         .iter()
-        .find(|name| !["start", "hop", "checkpoint", "gateway", "handover", "queue"].contains(&name.as_str()))
+        .find(|name| !["start", "hop", "checkpoint", "gateway", "handover", "queue", "pulls"].contains(&name.as_str()))
     {
         eprintln!(
-            "there is no benchmark named {unknown:?}; choose from start, hop, checkpoint, gateway, handover and queue"
+            "there is no benchmark named {unknown:?}; choose from start, hop, checkpoint, gateway, handover, queue and pulls"
         );
         return ExitCode::from(2);
     }
@@ -46,6 +48,9 @@ async fn main() -> ExitCode {
     }
     if wanted("queue") {
         queue::measure(&mut figures).await;
+    }
+    if wanted("pulls") {
+        pulls::measure(&mut figures).await;
     }
     figures.exit_code()
 }

@@ -105,22 +105,24 @@ impl Repo {
         if faults.iter().any(Fault::is_rate_limit) {
             return Err(http.pause(answer.pause_when_limited()).await);
         }
-        Ok(Partial { data, error: faults.first().map(|fault| self.error(fault)) })
+        Ok(Partial { data, error: faults.first().map(Fault::error) })
     }
+}
 
-    fn error(&self, fault: &Fault) -> Error {
-        let message = text::line(&fault.message, 500);
-        match fault.kind.as_deref() {
-            Some("NOT_FOUND") => Error::NotFound(format!("{} or no such part of it", self.path)),
+impl Fault {
+    fn error(&self) -> Error {
+        let message = text::line(&self.message, 500);
+        match self.kind.as_deref() {
+            Some("NOT_FOUND") => {
+                Error::NotFound(message.trim_start_matches("Could not resolve to a ").trim_end_matches('.').into())
+            }
             Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => Error::Refused { status: 403, message },
             Some("UNPROCESSABLE") => Error::Refused { status: 422, message },
             // Timeouts and internal errors have no type of their own.
             _ => Error::Transient(message),
         }
     }
-}
 
-impl Fault {
     fn is_rate_limit(&self) -> bool {
         self.kind.as_deref().is_some_and(|kind| kind.starts_with("RATE_LIMIT"))
             || self.message.contains("secondary rate limit")

@@ -1,6 +1,9 @@
 //! Serves a host on loopback: git, a dialect's API and its webhooks, with switches for faults.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::Instant,
+};
 
 use axum::{
     Router,
@@ -57,6 +60,8 @@ pub struct Hosting<D: Dialect> {
 
 #[derive(Clone, Debug)]
 pub struct Exchange {
+    /// When the reply was ready.
+    pub at: Instant,
     pub request: Request,
     pub reply: Reply,
 }
@@ -137,6 +142,10 @@ impl<D: Dialect> Hosting<D> {
     pub fn exchanges(&self) -> Vec<Exchange> {
         self.shared.exchanges.lock().unwrap().clone()
     }
+
+    pub fn exchanges_since(&self, start: Instant) -> Vec<Exchange> {
+        self.shared.exchanges.lock().unwrap().iter().filter(|exchange| exchange.at >= start).cloned().collect()
+    }
 }
 
 impl<D: Dialect> Drop for Hosting<D> {
@@ -201,7 +210,7 @@ async fn serve<D: Dialect>(State(shared): State<Arc<Shared<D>>>, request: extrac
     let catches =
         |trap: &mut Trap| !down && trap.method == request.method && request.url.path().ends_with(&trap.path_end);
     let trap = shared.switches.lock().unwrap().traps.extract_if(.., catches).next();
-    shared.exchanges.lock().unwrap().push(Exchange { request, reply: reply.clone() });
+    shared.exchanges.lock().unwrap().push(Exchange { at: Instant::now(), request, reply: reply.clone() });
     if let Some(trap) = trap {
         trap.reached.cancel();
         trap.released.cancelled().await;

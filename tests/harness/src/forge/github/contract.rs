@@ -8,7 +8,7 @@ use crate::hosting::Exchange;
 
 pub(super) fn violations(exchanges: &[Exchange]) -> Vec<String> {
     let Some(packages) = env::var_os("LONGSHORE_TEST_OCTOKIT") else { return vec![] };
-    let describe = |Exchange { request, reply }: &Exchange| json!({"method": request.method, "url": request.url.as_str(), "sent": request.body, "status": reply.status, "received": reply.body});
+    let describe = |Exchange { request, reply, .. }: &Exchange| json!({"method": request.method, "url": request.url.as_str(), "sent": request.body, "status": reply.status, "received": reply.body});
     let of_api = exchanges.iter().filter(|exchange| exchange.request.segments[0] != "storage");
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, of_api.map(describe).collect::<Value>().to_string()).unwrap();
