@@ -38,13 +38,13 @@ impl Api {
             return Ok(roster.clone());
         }
         let (read, db) = (Instant::now(), self.store.get().await?);
-        let (workers, unsandboxed_repos, (pauses, _), rooms) = tokio::try_join!(
+        let (workers, unsandboxed_repos, holds, rooms) = tokio::try_join!(
             store::worker::list(&db, self.lease_time, None),
             store::resource::unsandboxed_repos(&db),
-            store::pause::holds(&db),
+            store::hold::all(&db),
             store::permit::rooms(&db)
         )?;
-        let policy = Policy { unsandboxed_repos, pauses, rooms };
+        let policy = Policy { unsandboxed_repos, holds: holds.lanes, rooms };
         let machines = workers.into_iter().filter(|worker| worker.connected).map(|worker| Machine {
             free_slots: (worker.slots as usize).saturating_sub(worker.tasks.len()),
             sandboxed: worker.sandbox != "none",

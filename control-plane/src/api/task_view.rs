@@ -125,10 +125,10 @@ pub fn explanation(record: &Record, roster: &Roster) -> wire::Explanation {
 }
 
 pub fn fits(needs: &Needs, roster: &Roster) -> Vec<wire::WorkerFit> {
-    let paused = needs.pause(&roster.policy).map(|_| "the queue is paused".to_owned());
+    let held = needs.held_back(&roster.policy).map(|shortage| shortage.reason);
     let fits = roster.machines.iter().filter(|machine| machine.serves(&needs.project)).map(|machine| wire::WorkerFit {
         worker: machine.name.clone(),
-        obstacle: needs.obstacle(machine, &roster.policy).map(|obstacle| obstacle.to_string()).or(paused.clone()),
+        obstacle: needs.obstacle(machine, &roster.policy).map(|obstacle| obstacle.to_string()).or(held.clone()),
     });
     fits.collect()
 }

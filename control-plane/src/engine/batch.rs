@@ -5,6 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use longshore_proto::v1::ArtifactKind;
 use longshore_rules::{
+    dispatch::Hold,
     enqueue::Admitted,
     ids::{AttemptId, TaskId, TaskNumber},
     settings::{Limits, Settings},
@@ -27,6 +28,8 @@ pub struct Batch<'a> {
     pub now: Timestamp,
     retry_delay: Duration,
     pub changes: Changes<'a>,
+    /// Those that its own jobs begin, which Postgres does not have yet.
+    pub holds: Vec<Hold>,
 }
 
 impl<'a> Batch<'a> {
@@ -54,7 +57,7 @@ impl<'a> Batch<'a> {
         let attempts = submissions.iter().filter_map(|it| Some(it.job.lease()?.attempt));
         let too_new =
             store::task::too_new(db, &attempts.filter(|it| !leased.contains_key(it)).collect::<Vec<_>>()).await?;
-        let mut batch = Self { now, retry_delay, changes: Changes::default() };
+        let mut batch = Self { now, retry_delay, changes: Changes::default(), holds: vec![] };
         batch.adopt(locked);
         let mut used = HashMap::new();
         for (Submission { job, entry, key, .. }, (earlier, number)) in submissions.iter().zip(found) {

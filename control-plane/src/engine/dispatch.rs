@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use longshore_proto::v1::ArtifactKind;
 use longshore_rules::{
-    dispatch::{self, Candidate, Machine, Needs, Obstacle, Pause, Policy, Queue},
+    dispatch::{self, Candidate, Machine, Needs, Obstacle, Policy, Queue},
     ids::{AttemptId, TaskId},
     step::{Brief, Step},
     task::{Input, Lease},
@@ -14,7 +14,7 @@ use uuid::Uuid;
 use super::{SYSTEM, batch::Batch, grant};
 use crate::{
     error::Result,
-    store::{self, Db, blob::Blob, task::Record},
+    store::{self, Db, blob::Blob, hold::Holds, task::Record},
 };
 
 /// Bounds a transaction. Where more slots are free, another follows at once.
@@ -39,7 +39,7 @@ pub async fn fill(
     batch: &mut Batch<'_>,
     mut queues: Vec<Queue>,
     mut machines: Vec<Machine>,
-    pauses: Vec<Pause>,
+    holds: Holds,
 ) -> Result<Left> {
     let stored = !queues.is_empty();
     // A head that this batch has changed may have hidden the task behind it.
@@ -58,7 +58,8 @@ pub async fn fill(
         async { if needs_policy { store::resource::unsandboxed_repos(db).await } else { Ok(BTreeSet::new()) } },
         async { if contested { store::lease::count_by_submitter(db).await } else { Ok(HashMap::new()) } },
     )?;
-    let policy = Policy { unsandboxed_repos, pauses, rooms };
+    let holds = batch.holds.drain(..).chain(holds.lanes).collect();
+    let policy = Policy { unsandboxed_repos, holds, rooms };
     let mut assigned = dispatch::assign(queues, &mut machines, &policy, running);
     assigned.truncate(MOST_LEASES);
 
@@ -75,6 +76,9 @@ pub async fn fill(
         // An edit may have moved it to another lane since its head was read.
         let needs = batch.record(*task).map(|record| Needs::of(&record.machine, &record.settings));
         if needs.as_ref().is_some_and(|it| !it.permits.is_empty() && counted.get(task) != Some(it)) {
+            continue;
+        }
+        if needs.as_ref().is_some_and(|needs| policy.hold(needs).is_some()) {
             continue;
         }
         if needs.and_then(|needs| needs.obstacle(&machines[*machine], &policy)).is_some_and(|it| it != Obstacle::Busy) {

@@ -120,14 +120,14 @@ impl Writer {
         let db = client.transaction().await?;
         let free = if and_dispatch { self.fleet.free_slots() } else { 0 };
         let heads = dispatch::heads(&db, if self.backlog { free } else { 0 });
-        let holds = async { if free == 0 { Ok(Default::default()) } else { store::pause::holds(&db).await } };
-        let (mut batch, heads, (pauses, draining)) =
+        let holds = async { if free == 0 { Ok(Default::default()) } else { store::hold::all(&db).await } };
+        let (mut batch, heads, holds) =
             tokio::try_join!(Batch::fold(&db, submissions, self.retry_delay), heads, holds)?;
         let mut machines = self.fleet.machines();
-        machines.retain(|machine| !draining.contains(&machine.name));
+        machines.retain(|machine| !holds.draining.contains(&machine.name));
         let left = match free {
             0 => dispatch::Left { backlog: self.backlog || batch.ready().next().is_some(), again: false },
-            _ => dispatch::fill(&db, &mut batch, heads, machines, pauses).await?,
+            _ => dispatch::fill(&db, &mut batch, heads, machines, holds).await?,
         };
         let committed = batch.changes.write(&db, left).await?;
         db.commit().await?;

@@ -12,6 +12,7 @@ pub mod config;
 pub mod connection;
 pub mod event;
 pub mod health;
+pub mod hold;
 pub mod inbox;
 pub mod lease;
 pub mod log;

@@ -1,7 +1,6 @@
 //! What is held back: the queue, a project's or a repo's part of it, or the outbox.
 
 use longshore_proto::v1 as wire;
-use longshore_rules::dispatch::Pause;
 use tokio_postgres::Row;
 
 use super::{Db, time};
@@ -56,18 +55,4 @@ pub async fn list(db: &impl Db, projects: Option<&[String]>) -> Result<Vec<wire:
         at: time(row, "paused_at"),
     };
     Ok(db.rows(sql, &[&projects]).await?.iter().map(pause).collect())
-}
-
-/// What dispatch must heed, in one statement: the queue's pauses, and the workers that are draining.
-pub async fn holds(db: &impl Db) -> Result<(Vec<Pause>, Vec<String>)> {
-    let sql = "SELECT nullif(repo, ''), paused_by, nullif(project, '') FROM pauses WHERE what = 'queue'
-               UNION ALL SELECT name, NULL, NULL FROM workers WHERE drain IS NOT NULL";
-    let (mut pauses, mut draining) = (vec![], vec![]);
-    for row in db.rows(sql, &[]).await? {
-        match row.get(1) {
-            Some(by) => pauses.push(Pause { project: row.get(2), repo: row.get(0), by }),
-            None => draining.push(row.get(0)),
-        }
-    }
-    Ok((pauses, draining))
 }

@@ -51,7 +51,7 @@ pub fn assign(
     policy: &Policy,
     mut running: HashMap<String, u64>,
 ) -> Vec<(TaskId, usize)> {
-    queues.retain(|queue| queue.lane.needs.pause(policy).is_none());
+    queues.retain(|queue| policy.hold(&queue.lane.needs).is_none());
     queues.retain(|queue| machines.iter().any(|machine| queue.lane.needs.obstacle(machine, policy).is_none()));
     for queue in &mut queues {
         queue.candidates.sort_by_key(|candidate| (candidate.priority, Reverse(candidate.number)));
@@ -104,6 +104,7 @@ mod tests {
                 docker: false,
                 repo: "api".into(),
                 agent: Some(agent),
+                agent_name: Some(agent.as_str().into()),
                 labels: [].into(),
                 permits: [].into(),
             },

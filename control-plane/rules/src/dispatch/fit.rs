@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Permit, Rooms};
+use super::{Hold, Permit, Rooms};
 use crate::{
     resource::AgentKind,
     settings::Settings,
@@ -30,6 +30,7 @@ pub struct Needs {
     pub repo: String,
     pub docker: bool,
     pub agent: Option<AgentKind>,
+    pub agent_name: Option<String>,
     pub labels: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub permits: BTreeSet<Permit>,
@@ -54,22 +55,15 @@ pub struct Machine {
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     pub unsandboxed_repos: BTreeSet<String>,
-    pub pauses: Vec<Pause>,
+    pub holds: Vec<Hold>,
     pub rooms: Rooms,
-}
-
-/// No stage starts, in one project, in one repo or in all.
-#[derive(Clone, Debug)]
-pub struct Pause {
-    pub project: Option<String>,
-    pub repo: Option<String>,
-    pub by: String,
 }
 
 /// In order, from the one that is nearest to being overcome.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Obstacle {
     Busy,
+    Held(Shortage),
     LowDisk,
     Draining { worker: String },
     NoSandbox { repo: String },
@@ -80,7 +74,7 @@ pub enum Obstacle {
 }
 
 /// Why a queued task has no worker.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Shortage {
     pub reason: String,
     pub hint: Option<String>,
@@ -102,20 +96,16 @@ impl Lane {
 
 impl Needs {
     pub fn of(task: &Task, settings: &Settings) -> Self {
-        let agent = settings.performer_now(task).map(|performer| performer.agent.kind);
+        let performer = settings.performer_now(task);
         Self {
             project: settings.repo.project().into(),
             repo: settings.repo_name.clone(),
             docker: settings.repo.docker,
-            agent,
+            agent: performer.map(|performer| performer.agent.kind),
+            agent_name: performer.map(|performer| performer.name.into()),
             labels: settings.labels(),
             permits: task.lacking_permits(),
         }
-    }
-
-    pub fn pause<'a>(&self, policy: &'a Policy) -> Option<&'a Pause> {
-        let covers = |only: &Option<String>, own| only.as_ref().is_none_or(|only| only == own);
-        policy.pauses.iter().find(|pause| covers(&pause.project, &self.project) && covers(&pause.repo, &self.repo))
     }
 
     pub fn obstacle(&self, machine: &Machine, policy: &Policy) -> Option<Obstacle> {
@@ -141,22 +131,20 @@ impl Needs {
         if machine.low_disk {
             return Some(Obstacle::LowDisk);
         }
+        if let Some(hold) = policy.hold_on(self, machine) {
+            return Some(Obstacle::Held(hold.shortage()));
+        }
         (machine.free_slots == 0).then_some(Obstacle::Busy)
+    }
+
+    /// Why no worker may take it, however well it fits.
+    pub fn held_back(&self, policy: &Policy) -> Option<Shortage> {
+        policy.hold(self).map(Hold::shortage).or_else(|| self.without_room(&policy.rooms))
     }
 
     pub fn shortage(&self, machines: &[Machine], policy: &Policy) -> Shortage {
         const ADMIN: &str = "an admin, or whoever runs the workers";
-        if let Some(Pause { project, repo, by }) = self.pause(policy) {
-            let only = project.iter().map(|it| ("project", it)).chain(repo.iter().map(|it| ("repo", it))).next();
-            let (of, flag) =
-                only.map(|(kind, name)| (format!(" of {kind} {name}"), format!(" --{kind} {name}"))).unzip();
-            return Shortage {
-                reason: format!("the queue{} is paused, by {by}", of.unwrap_or_default()),
-                hint: Some(format!("`longshore queue resume{}` lets it run", flag.unwrap_or_default())),
-                who: "an admin",
-            };
-        }
-        if let Some(shortage) = self.without_room(&policy.rooms) {
+        if let Some(shortage) = self.held_back(policy) {
             return shortage;
         }
         let nearest = machines.iter().map(|machine| self.obstacle(machine, policy)).min();
@@ -173,6 +161,7 @@ impl Needs {
             Some(Some(Obstacle::Busy)) => {
                 ("every worker that can run it is busy".into(), None, "any of those workers, by finishing a stage")
             }
+            Some(Some(Obstacle::Held(shortage))) => return shortage,
             Some(Some(Obstacle::LowDisk)) => none_fits(
                 "those that fit are low on disk".into(),
                 "free some space there; `longshore worker gc` shows what the workers hold".into(),
@@ -208,6 +197,7 @@ impl fmt::Display for Obstacle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Busy => write!(f, "all its slots are busy"),
+            Self::Held(shortage) => write!(f, "{}", shortage.reason),
             Self::LowDisk => write!(f, "it is low on disk"),
             Self::Draining { .. } => write!(f, "it is draining"),
             Self::NoSandbox { repo } => write!(f, "it has no sandbox, which repo {repo} does not allow"),

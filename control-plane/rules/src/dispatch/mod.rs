@@ -2,8 +2,10 @@
 
 mod assign;
 mod fit;
+mod hold;
 mod permit;
 
 pub use assign::{Candidate, LastWorker, Queue, assign};
-pub use fit::{Lane, Machine, Needs, Obstacle, Pause, Policy, Shortage};
+pub use fit::{Lane, Machine, Needs, Obstacle, Policy, Shortage};
+pub use hold::{Hold, Pause};
 pub use permit::{Permit, Room, Rooms};

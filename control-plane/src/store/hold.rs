@@ -1,0 +1,39 @@
+//! All that dispatch must heed and cannot tell from a lane. Every transaction that dispatches reads it, so it is one
+//! statement, each part of which finds nothing in an index while nothing is held back.
+
+use longshore_rules::dispatch::Hold;
+use serde::Deserialize;
+use tokio_postgres::types::Json;
+
+use super::Db;
+use crate::error::{Error, Result};
+
+#[derive(Default)]
+pub struct Holds {
+    pub lanes: Vec<Hold>,
+    /// The workers that take no leases.
+    pub draining: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Found {
+    Draining(String),
+    #[serde(untagged)]
+    Hold(Hold),
+}
+
+pub async fn all(db: &impl Db) -> Result<Holds> {
+    let sql = "SELECT jsonb_build_object('draining', name) FROM workers WHERE drain IS NOT NULL
+               UNION ALL SELECT jsonb_build_object('pause', jsonb_build_object(
+                   'project', nullif(project, ''), 'repo', nullif(repo, ''), 'by', paused_by))
+               FROM pauses WHERE what = 'queue'";
+    let mut holds = Holds::default();
+    for row in db.rows(sql, &[]).await? {
+        match row.try_get::<_, Json<Found>>(0).map_err(|error| Error::internal("cannot read a hold", error))?.0 {
+            Found::Draining(worker) => holds.draining.push(worker),
+            Found::Hold(hold) => holds.lanes.push(hold),
+        }
+    }
+    Ok(holds)
+}
