@@ -27,7 +27,8 @@ pub async fn all(db: &impl Db) -> Result<Holds> {
     let sql = "SELECT jsonb_build_object('draining', name) FROM workers WHERE drain IS NOT NULL
                UNION ALL SELECT jsonb_build_object('pause', jsonb_build_object(
                    'project', nullif(project, ''), 'repo', nullif(repo, ''), 'by', paused_by))
-               FROM pauses WHERE what = 'queue'";
+               FROM pauses WHERE what = 'queue'
+               UNION ALL SELECT jsonb_build_object('spent_day', to_jsonb(spent_days)) FROM spent_days";
     let mut holds = Holds::default();
     for row in db.rows(sql, &[]).await? {
         match row.try_get::<_, Json<Found>>(0).map_err(|error| Error::internal("cannot read a hold", error))?.0 {

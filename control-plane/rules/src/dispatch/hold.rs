@@ -8,6 +8,12 @@ use super::{Machine, Needs, Policy, Shortage};
 #[serde(rename_all = "snake_case")]
 pub enum Hold {
     Pause(Pause),
+    /// Nothing is left of a daily cap, so no agent starts in the project. Checks and pushes go on.
+    SpentDay {
+        project: String,
+        reason: String,
+        hint: String,
+    },
 }
 
 /// No stage starts, in one project, in one repo or in all.
@@ -22,19 +28,23 @@ impl Hold {
     pub fn covers(&self, needs: &Needs) -> bool {
         match self {
             Self::Pause(pause) => pause.covers(needs),
+            Self::SpentDay { project, .. } => needs.agent.is_some() && needs.project == *project,
         }
     }
 
     /// The one worker on which it holds, if not on all.
     pub fn worker(&self) -> Option<&str> {
         match self {
-            Self::Pause(_) => None,
+            Self::Pause(_) | Self::SpentDay { .. } => None,
         }
     }
 
     pub fn shortage(&self) -> Shortage {
         match self {
             Self::Pause(pause) => pause.shortage(),
+            Self::SpentDay { reason, hint, .. } => {
+                Shortage { reason: reason.clone(), hint: Some(hint.clone()), who: "an admin, or the next day" }
+            }
         }
     }
 }
