@@ -64,6 +64,7 @@ pub async fn run(options: Options, shutdown: CancellationToken) -> anyhow::Resul
         version: env!("CARGO_PKG_VERSION").to_owned(),
         slots: options.slots(),
         agents: adapter::installed(),
+        agent_versions: adapter::versions().await.into_iter().collect(),
         labels: options.labels.iter().cloned().collect(),
         sandboxed: sandbox.confines(),
         docker: sandbox.has_docker(),

@@ -19,6 +19,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 mod text;
+mod version;
 
 use std::{ffi::OsString, path::PathBuf, process::ExitStatus, time::Duration};
 
@@ -31,7 +32,9 @@ use tokio::{
 use uuid::Uuid;
 
 use self::host::Host;
-pub use self::{access::Doorway, handle::Handle, inbox::Message, instructions::Instructions, lines::LINE_LIMIT};
+pub use self::{
+    access::Doorway, handle::Handle, inbox::Message, instructions::Instructions, lines::LINE_LIMIT, version::versions,
+};
 use crate::gateway::Route;
 
 /// A new kind of agent is a module that defines one of these, and an entry here.

@@ -17,10 +17,10 @@ use super::{
     OWN_LOGIN_HEADER, Refusal, Response, Route, Shared, dial::CONNECT_TIMEOUT, lock, proxy::remove_hop_by_hop,
 };
 
-const TOKEN_HEADERS: [&str; 3] = [OWN_LOGIN_HEADER, "x-api-key", "authorization"];
+const TOKEN_HEADERS: [&str; 4] = [OWN_LOGIN_HEADER, "x-api-key", "x-goog-api-key", "authorization"];
 
 /// With these, a program would choose where its call goes or who pays for it.
-const NOT_THE_PROGRAMS: [&str; 13] = [
+const NOT_THE_PROGRAMS: [&str; 14] = [
     "api-key",
     "chatgpt-account-id",
     "cookie",
@@ -30,6 +30,7 @@ const NOT_THE_PROGRAMS: [&str; 13] = [
     "openai-organization",
     "openai-project",
     "x-forwarded-host",
+    "x-goog-user-project",
     "x-http-method-override",
     "x-method-override",
     "x-original-url",

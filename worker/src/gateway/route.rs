@@ -19,6 +19,8 @@ const SHORTEST_SECRET: usize = 8;
 pub enum Api {
     Anthropic,
     OpenAi,
+    Gemini,
+    /// For a program that may speak any of them.
     Both,
 }
 
@@ -28,9 +30,17 @@ impl Api {
         let is_model = |name: &str| {
             !name.starts_with('.') && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte))
         };
+        let speaks = |api| self == api || self == Self::Both;
+        let is_gemini_call = |(model, call)| {
+            is_model(model) && matches!(call, "generateContent" | "streamGenerateContent" | "countTokens")
+        };
         match (method.as_str(), endpoint) {
-            ("POST", "messages" | "messages/count_tokens") => self != Self::OpenAi,
-            ("POST", "responses" | "responses/compact" | "chat/completions" | "embeddings") => self != Self::Anthropic,
+            ("POST", "messages" | "messages/count_tokens") => speaks(Self::Anthropic),
+            ("POST", "responses" | "responses/compact" | "chat/completions" | "embeddings") => speaks(Self::OpenAi),
+            ("POST", _) => {
+                let call = endpoint.strip_prefix("models/").and_then(|rest| rest.rsplit_once(':'));
+                speaks(Self::Gemini) && call.is_some_and(is_gemini_call)
+            }
             ("GET", "models") => true,
             ("GET", _) => endpoint.strip_prefix("models/").is_some_and(is_model),
             _ => false,
@@ -77,9 +87,14 @@ impl Route {
 
     /// Unset for what is no model call.
     pub(super) fn url_for(&self, method: &Method, asked: &Uri) -> Option<Url> {
-        let endpoint = asked.path().strip_prefix("/v1/").filter(|endpoint| self.api.has(method, endpoint))?;
+        let (stage, endpoint) = asked.path().strip_prefix("/v1")?.split_once('/')?;
+        // Gemini's API is at `/v1beta`.
+        let is_known = stage.is_empty() || stage == "beta" && matches!(self.api, Api::Gemini | Api::Both);
+        if !is_known || !self.api.has(method, endpoint) {
+            return None;
+        }
         let mut url = self.base.clone();
-        url.set_path(&format!("{}/{endpoint}", self.base.path().trim_end_matches('/')));
+        url.set_path(&format!("{}{stage}/{endpoint}", self.base.path().trim_end_matches('/')));
         url.set_query(asked.query());
         Some(url)
     }

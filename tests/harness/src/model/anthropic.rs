@@ -6,14 +6,14 @@ use axum::{
 };
 use serde_json::{Value, json};
 
-use super::{Refusal, Reply, USAGE_LIMIT_RESETS_IN, USAGE_PER_REPLY as USAGE, wire};
+use super::{Refusal, Reply, USAGE_LIMIT_RESETS_IN, USAGE_PER_REPLY as USAGE, tool, wire};
 
 pub fn answer(reply: &Reply, request: &Value) -> Response {
     let (block, stop_reason) = match reply {
         Reply::Refuse(refusal) => return refuse(*refusal),
-        Reply::Shell(command) => {
-            let input = json!({"command": command});
-            (json!({"type": "tool_use", "id": wire::id("toolu"), "name": "Bash", "input": input}), "tool_use")
+        Reply::Shell(_) | Reply::Call(..) => {
+            let (name, input) = tool::call(reply, request);
+            (json!({"type": "tool_use", "id": wire::id("toolu"), "name": name, "input": input}), "tool_use")
         }
         Reply::Say(text) => (json!({"type": "text", "text": text}), "end_turn"),
         Reply::Cut | Reply::Stall => return wire::events(reply, vec![start(request)]),
@@ -25,7 +25,7 @@ pub fn answer(reply: &Reply, request: &Value) -> Response {
 
     let mut empty = block.clone();
     let delta = match reply {
-        Reply::Shell(_) => {
+        Reply::Shell(_) | Reply::Call(..) => {
             let input = std::mem::replace(&mut empty["input"], json!({}));
             json!({"type": "input_json_delta", "partial_json": input.to_string()})
         }

@@ -1,8 +1,10 @@
-//! A scripted model server on loopback, which the real agent programs take for Anthropic's or OpenAI's.
+//! A scripted model server on loopback, which the real agent programs take for Anthropic's, OpenAI's or Google's.
 
 mod anthropic;
+mod gemini;
 pub mod login;
 mod openai;
+mod tool;
 mod wire;
 
 use std::{
@@ -14,7 +16,7 @@ use std::{
 
 use axum::{
     Json, Router,
-    extract::{DefaultBodyLimit, State},
+    extract::{DefaultBodyLimit, Path, State},
     http::{HeaderMap, StatusCode},
     response::{IntoResponse, Response},
     routing::post,
@@ -33,7 +35,7 @@ use crate::eventually;
 const USAGE_PER_REPLY: Usage =
     Usage { input_tokens: 130, output_tokens: 17, cache_read_tokens: 2_900, cache_write_tokens: 61, cost_usd: None };
 
-/// What so many complete replies are billed as.
+/// What so many complete replies are billed as. Gemini's API bills no cache writes.
 pub fn usage_of(replies: u64) -> Usage {
     Usage {
         input_tokens: replies * USAGE_PER_REPLY.input_tokens,
@@ -61,6 +63,8 @@ pub fn agent_programs() -> PathBuf {
 pub enum Reply {
     /// Calls the agent's shell tool.
     Shell(String),
+    /// Calls the tool of this name with these arguments.
+    Call(String, Value),
     /// Ends the turn with this text.
     Say(String),
     Refuse(Refusal),
@@ -119,6 +123,7 @@ impl Model {
         let routes = Router::new()
             .route("/v1/messages", post(messages))
             .route("/v1/responses", post(responses))
+            .route("/v1beta/models/{call}", post(generate))
             .route(login::RENEWAL_PATH, post(login::renew))
             .layer(DefaultBodyLimit::disable())
             .with_state(stage.clone());
@@ -201,10 +206,13 @@ impl Shared {
     }
 
     fn next_reply(&self, headers: &HeaderMap, body: &Value) -> Option<Reply> {
-        let header = |names: [&str; 2]| names.iter().find_map(|name| headers.get(*name)?.to_str().ok());
+        let header = |names: &[&str]| names.iter().find_map(|name| headers.get(*name)?.to_str().ok());
+        let session = header(&["x-claude-code-session-id", "session-id", "x-opencode-session-id"]);
         let request = Request {
-            conversation: header(["x-claude-code-session-id", "session-id"])?.to_owned(),
-            credential: header(["x-api-key", "authorization"])?.trim_start_matches("Bearer ").to_owned(),
+            conversation: session.map(str::to_owned).or_else(|| gemini::conversation(body))?,
+            credential: header(&["x-goog-api-key", "x-api-key", "authorization"])?
+                .trim_start_matches("Bearer ")
+                .to_owned(),
             model: body["model"].as_str()?.to_owned(),
             text: strings(body).join("\n"),
         };
@@ -223,7 +231,18 @@ async fn messages(State(stage): State<Shared>, headers: HeaderMap, Json(body): J
 }
 
 async fn responses(State(stage): State<Shared>, headers: HeaderMap, Json(body): Json<Value>) -> Response {
-    stage.reply_to(&headers, &body).await.map_or_else(unscripted, |reply| openai::answer(&reply))
+    stage.reply_to(&headers, &body).await.map_or_else(unscripted, |reply| openai::answer(&reply, &body))
+}
+
+async fn generate(
+    State(stage): State<Shared>,
+    Path(call): Path<String>,
+    headers: HeaderMap,
+    Json(mut body): Json<Value>,
+) -> Response {
+    let Some(model) = call.strip_suffix(":streamGenerateContent") else { return gemini::aside() };
+    body["model"] = model.into();
+    stage.reply_to(&headers, &body).await.map_or_else(unscripted, |reply| gemini::answer(&reply, model, &body))
 }
 
 fn unscripted() -> Response {

@@ -1,22 +1,30 @@
 //! OpenAI's Responses API.
 
 use axum::response::Response;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Refusal, Reply, USAGE_LIMIT_RESETS_IN, USAGE_PER_REPLY as USAGE, wire};
+use super::{Refusal, Reply, USAGE_LIMIT_RESETS_IN, USAGE_PER_REPLY as USAGE, tool, wire};
 
-pub fn answer(reply: &Reply) -> Response {
+pub fn answer(reply: &Reply, request: &Value) -> Response {
     let id = wire::id("resp");
     let created = json!({"type": "response.created", "response": {"id": id}});
     let item = match reply {
         Reply::Refuse(refusal) => return refuse(*refusal),
         Reply::Cut | Reply::Stall => return wire::events(reply, vec![created]),
-        Reply::Shell(command) => json!({
-            "type": "function_call",
-            "call_id": wire::id("call"),
-            "name": "exec_command",
-            "arguments": json!({"cmd": command, "yield_time_ms": 30_000}).to_string(),
-        }),
+        Reply::Shell(_) | Reply::Call(..) => {
+            let (name, arguments) = tool::call(reply, request);
+            // Codex keeps an MCP server's tools in a namespace.
+            let (namespace, name) = name.split_once('/').map_or((None, &*name), |(space, name)| (Some(space), name));
+            json!({
+                "type": "function_call",
+                "id": wire::id("fc"),
+                "status": "completed",
+                "call_id": wire::id("call"),
+                "namespace": namespace,
+                "name": name,
+                "arguments": arguments.to_string(),
+            })
+        }
         Reply::Say(text) => json!({
             "type": "message",
             "id": wire::id("msg"),

@@ -1,4 +1,4 @@
-//! The HTTP that both providers have in common.
+//! The HTTP that the providers have in common.
 
 use std::{
     io,
@@ -17,8 +17,8 @@ use super::Reply;
 /// Streams all the events, or only the first for a reply that breaks off.
 pub fn events(reply: &Reply, events: Vec<Value>) -> Response {
     let frames = stream::iter(events).map(|event| {
-        let name = event["type"].as_str().expect("an event has a type");
-        Ok(format!("event: {name}\ndata: {event}\n\n"))
+        let name = event["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default();
+        Ok(format!("{name}data: {event}\n\n"))
     });
     let cut = async {
         // Yielding lets the server flush the first event before the error closes the connection.
