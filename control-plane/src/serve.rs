@@ -53,7 +53,7 @@ async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
     let incoming = listener::accept(socket, tls.clone());
 
     let signals = Arc::new(Signals::default());
-    let (engine, writer) = Engine::new(engine_store, signals.clone(), retry_delay);
+    let (engine, writer) = Engine::new(engine_store, signals.clone(), retry_delay, lease_time);
     let mut writer = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(writer));
     let loops = Loops {
         store: store.clone(),

@@ -15,7 +15,7 @@ use tonic::Code;
 
 use crate::delivery::attempts;
 
-fn only(replica: usize, fleet: &Fleet, credentials: &Credentials) -> Credentials {
+pub fn only(replica: usize, fleet: &Fleet, credentials: &Credentials) -> Credentials {
     Credentials { servers: vec![fleet.url(replica)], ..credentials.clone() }
 }
 

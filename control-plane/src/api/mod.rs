@@ -18,6 +18,7 @@ mod lease_secrets;
 mod log;
 mod orders;
 mod outbox;
+mod place;
 mod preview;
 mod purge;
 mod queue;

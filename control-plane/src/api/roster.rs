@@ -38,25 +38,14 @@ impl Api {
             return Ok(roster.clone());
         }
         let (read, db) = (Instant::now(), self.store.get().await?);
-        let (workers, unsandboxed_repos, holds, rooms) = tokio::try_join!(
-            store::worker::list(&db, self.lease_time, None),
+        let (machines, unsandboxed_repos, holds, rooms) = tokio::try_join!(
+            store::worker::machines(&db, self.lease_time),
             store::resource::unsandboxed_repos(&db),
             store::hold::all(&db),
-            store::permit::rooms(&db)
+            store::limit::all_rooms(&db)
         )?;
         let policy = Policy { unsandboxed_repos, holds: holds.lanes, rooms };
-        let machines = workers.into_iter().filter(|worker| worker.connected).map(|worker| Machine {
-            free_slots: (worker.slots as usize).saturating_sub(worker.tasks.len()),
-            sandboxed: worker.sandbox != "none",
-            projects: worker.projects,
-            docker: worker.docker,
-            draining: worker.draining,
-            low_disk: worker.disk.is_some_and(|disk| disk.low),
-            name: worker.name,
-            agents: worker.agents,
-            labels: worker.labels,
-        });
-        let roster = Arc::new(Roster { machines: machines.collect(), policy });
+        let roster = Arc::new(Roster { machines, policy });
         *cached = Some((read, roster.clone()));
         Ok(roster)
     }

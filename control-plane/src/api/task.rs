@@ -8,7 +8,7 @@ use longshore_runtime::word::Word;
 use tonic::Request;
 
 use super::{
-    Access, Answer, Api, Caller, Feed, age, enqueue, page_size, storable,
+    Access, Answer, Api, Caller, Feed, age, enqueue, page_size, place, storable,
     task_change::{self, change},
     task_edit, task_view, task_wait,
 };
@@ -55,7 +55,10 @@ impl TaskService for Api {
 
     async fn explain_task(&self, request: Request<wire::GetTaskRequest>) -> Answer<wire::Explanation> {
         self.call(Access::Read, request, |caller, request| async move {
-            Ok(task_view::explanation(&self.find(&caller, &request.task).await?, &*self.roster(Duration::ZERO).await?))
+            let (record, roster) = (self.find(&caller, &request.task).await?, self.roster(Duration::ZERO).await?);
+            let mut explanation = task_view::explanation(&record, &roster);
+            place::explain(self, &record, &roster, &mut explanation).await?;
+            Ok(explanation)
         })
         .await
     }

@@ -121,6 +121,7 @@ pub fn explanation(record: &Record, roster: &Roster) -> wire::Explanation {
         waiting_on,
         workers: record.lane().map(|lane| fits(&lane.needs, roster)).unwrap_or_default(),
         budgets: budgets(task, &record.settings),
+        ..wire::Explanation::default()
     }
 }
 

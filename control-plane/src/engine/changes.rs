@@ -6,7 +6,7 @@ use futures::future::try_join_all;
 use jiff::Timestamp;
 use longshore_proto::v1 as wire;
 use longshore_rules::{
-    ids::TaskId,
+    ids::{AttemptId, TaskId},
     task::{AttemptEnd, Cursor, Decision, Effect, Lease, Outcome, State, Wait},
 };
 use serde_json::json;
@@ -94,10 +94,16 @@ impl Changes<'_> {
             let stage = after.stage(&record.settings.workflow, &start.stage);
             let agent = stage.and_then(|stage| stage.action.agent());
             let agent = agent.map(|action| record.settings.performer(action).name.to_owned());
-            attempt::Started { task, submitter: record.submitter.clone(), agent, start }
+            let (project, repo) = (record.settings.repo.project().into(), record.settings.repo_name.clone());
+            attempt::Started { task, submitter: record.submitter.clone(), project, repo, agent, start }
         }));
         self.ended.extend(decision.ended);
         self.effects.extend(decision.effects.into_iter().map(|effect| owed(record, effect)));
+    }
+
+    /// Postgres has their leases until the changes are written.
+    pub fn ended_attempts(&self) -> Vec<AttemptId> {
+        self.ended.iter().map(|end| end.lease.attempt).collect()
     }
 
     pub async fn write(mut self, db: &impl Db, left: Left) -> Result<Committed> {
@@ -137,17 +143,18 @@ impl Changes<'_> {
             record(grant).inspect(|record| super::grant::heed(grant, &record.settings.repo, live));
             grant.has_secrets = project(grant).is_none_or(|project| with_secrets.contains(project));
         }
-        let news = self.news(&[created, updated].concat());
+        let news = self.news(&[created, updated].concat(), left);
         let Self { records, answers, ended, finished, grants, .. } = self;
         Ok(Committed { records: records.into_values().collect(), answers, ended, finished, grants, news, left })
     }
 
-    fn news(&self, changed: &[&Record]) -> Vec<Topic> {
+    fn news(&self, changed: &[&Record], left: Left) -> Vec<Topic> {
         let revoked = self.ended.iter().filter(|end| end.revoked).map(|end| &end.lease);
         let workers = revoked.chain(&self.ordered).map(|lease| Topic::Worker(lease.worker.clone()));
         // Nobody can be waiting on a task that did not exist.
         let tasks = changed.iter().filter(|it| !self.briefs.contains_key(&it.id)).map(|it| Topic::Task(it.id));
-        let queue = changed.iter().any(|record| record.machine.state() == State::Queued).then_some(Topic::Queue);
+        let made_room = left.limited && !self.ended.is_empty();
+        let queue = (made_room || changed.iter().any(|it| it.machine.state() == State::Queued)).then_some(Topic::Queue);
         let baselines = changed.iter().any(|it| it.machine.awaited_baseline().is_some()).then_some(Topic::Baselines);
         workers
             .chain(tasks)

@@ -6,6 +6,7 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering},
     },
+    time::Duration,
 };
 
 use longshore_proto::v1::{self as wire, ServerMessage, server_message::Body};
@@ -32,8 +33,11 @@ pub struct Link {
     pub ended: CancellationToken,
 }
 
-#[derive(Default)]
-pub struct Fleet(HashMap<String, Arc<Link>>);
+pub struct Fleet {
+    links: HashMap<String, Arc<Link>>,
+    /// Another replica's worker counts as connected for this long after it was last heard.
+    pub lease_time: Duration,
+}
 
 impl Link {
     /// Nobody waits on a worker: one that does not keep up loses its session, and redials.
@@ -68,36 +72,44 @@ impl Link {
 }
 
 impl Fleet {
+    pub fn new(lease_time: Duration) -> Self {
+        Self { links: HashMap::new(), lease_time }
+    }
+
+    pub fn has(&self, worker: &str) -> bool {
+        self.links.contains_key(worker)
+    }
+
     /// Ends the worker's earlier session. False if it is this one that is the earlier.
     pub fn join(&mut self, link: Arc<Link>) -> bool {
-        match self.0.get(&link.machine.name) {
+        match self.links.get(&link.machine.name) {
             Some(old) if old.dial > link.dial && !old.ended.is_cancelled() => return false,
             Some(old) => old.give_way(link.dial.0),
             None => {}
         }
-        self.0.insert(link.machine.name.clone(), link);
+        self.links.insert(link.machine.name.clone(), link);
         true
     }
 
     pub fn leave(&mut self, link: &Link) {
-        if self.0.get(&link.machine.name).is_some_and(|current| current.session == link.session) {
-            self.0.remove(&link.machine.name);
+        if self.links.get(&link.machine.name).is_some_and(|current| current.session == link.session) {
+            self.links.remove(&link.machine.name);
         }
     }
 
     pub fn free_slots(&self) -> usize {
-        self.0.values().map(|link| link.free_slots()).sum()
+        self.links.values().map(|link| link.free_slots()).sum()
     }
 
     /// Those with a free slot.
     pub fn machines(&self) -> Vec<Machine> {
-        let free = self.0.values().map(|link| (link, link.free_slots())).filter(|(_, free_slots)| *free_slots > 0);
+        let free = self.links.values().map(|link| (link, link.free_slots())).filter(|(_, free_slots)| *free_slots > 0);
         free.map(|(link, free_slots)| Machine { free_slots, ..link.machine.clone() }).collect()
     }
 
     /// A lease that never arrives is given up at the worker's next hello, or runs out.
     pub fn grant(&self, lease: &Lease, message: wire::Lease) {
-        if let Some(link) = self.0.get(&lease.worker) {
+        if let Some(link) = self.links.get(&lease.worker) {
             // In this order, so that no word about a lease overtakes it.
             link.send(Body::Lease(message));
             lock(&link.held).insert(lease.attempt);
@@ -105,7 +117,7 @@ impl Fleet {
     }
 
     pub fn release(&self, lease: &Lease) {
-        if let Some(link) = self.0.get(&lease.worker) {
+        if let Some(link) = self.links.get(&lease.worker) {
             lock(&link.held).remove(&lease.attempt);
         }
     }

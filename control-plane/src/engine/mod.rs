@@ -10,6 +10,7 @@ mod dispatch;
 mod edit;
 mod fleet;
 mod grant;
+mod lanes;
 mod metrics;
 mod writer;
 
@@ -115,9 +116,14 @@ enum Message {
 
 impl Engine {
     /// The handle, and the writer, which runs until every handle is dropped.
-    pub fn new(store: Store, signals: Arc<Signals>, retry_delay: Duration) -> (Self, impl Future<Output = ()>) {
+    pub fn new(
+        store: Store,
+        signals: Arc<Signals>,
+        retry_delay: Duration,
+        lease_time: Duration,
+    ) -> (Self, impl Future<Output = ()>) {
         let (sender, mailbox) = mpsc::channel(MAILBOX);
-        (Self(sender), writer::Writer::new(store, signals, retry_delay).run(mailbox))
+        (Self(sender), writer::Writer::new(store, signals, retry_delay, lease_time).run(mailbox))
     }
 
     /// The task once the job is committed. A job whose key was used before is not done again.

@@ -13,6 +13,7 @@ use super::{
     changes::Committed,
     dispatch,
     fleet::Fleet,
+    lanes::{self, Backlog},
     metrics::Metrics,
 };
 use crate::{
@@ -29,21 +30,20 @@ pub struct Writer {
     signals: Arc<Signals>,
     retry_delay: Duration,
     fleet: Fleet,
-    /// Whether Postgres may hold ready tasks. While it does not, dispatch need not ask.
-    backlog: bool,
+    backlog: Backlog,
     /// Whether dispatch is worth a transaction of its own.
     reconsider: bool,
     metrics: Metrics,
 }
 
 impl Writer {
-    pub fn new(store: Store, signals: Arc<Signals>, retry_delay: Duration) -> Self {
+    pub fn new(store: Store, signals: Arc<Signals>, retry_delay: Duration, lease_time: Duration) -> Self {
         Self {
             store,
             signals,
             retry_delay,
-            fleet: Fleet::default(),
-            backlog: true,
+            fleet: Fleet::new(lease_time),
+            backlog: Backlog::Ready,
             reconsider: false,
             metrics: Metrics::new(),
         }
@@ -57,8 +57,8 @@ impl Writer {
         loop {
             tokio::select! {
                 biased;
-                _ = poll.tick() => (self.backlog, self.reconsider) = (true, true),
-                () = queue.woken(), if !self.reconsider => (self.backlog, self.reconsider) = (true, true),
+                _ = poll.tick() => self.look_again(),
+                () = queue.woken(), if !self.reconsider => self.look_again(),
                 count = mailbox.recv_many(&mut messages, MOST_JOBS) => if count == 0 { return },
                 () = std::future::ready(()), if self.reconsider => {}
             }
@@ -70,6 +70,11 @@ impl Writer {
                 self.flush(submissions).await;
             }
         }
+    }
+
+    /// Postgres may hold ready tasks that this engine does not know of.
+    fn look_again(&mut self) {
+        (self.backlog, self.reconsider) = (self.backlog.max(Backlog::Ready), true);
     }
 
     fn receive(&mut self, message: Message) -> Option<Submission> {
@@ -95,7 +100,7 @@ impl Writer {
             Err(error) => error,
         };
         tracing::warn!(jobs = submissions.len(), "a transaction of the engine failed: {error}");
-        self.backlog = true;
+        self.look_again();
         self.reconsider = !error.is_transient() && !submissions.is_empty();
         // One bad item fails alone.
         for submission in submissions {
@@ -119,15 +124,13 @@ impl Writer {
         let mut client = self.store.get().await?;
         let db = client.transaction().await?;
         let free = if and_dispatch { self.fleet.free_slots() } else { 0 };
-        let heads = dispatch::heads(&db, if self.backlog { free } else { 0 });
+        let heads = lanes::read(&db, self.backlog, free);
         let holds = async { if free == 0 { Ok(Default::default()) } else { store::hold::all(&db).await } };
         let (mut batch, heads, holds) =
             tokio::try_join!(Batch::fold(&db, submissions, self.retry_delay), heads, holds)?;
-        let mut machines = self.fleet.machines();
-        machines.retain(|machine| !holds.draining.contains(&machine.name));
         let left = match free {
-            0 => dispatch::Left { backlog: self.backlog || batch.ready().next().is_some(), again: false },
-            _ => dispatch::fill(&db, &mut batch, heads, machines, holds).await?,
+            0 => dispatch::Left::untouched(self.backlog, &batch),
+            _ => dispatch::fill(&db, &mut batch, heads, &self.fleet, holds).await?,
         };
         let committed = batch.changes.write(&db, left).await?;
         db.commit().await?;

@@ -13,6 +13,8 @@ use crate::error::Result;
 pub struct Started {
     pub task: TaskId,
     pub submitter: String,
+    pub project: String,
+    pub repo: String,
     pub agent: Option<String>,
     pub start: AttemptStart,
 }
@@ -27,12 +29,19 @@ pub async fn start(db: &impl Db, all: &[Started]) -> Result<()> {
     if all.is_empty() {
         return Ok(());
     }
+    // Turns are a microsecond apart, to keep the order in which the leases were given.
     let sql = "WITH new AS (
-                   SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::int[], $4::text[], $5::int[], $6::text[], $7::text[], $8::text[])
-                   AS new (id, task_id, index, stage, number, worker, agent, submitter)),
+                   SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::int[], $4::text[], $5::int[], $6::text[], $7::text[],
+                                        $8::text[], $9::text[], $10::text[]) WITH ORDINALITY
+                   AS new (id, task_id, index, stage, number, worker, agent, submitter, project, repo, turn)),
                leased AS (
-                   INSERT INTO leases (attempt_id, task_id, worker, submitter, renewed_ms)
-                   SELECT id, task_id, worker, submitter, (SELECT ms FROM lease_clock) FROM new)
+                   INSERT INTO leases (attempt_id, task_id, worker, submitter, project, repo, agent, renewed_ms)
+                   SELECT id, task_id, worker, submitter, project, repo, agent, (SELECT ms FROM lease_clock) FROM new),
+               turned AS (
+                   INSERT INTO turns (submitter, stripe, at)
+                   SELECT submitter, pg_backend_pid() % 61, statement_timestamp() + max(turn) * interval '1 microsecond'
+                   FROM new GROUP BY submitter ORDER BY submitter
+                   ON CONFLICT (submitter, stripe) DO UPDATE SET at = excluded.at)
                INSERT INTO attempts (id, task_id, index, stage, number, worker, agent)
                SELECT id, task_id, index, stage, number, worker, agent FROM new";
     let params: super::Params<'_> = &[
@@ -44,6 +53,8 @@ pub async fn start(db: &impl Db, all: &[Started]) -> Result<()> {
         &column(all, |it| &it.start.lease.worker),
         &column(all, |it| &it.agent),
         &column(all, |it| &it.submitter),
+        &column(all, |it| &it.project),
+        &column(all, |it| &it.repo),
     ];
     db.run(sql, params).await.map(drop)
 }

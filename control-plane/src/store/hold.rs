@@ -13,18 +13,22 @@ pub struct Holds {
     pub lanes: Vec<Hold>,
     /// The workers that take no leases.
     pub draining: Vec<String>,
+    /// Whether any project, repo or agent limits its running tasks.
+    pub limited: bool,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Found {
     Draining(String),
+    Limited(bool),
     #[serde(untagged)]
     Hold(Hold),
 }
 
 pub async fn all(db: &impl Db) -> Result<Holds> {
     let sql = "SELECT jsonb_build_object('draining', name) FROM workers WHERE drain IS NOT NULL
+               UNION ALL (SELECT jsonb_build_object('limited', true) FROM running_limits LIMIT 1)
                UNION ALL SELECT jsonb_build_object('pause', jsonb_build_object(
                    'project', nullif(project, ''), 'repo', nullif(repo, ''), 'by', paused_by))
                FROM pauses WHERE what = 'queue'
@@ -33,6 +37,7 @@ pub async fn all(db: &impl Db) -> Result<Holds> {
     for row in db.rows(sql, &[]).await? {
         match row.try_get::<_, Json<Found>>(0).map_err(|error| Error::internal("cannot read a hold", error))?.0 {
             Found::Draining(worker) => holds.draining.push(worker),
+            Found::Limited(limited) => holds.limited = limited,
             Found::Hold(hold) => holds.lanes.push(hold),
         }
     }

@@ -1,6 +1,6 @@
 //! Live leases, and the clock that they age on.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
 use longshore_rules::{
     ids::{AttemptId, TaskId},
@@ -123,11 +123,6 @@ pub async fn since_blackout(db: &impl Db, lasts: bool) -> Result<Option<Duration
 
 fn millis(ms: i64) -> Duration {
     Duration::from_millis(ms.unsigned_abs())
-}
-
-pub async fn count_by_submitter(db: &impl Db) -> Result<HashMap<String, u64>> {
-    let rows = db.rows("SELECT submitter, count(*) FROM leases GROUP BY submitter", &[]).await?;
-    Ok(rows.iter().map(|row| (row.get(0), row.get::<_, i64>(1).unsigned_abs())).collect())
 }
 
 fn lease(row: &Row) -> Lease {

@@ -6,6 +6,7 @@ use std::{
 };
 
 use longshore_proto::v1::{Disk, Hello, Worker};
+use longshore_rules::dispatch::Machine;
 use tokio_postgres::types::Json;
 use uuid::Uuid;
 
@@ -141,6 +142,23 @@ pub async fn list(db: &impl Db, lease_time: Duration, projects: Option<&[String]
         replica: row.get::<_, bool>("connected").then(|| row.get("replica")),
     };
     Ok(rows.iter().map(worker).collect())
+}
+
+/// The connected workers of every replica.
+pub async fn machines(db: &impl Db, lease_time: Duration) -> Result<Vec<Machine>> {
+    let connected = list(db, lease_time, None).await?.into_iter().filter(|worker| worker.connected);
+    let machines = connected.map(|worker| Machine {
+        free_slots: (worker.slots as usize).saturating_sub(worker.tasks.len()),
+        sandboxed: worker.sandbox != "none",
+        projects: worker.projects,
+        docker: worker.docker,
+        draining: worker.draining,
+        low_disk: worker.disk.is_some_and(|disk| disk.low),
+        name: worker.name,
+        agents: worker.agents,
+        labels: worker.labels,
+    });
+    Ok(machines.collect())
 }
 
 fn columns(disk: Option<Disk>) -> (Option<i64>, bool) {

@@ -117,7 +117,7 @@ async fn the_checker_finds_a_stale_result_that_was_let_through() {
     fleet.workers[0].signal(Signal::STOP);
     fleet.task_when("1", |task| task["state"] == "queued").await;
 
-    let unfence = "INSERT INTO leases SELECT id, task_id, worker, 'admin', 1e15 FROM attempts;
+    let unfence = "INSERT INTO leases SELECT id, task_id, worker, 'admin', 1e15, 0, 'default', 'app' FROM attempts;
         INSERT INTO attempts (id, task_id, index, stage, number, worker, agent, ended_at, result)
             SELECT gen_random_uuid(), task_id, 2, stage, 2, 'w2', agent, now(), 'done' FROM attempts;
         INSERT INTO events SELECT id, events + 1, now(), 'longshore', 'attempt_started', 'author', 'attempt 2 on worker w2' FROM tasks;

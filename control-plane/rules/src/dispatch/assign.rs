@@ -1,10 +1,10 @@
 //! The order of dispatch: priority, then fair share between submitters, then age.
 
-use std::{cmp::Reverse, collections::HashMap};
+use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Lane, Machine, Policy};
+use super::{Lane, Machine, Policy, Shares};
 use crate::ids::{TaskId, TaskNumber};
 
 /// The first few ready stages of one lane, in any order.
@@ -12,6 +12,16 @@ use crate::ids::{TaskId, TaskNumber};
 pub struct Queue {
     pub lane: Lane,
     pub candidates: Vec<Candidate>,
+    /// The key under which more are stored, if those have not been read.
+    pub unread: Option<String>,
+}
+
+/// A task, with the indexes of its queue and its machine.
+#[derive(Clone, Copy, Debug)]
+pub struct Assignment {
+    pub task: TaskId,
+    pub queue: usize,
+    pub machine: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -43,38 +53,39 @@ impl Candidate {
     }
 }
 
-/// Fills the machines' free slots. `running` counts each submitter's live attempts.
-/// Returns each chosen task with the index of its machine.
+/// Fills the machines' free slots from queues that no hold covers. The first `near` machines come before all others.
 pub fn assign(
-    mut queues: Vec<Queue>,
+    queues: &mut [Queue],
     machines: &mut [Machine],
+    near: usize,
     policy: &Policy,
-    mut running: HashMap<String, u64>,
-) -> Vec<(TaskId, usize)> {
-    queues.retain(|queue| policy.hold(&queue.lane.needs).is_none());
-    queues.retain(|queue| machines.iter().any(|machine| queue.lane.needs.obstacle(machine, policy).is_none()));
-    for queue in &mut queues {
+    mut shares: Shares,
+) -> Vec<Assignment> {
+    for queue in queues.iter_mut() {
         queue.candidates.sort_by_key(|candidate| (candidate.priority, Reverse(candidate.number)));
     }
     let (mut assigned, mut rooms) = (Vec::new(), policy.rooms.clone());
+    let mut turn = shares.values().map(|share| share.turn).max().unwrap_or_default();
     let free_slots = machines.iter().map(|machine| machine.free_slots).sum();
     while assigned.len() < free_slots
-        && let Some(index) = next_queue(&queues, &running)
+        && let Some(queue) = next_queue(queues, &shares)
     {
-        let Queue { lane, candidates } = &mut queues[index];
-        if lane.needs.without_room(&rooms).is_some() {
+        let Queue { lane, candidates, .. } = &mut queues[queue];
+        if lane.needs.room(&rooms) == Some(0) {
             candidates.clear();
             continue;
         }
         let Some(candidate) = candidates.pop() else { break };
         let fitting =
             machines.iter_mut().enumerate().filter(|(_, machine)| lane.needs.obstacle(machine, policy).is_none());
-        match fitting.max_by_key(|(_, machine)| (candidate.liking(machine), machine.free_slots)) {
-            Some((position, machine)) => {
+        match fitting.max_by_key(|(index, machine)| (*index < near, candidate.liking(machine), machine.free_slots)) {
+            Some((index, machine)) => {
                 machine.free_slots -= 1;
                 lane.needs.take_room(&mut rooms);
-                *running.entry(lane.submitter.clone()).or_default() += 1;
-                assigned.push((candidate.task, position));
+                turn += 1;
+                let share = shares.entry(lane.submitter.clone()).or_default();
+                (share.running, share.turn) = (share.running + 1, turn);
+                assigned.push(Assignment { task: candidate.task, queue, machine: index });
             }
             None => candidates.clear(),
         }
@@ -82,10 +93,15 @@ pub fn assign(
     assigned
 }
 
-fn next_queue(queues: &[Queue], running: &HashMap<String, u64>) -> Option<usize> {
+fn next_queue(queues: &[Queue], shares: &Shares) -> Option<usize> {
     let heads = queues.iter().enumerate().filter_map(|(index, queue)| {
         let head = queue.candidates.last()?;
-        Some((Reverse(head.priority), running.get(&queue.lane.submitter).copied().unwrap_or(0), head.number, index))
+        Some((
+            Reverse(head.priority),
+            shares.get(&queue.lane.submitter).copied().unwrap_or_default(),
+            head.number,
+            index,
+        ))
     });
     heads.min().map(|(.., index)| index)
 }
@@ -95,7 +111,10 @@ mod tests {
     use uuid::Uuid;
 
     use super::*;
-    use crate::{dispatch::Needs, resource::AgentKind};
+    use crate::{
+        dispatch::{Needs, Share},
+        resource::AgentKind,
+    };
 
     fn queue(submitter: &str, agent: AgentKind, tasks: &[(i64, i32)]) -> Queue {
         let lane = Lane {
@@ -116,17 +135,17 @@ mod tests {
             priority,
             last_worker: None,
         };
-        Queue { lane, candidates: tasks.iter().map(candidate).collect() }
+        Queue { lane, candidates: tasks.iter().map(candidate).collect(), unread: None }
     }
 
     fn machine(name: &str, free_slots: usize) -> Machine {
         Machine { name: name.into(), agents: vec!["claude".into()], sandboxed: true, free_slots, ..Machine::default() }
     }
 
-    fn numbers(queues: Vec<Queue>, slots: usize, running: &[(&str, u64)]) -> Vec<u128> {
-        let running = running.iter().map(|(name, count)| (name.to_string(), *count)).collect();
-        let assigned = assign(queues, &mut [machine("a", slots)], &Policy::default(), running);
-        assigned.iter().map(|(task, _)| task.0.as_u128()).collect()
+    fn numbers(mut queues: Vec<Queue>, slots: usize, running: &[(&str, u64)]) -> Vec<u128> {
+        let shares = running.iter().map(|&(name, running)| (name.into(), Share { running, turn: 0 })).collect();
+        let assigned = assign(&mut queues, &mut [machine("a", slots)], 1, &Policy::default(), shares);
+        assigned.iter().map(|it| it.task.0.as_u128()).collect()
     }
 
     #[test]
@@ -149,7 +168,7 @@ mod tests {
         queue.candidates[0].last_worker = Some(LastWorker::Warm("busy".into()));
         queue.candidates[2].last_worker = Some(LastWorker::Suspect("idle".into()));
         let assigned =
-            assign(vec![queue], &mut [machine("idle", 8), machine("busy", 2)], &Policy::default(), [].into());
-        assert_eq!(assigned.iter().map(|(_, machine)| *machine).collect::<Vec<_>>(), [1, 0, 1]);
+            assign(&mut [queue], &mut [machine("idle", 8), machine("busy", 2)], 2, &Policy::default(), [].into());
+        assert_eq!(assigned.iter().map(|it| it.machine).collect::<Vec<_>>(), [1, 0, 1]);
     }
 }

@@ -3,9 +3,13 @@
 mod assign;
 mod fit;
 mod hold;
+mod limit;
 mod permit;
+mod share;
 
-pub use assign::{Candidate, LastWorker, Queue, assign};
+pub use assign::{Assignment, Candidate, LastWorker, Queue, assign};
 pub use fit::{Lane, Machine, Needs, Obstacle, Policy, Shortage};
 pub use hold::{Hold, Pause};
-pub use permit::{Permit, Room, Rooms};
+pub use limit::{Limit, Room, Rooms};
+pub use permit::Permit;
+pub use share::{Place, Share, Shares, Tally};

@@ -1,10 +1,10 @@
-//! What only so many of a repo's tasks may do at once. Dispatch hands permits out with leases, under a lock.
+//! What only so many of a repo's tasks may do at once, over several attempts. Dispatch hands permits out with leases.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Needs, Shortage};
+use super::{Room, Shortage};
 use crate::{
     resource::Repo,
     task::{PullRequest, State, Task},
@@ -20,31 +20,6 @@ pub enum Permit {
     Conflict,
 }
 
-/// How many of a repo's tasks hold a permit, and how many may.
-#[derive(Clone, Copy, Debug)]
-pub struct Room {
-    pub held: u32,
-    pub limit: u32,
-}
-
-/// By repo. A permit that is not here has no limit.
-pub type Rooms = BTreeMap<(String, Permit), Room>;
-
-impl Needs {
-    pub(super) fn without_room(&self, rooms: &Rooms) -> Option<Shortage> {
-        self.permits.iter().find_map(|permit| {
-            let room = rooms.get(&(self.repo.clone(), *permit)).filter(|room| room.held >= room.limit)?;
-            Some(permit.shortage(&self.repo, *room))
-        })
-    }
-
-    pub(super) fn take_room(&self, rooms: &mut Rooms) {
-        for permit in &self.permits {
-            rooms.entry((self.repo.clone(), *permit)).and_modify(|room| room.held += 1);
-        }
-    }
-}
-
 impl Permit {
     pub const ALL: [Self; 2] = [Self::PullRequest, Self::Conflict];
 
@@ -55,11 +30,11 @@ impl Permit {
         }
     }
 
-    fn shortage(self, repo: &str, Room { held, limit }: Room) -> Shortage {
+    pub(super) fn shortage(self, repo: &str, Room { held, most }: Room) -> Shortage {
         match self {
             Self::PullRequest => Shortage {
                 reason: format!(
-                    "repo {repo} has {} open or on the way, and its max_open_prs is {limit}",
+                    "repo {repo} has {} open or on the way, and its max_open_prs is {most}",
                     text::count(held as usize, "pull request")
                 ),
                 hint: Some(format!(

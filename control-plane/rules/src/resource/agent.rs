@@ -40,6 +40,9 @@ pub struct Agent {
     /// What it has the tools for, which a brief may ask of it.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub capabilities: BTreeSet<Capability>,
+    /// The most tasks that it works on at once, on all workers together.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_concurrent: Option<std::num::NonZeroU32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

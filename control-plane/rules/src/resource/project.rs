@@ -1,6 +1,6 @@
 //! A group of repos, to which people, workers and secrets can be confined.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, num::NonZeroU32};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -44,6 +44,9 @@ pub struct Layer {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, super::schema::Scalar>")]
     pub worker_labels: BTreeMap<String, String>,
+    /// The most of its tasks that run at once. A repo's limit and its project's both hold.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_running: Option<NonZeroU32>,
     /// Patterns of paths, each with what a change there takes. CI configuration needs approval unless it is allowed.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub protected_paths: BTreeMap<String, Protection>,

@@ -228,8 +228,29 @@ CREATE TABLE leases (
     submitter text NOT NULL,
     renewed_ms bigint NOT NULL,
     -- Rises whenever the task has something new for its worker.
-    orders integer NOT NULL DEFAULT 0
+    orders integer NOT NULL DEFAULT 0,
+    -- The running limits that it counts towards.
+    project text NOT NULL,
+    repo text NOT NULL,
+    agent text
 ) WITH (fillfactor = 50, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
+
+-- Copied from the documents of projects, repos and agents, so that dispatch sees at a glance that there are none.
+CREATE TABLE running_limits (
+    kind text,
+    name text,
+    most bigint NOT NULL CHECK (most > 0),
+    PRIMARY KEY (kind, name)
+);
+
+-- When each submitter was last given a lease: the latest of their rows.
+CREATE TABLE turns (
+    submitter text,
+    -- Replicas write different rows, so that one seldom waits for another's commit.
+    stripe integer,
+    at timestamptz NOT NULL,
+    PRIMARY KEY (submitter, stripe)
+) WITH (fillfactor = 50);
 
 CREATE TABLE events (
     task_id uuid REFERENCES tasks ON DELETE CASCADE,

@@ -157,6 +157,8 @@ pub fn events(events: &[Event]) -> String {
 
 pub fn explanation(explanation: &Explanation) -> String {
     let budgets = explanation.budgets.iter().map(|it| format!("{}: {} of {} spent", it.name, it.spent, it.limit));
+    let limits = explanation.limits.iter().map(|it| format!("{}: {} of {} taken", it.name, it.taken, it.limit));
+    let place = explanation.place.map(|it| format!("{} of {} in the queue", it.position, it.of));
     let [waits_for, ended_by] = waiting(explanation.waiting_on.as_ref());
     sections([
         headline(explanation.number, explanation.state(), explanation.outcome(), &explanation.reason),
@@ -164,6 +166,8 @@ pub fn explanation(explanation: &Explanation) -> String {
             waits_for,
             ended_by,
             ("hint", Cell::styled(STRONG, explanation.hint())),
+            ("place", place.unwrap_or_default().into()),
+            ("limits", limits.collect::<Vec<_>>().join("\n").into()),
             ("workers", fits(&explanation.workers)),
             ("budgets", budgets.collect::<Vec<_>>().join("\n").into()),
         ]),

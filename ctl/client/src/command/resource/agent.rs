@@ -1,5 +1,7 @@
 //! The flags of `agent`.
 
+use std::num::NonZeroU32;
+
 use clap::Args;
 use longshore_runtime::problem::Problem;
 
@@ -35,6 +37,9 @@ pub struct Agent {
     /// What it has the tools for, which a brief may ask of it
     #[arg(long, value_parser = ["screenshots"], ignore_case = true)]
     capability: Option<String>,
+    /// The most tasks that it works on at once, on all workers together [default: no limit]
+    #[arg(long, value_name = "N")]
+    max_concurrent: Option<NonZeroU32>,
 }
 
 impl Kind for Agent {
@@ -52,6 +57,7 @@ impl Kind for Agent {
         document.put(&["key_secret"], self.key_secret);
         document.put(&["auth"], self.auth.map(|auth| auth.to_lowercase()));
         document.put(&["capabilities"], self.capability.map(|capability| vec![capability.to_lowercase()]));
+        document.put(&["max_concurrent"], self.max_concurrent.map(NonZeroU32::get));
         document.put_each("headers", Some("secret"), self.header_secret);
         if let Some(Pair(name, _)) = self.header.iter().find(|Pair(name, _)| !document.get("headers")[name].is_null()) {
             return Err(Problem::invalid(format!("the header {name} has both a value and a secret")).hint("give one"));

@@ -1,6 +1,6 @@
 //! The flags of `project`, and those that `repo` shares with it.
 
-use std::path::PathBuf;
+use std::{num::NonZeroU32, path::PathBuf};
 
 use clap::Args;
 
@@ -28,6 +28,9 @@ pub struct Layer {
     /// A label that a worker must have; may be repeated
     #[arg(long, value_name = "NAME=VALUE")]
     worker_label: Vec<Pair>,
+    /// The most of its tasks that run at once [default: no limit]
+    #[arg(long, value_name = "N")]
+    max_running: Option<NonZeroU32>,
     /// What a change to these paths takes: allow, approve or block, such as 'migrations/**=block'; may be repeated
     #[arg(long, value_name = "PATTERN=RULE")]
     protect: Vec<Pair>,
@@ -73,6 +76,7 @@ impl Layer {
         document.put_each("env", None, self.env);
         self.allow_host.iter().for_each(|host| document.put(&["allow_hosts", host], Some(true)));
         document.put_each("worker_labels", None, self.worker_label);
+        document.put(&["max_running"], self.max_running.map(NonZeroU32::get));
         document.put_each("protected_paths", None, self.protect);
         let from_file = self.instructions_file.map(|file| input::read("instructions", &file)).transpose()?;
         document.put(&["instructions"], from_file.or(self.instructions));
