@@ -1,9 +1,10 @@
 //! The benchmarks, through the real binary and protocol, with mTLS and `fsync` on. `scripts/bench` runs them.
 //!
-//! Arguments choose among `start`, `hop`, `checkpoint`, `gateway`, `handover`, `queue` and `pulls`.
+//! Arguments choose among `start`, `hop`, `checkpoint`, `gateway`, `handover`, `queue`, `share`, `blocked` and `pulls`.
 //! It exits with 1 if a target is missed.
 #![allow(clippy::unwrap_used)]
 
+mod blocked;
 mod checkpoint;
 mod figures;
 mod gateway;
@@ -11,22 +12,20 @@ mod handover;
 mod hop;
 mod pulls;
 mod queue;
+mod share;
 mod start;
 
 use std::{env, process::ExitCode};
 
 use figures::Figures;
 
+const NAMES: &[&str] = &["start", "hop", "checkpoint", "gateway", "handover", "queue", "share", "blocked", "pulls"];
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let chosen: Vec<_> = env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    if let Some(unknown) = chosen
-        .iter()
-        .find(|name| !["start", "hop", "checkpoint", "gateway", "handover", "queue", "pulls"].contains(&name.as_str()))
-    {
-        eprintln!(
-            "there is no benchmark named {unknown:?}; choose from start, hop, checkpoint, gateway, handover, queue and pulls"
-        );
+    if let Some(unknown) = chosen.iter().find(|name| !NAMES.contains(&name.as_str())) {
+        eprintln!("there is no benchmark named {unknown:?}; choose from {}", NAMES.join(", "));
         return ExitCode::from(2);
     }
     let wanted = |name: &str| chosen.is_empty() || chosen.iter().any(|it| it == name);
@@ -48,6 +47,12 @@ async fn main() -> ExitCode {
     }
     if wanted("queue") {
         queue::measure(&mut figures).await;
+    }
+    if wanted("share") {
+        share::measure(&mut figures).await;
+    }
+    if wanted("blocked") {
+        blocked::measure(&mut figures).await;
     }
     if wanted("pulls") {
         pulls::measure(&mut figures).await;

@@ -17,23 +17,17 @@ use crate::figures::{Figures, memory_mb, percentile_ms};
 
 const TASKS: usize = 20_000;
 const CALLERS: usize = 16;
-const SLOTS: u32 = 64;
+pub const SLOTS: u32 = 64;
 const LATENCY_SAMPLES: usize = 300;
 
-pub async fn measure(figures: &mut Figures) {
-    // The worker sends no heartbeats.
-    let fleet =
-        Fleet::start().workers(0).durable().server_args(&["--lease-time", "1h", "--rate-limit", "1000000"]).await;
-    let (member, worker) = (fleet.credentials("member", "load").await, fleet.credentials("worker", "idle").await);
-    let callers = join_all((0..CALLERS).map(async |_| TaskServiceClient::new(member.connect().await.unwrap()))).await;
+pub type Caller = TaskServiceClient<Connection>;
 
-    let (began, left) = (Instant::now(), Cell::new(TASKS));
-    join_all(callers.iter().map(async |caller| {
-        while left.replace(left.get().saturating_sub(1)) > 0 {
-            enqueue(caller).await;
-        }
-    }))
-    .await;
+pub async fn measure(figures: &mut Figures) {
+    let fleet = fleet().await;
+    let (callers, worker) = (callers(&fleet, "load").await, fleet.credentials("worker", "idle").await);
+
+    let began = Instant::now();
+    load(&callers, TASKS, &in_repo("app")).await;
     figures.show(
         &format!("single enqueues, {CALLERS} callers"),
         TASKS as f64 / began.elapsed().as_secs_f64(),
@@ -46,14 +40,7 @@ pub async fn measure(figures: &mut Figures) {
     let rate = TASKS as f64 / began.elapsed().as_secs_f64();
     figures.show(&format!("tasks from lease to durable result, {SLOTS} slots"), rate, "a second");
 
-    let mut samples = Vec::new();
-    for _ in 0..LATENCY_SAMPLES {
-        tokio::time::sleep(Duration::from_millis(5)).await;
-        let began = Instant::now();
-        let ((), (lease, took)) = tokio::join!(enqueue(&callers[0]), async { (worker.lease().await, began.elapsed()) });
-        samples.push(took);
-        assert!(worker.report(SimulatedWorker::no_change(&lease)).await.0);
-    }
+    let mut samples = latencies(&callers[0], &mut worker).await;
     figures.show("enqueue to lease received, idle, median", percentile_ms(&mut samples, 50), "ms");
     figures.show("  99th percentile", percentile_ms(&mut samples, 99), "ms");
     figures.show("control plane under that load, peak memory", memory_mb(&fleet.server, "VmHWM"), "MB");
@@ -63,15 +50,54 @@ pub async fn measure(figures: &mut Figures) {
     assert_eq!(finished as usize, TASKS + LATENCY_SAMPLES);
 }
 
-/// With a key, and a brief of 1 KB that no other task has.
-async fn enqueue(caller: &TaskServiceClient<Connection>) {
-    let key = Uuid::new_v4().to_string();
-    let brief = format!("Task {key}\n\n{}", "Change the thing, and keep its tests green. ".repeat(22));
-    let request = EnqueueRequest { idempotency_key: key, repo: "app".into(), brief, ..EnqueueRequest::default() };
-    caller.clone().enqueue(request).await.unwrap();
+/// For simulated workers, which send no heartbeats.
+pub async fn fleet() -> Fleet {
+    Fleet::start().workers(0).durable().server_args(&["--lease-time", "1h", "--rate-limit", "1000000"]).await
 }
 
-async fn drain(worker: &mut SimulatedWorker, mut tasks: usize) {
+/// A new member's connections.
+pub async fn callers(fleet: &Fleet, name: &str) -> Vec<Caller> {
+    let member = fleet.credentials("member", name).await;
+    join_all((0..CALLERS).map(async |_| TaskServiceClient::new(member.connect().await.unwrap()))).await
+}
+
+pub fn in_repo(repo: &str) -> EnqueueRequest {
+    EnqueueRequest { repo: repo.into(), ..EnqueueRequest::default() }
+}
+
+pub async fn load(callers: &[Caller], tasks: usize, like: &EnqueueRequest) {
+    let left = Cell::new(tasks);
+    join_all(callers.iter().map(async |caller| {
+        while left.replace(left.get().saturating_sub(1)) > 0 {
+            enqueue(caller, like).await;
+        }
+    }))
+    .await;
+}
+
+/// With a key, and a brief of 1 KB that no other task has. Returns the task's number.
+pub async fn enqueue(caller: &Caller, like: &EnqueueRequest) -> i64 {
+    let key = Uuid::new_v4().to_string();
+    let brief = format!("Task {key}\n\n{}", "Change the thing, and keep its tests green. ".repeat(22));
+    let request = EnqueueRequest { idempotency_key: key, brief, ..like.clone() };
+    caller.clone().enqueue(request).await.unwrap().into_inner().number
+}
+
+/// From an enqueue to its lease, with the worker idle.
+pub async fn latencies(caller: &Caller, worker: &mut SimulatedWorker) -> Vec<Duration> {
+    let (mut samples, like) = (Vec::new(), in_repo("app"));
+    for _ in 0..LATENCY_SAMPLES {
+        tokio::time::sleep(Duration::from_millis(5)).await;
+        let began = Instant::now();
+        let (_, (lease, took)) =
+            tokio::join!(enqueue(caller, &like), async { (worker.lease().await, began.elapsed()) });
+        samples.push(took);
+        assert!(worker.report(SimulatedWorker::no_change(&lease)).await.0);
+    }
+    samples
+}
+
+pub async fn drain(worker: &mut SimulatedWorker, mut tasks: usize) {
     while tasks > 0 {
         match worker.next().await {
             In::Lease(lease) => worker.send(Out::Result(SimulatedWorker::no_change(&lease))).await,
