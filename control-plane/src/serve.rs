@@ -68,6 +68,7 @@ async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
     let http = plain_http::Listener::new(store.clone(), forges.clone(), signals.clone(), shutdown.clone());
     let streams = TaskTracker::new();
     let api = Api::new(Parts {
+        retry_delay: options.retry_delay,
         rate_limit: RateLimit::new(options.rate_limit),
         callers: Callers::new(store.clone()),
         store,

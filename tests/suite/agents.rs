@@ -119,8 +119,12 @@ async fn a_providers_refusal_is_named_and_the_work_so_far_is_kept() {
     ];
     let mut tasks = Vec::new();
     for (agent, (refusal, result)) in AGENTS.into_iter().flat_map(|agent| cases.map(|case| (agent, case))) {
+        // A refusal pauses its whole account.
+        let name = format!("{agent}-{result}");
+        crate::secrets::set(&lab.fleet, &[&name], &format!("dummy-key-{}", tasks.len())).await;
+        lab.fleet.cli.ok(&["agent", "add", &name, "--kind", agent, "--key-secret", &name]).await;
         tasks
-            .push((lab.enqueue(agent, [Reply::shell("echo half > half.txt"), Reply::Refuse(refusal)]).await.0, result));
+            .push((lab.enqueue(&name, [Reply::shell("echo half > half.txt"), Reply::Refuse(refusal)]).await.0, result));
     }
     for (number, result) in tasks {
         let attempt = lab.first_attempt(&number).await;
@@ -159,7 +163,7 @@ async fn a_login_is_asked_for_and_used_and_stays_outside() {
 
         let (limited, _) = lab.enqueue(agent, [Reply::Refuse(Refusal::UsageLimit)]).await;
         assert_eq!(lab.first_attempt(&limited).await["result"], "usage_limit");
-        assert_eq!(lab.fleet.task(&limited).await["waiting_on"]["kind"], "time");
+        assert!(lab.fleet.task(&limited).await["reason"].as_str().unwrap().contains("usage limit until"));
     }
 }
 

@@ -41,7 +41,8 @@ impl Lab {
     /// Adds a worker that finds the programs through links, and whose keys are for the scripted model.
     pub async fn join(&mut self, name: &str, variables: &[(&str, &str)], args: &[&str]) {
         let path = env::join_paths([self.fleet.dir().join("bin"), "/usr/bin".into(), "/bin".into()]).unwrap();
-        let worker = self.fleet.worker(name).env("PATH", path).args(&["--slots", "8"]).args(args);
+        let slots: &[_] = if args.contains(&"--slots") { &[] } else { &["--slots", "8"] };
+        let worker = self.fleet.worker(name).env("PATH", path).args(slots).args(args);
         let worker = worker.env("ANTHROPIC_BASE_URL", self.model.url()).env("OPENAI_BASE_URL", self.model.url());
         variables.iter().fold(worker, |worker, (name, value)| worker.env(name, value)).join().await;
     }

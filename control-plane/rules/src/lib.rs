@@ -2,6 +2,7 @@
 //!
 //! Start at [`task::decide`], which takes a task and one input and returns what should happen.
 
+pub mod account;
 pub mod branch;
 pub mod config;
 pub mod contract;

@@ -40,6 +40,7 @@ pub fn write(task: &Task, settings: &Settings, stage: &Stage) -> String {
     if stage.action.writes() {
         text.for_author(task, settings);
     }
+    text.add("Hand-over", &task.handover(&stage.name));
     text.add("If you remember working on this task", task.conversation().map_or("", |_| RESUMED));
     for message in &task.mail.messages {
         let heading = match stage.listens() {

@@ -26,7 +26,7 @@ pub struct Settings {
     pub agent: Agent,
     /// For reviews that name no agent.
     pub reviewer: Option<String>,
-    /// The reviewer, and those that stages name.
+    /// The reviewer, those that stages name, and the fallbacks of all.
     pub others: BTreeMap<String, Agent>,
     /// With the task's own limits in its budgets.
     pub workflow: Workflow,
@@ -127,7 +127,7 @@ impl Settings {
 
     /// Of the stage that the task is at, if that runs an agent.
     pub fn performer_now<'a>(&'a self, task: &'a Task) -> Option<Performer<'a>> {
-        Some(self.performer(task.stage(&self.workflow, task.cursor.stage()?)?.action.agent()?))
+        self.line_up_now(task).first().copied()
     }
 
     /// Every agent that a stage may run.

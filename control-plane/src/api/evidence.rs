@@ -105,7 +105,7 @@ fn base(base: wire::Base) -> Result<Base> {
     Ok(Base { branch, commit: Commit::parse(&base.commit)? })
 }
 
-fn fault(failure: wire::Failure) -> Fault {
+pub fn fault(failure: wire::Failure) -> Fault {
     let kind = match failure.kind() {
         FailureKind::RemoteUnreachable => FaultKind::RemoteUnreachable,
         FailureKind::BaseMissing => FaultKind::BaseMissing,

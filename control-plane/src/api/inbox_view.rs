@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 use longshore_proto::v1::{self as wire, InboxKind, Role};
-use longshore_rules::task::{Escalation, Need};
+use longshore_rules::{
+    dispatch::Cooldown,
+    task::{Escalation, Need},
+};
 use longshore_runtime::{problem::Problem, word::Word};
 
 use super::{Api, Caller, page_size};
@@ -25,7 +28,7 @@ const KINDS: [(Need, InboxKind); 4] = [
     (Need::Outcome, InboxKind::Outcome),
 ];
 
-/// `None` for a dead letter, which is no task's need.
+/// `None` for an account or a dead letter, which are no task's need.
 pub fn need(kind: InboxKind) -> Option<Need> {
     KINDS.into_iter().find(|(_, it)| *it == kind).map(|(need, _)| need)
 }
@@ -40,6 +43,8 @@ pub async fn list(api: &Api, caller: Caller, request: wire::ListInboxRequest) ->
     let since = last.since.map(|at| Timestamp::new(at.seconds, at.nanos)).transpose();
     let since = since.map_err(|error| Problem::invalid(format!("the last item's time is invalid: {error}")))?;
     let reader = Reader { projects: caller.scope(), only: (!request.all).then_some(&caller.name) };
+    // It takes an admin to replace a key or to send a letter again.
+    let wider = Reader { only: reader.only.filter(|_| caller.role() != Role::Admin), ..reader };
     let mut client = api.store.get().await?;
     let db = store::snapshot(&mut client).await?;
     let (now, mut items) = (store::now(&db).await?, Vec::new());
@@ -52,10 +57,14 @@ pub async fn list(api: &Api, caller: Caller, request: wire::ListInboxRequest) ->
                 let records = store::inbox::page(&db, reader, need, after, room).await?;
                 items.extend(records.iter().filter_map(|record| item(record, now)));
             }
+            None if kind == InboxKind::Account => {
+                for (task, cooldown) in store::cooldown::unattended(&db, wider, since.filter(|_| goes_on), room).await?
+                {
+                    items.push(account(&cooldown, &store::task::get(&db, task).await?, now));
+                }
+            }
             None => {
-                // Only an admin can send one again.
-                let reader = Reader { only: reader.only.filter(|_| caller.role() != Role::Admin), ..reader };
-                let letters = store::inbox::dead_letters(&db, reader, last.outbox_id.unwrap_or(0), room).await?;
+                let letters = store::inbox::dead_letters(&db, wider, last.outbox_id.unwrap_or(0), room).await?;
                 let tasks = store::task::several(&db, &letters.iter().map(|it| it.task).collect::<Vec<_>>()).await?;
                 let tasks: HashMap<_, _> = tasks.iter().map(|record| (record.id, record)).collect();
                 items.extend(letters.iter().filter_map(|it| Some(dead_letter(it, tasks.get(&it.task)?, now))));
@@ -86,6 +95,15 @@ pub fn item(record: &Record, now: Timestamp) -> Option<wire::InboxItem> {
         hint: task.hint.clone(),
         ..about(kind, record, item.since, now)
     })
+}
+
+fn account(cooldown: &Cooldown, record: &Record, now: Timestamp) -> wire::InboxItem {
+    wire::InboxItem {
+        question: format!("{}: {}", cooldown.summary(), cooldown.message),
+        hint: cooldown.hint.clone(),
+        commands: vec![cooldown.way_out()],
+        ..about(InboxKind::Account, record, cooldown.since, now)
+    }
 }
 
 fn dead_letter(letter: &DeadLetter, record: &Record, now: Timestamp) -> wire::InboxItem {

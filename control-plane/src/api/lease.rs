@@ -2,11 +2,12 @@
 
 use longshore_proto::v1::{
     Checkpoint, Fingerprints, GetLeaseFingerprintsRequest, GetLeaseSecretsRequest, LeaseSecrets, RenewLeaseRequest,
-    RenewLeaseResponse, SaveCheckpointResponse, ServerMessage, WorkerMessage, lease_service_server::LeaseService,
+    RenewLeaseResponse, ReportRefusalRequest, ReportRefusalResponse, SaveCheckpointResponse, ServerMessage,
+    WorkerMessage, lease_service_server::LeaseService,
 };
 use tonic::{Request, Streaming};
 
-use super::{Access, Answer, Api, Feed, claimed_lease, evidence, lease_is_over, lease_secrets, session};
+use super::{Access, Answer, Api, Feed, claimed_lease, evidence, lease_is_over, lease_secrets, refusal, session};
 use crate::{engine::Job, store};
 
 #[tonic::async_trait]
@@ -25,6 +26,16 @@ impl LeaseService for Api {
             };
             let saved = self.engine.offer(Job::Checkpoint { lease, checkpoint: Box::new(checkpoint) }).await?;
             saved.then_some(SaveCheckpointResponse {}).ok_or_else(lease_is_over)
+        })
+        .await
+    }
+
+    async fn report_refusal(&self, request: Request<ReportRefusalRequest>) -> Answer<ReportRefusalResponse> {
+        self.call(Access::Worker, request, |caller, request| async move {
+            let lease = claimed_lease(&caller.name, &request.attempt_id)?;
+            store::lease::current(&self.store.get().await?, &lease).await?.ok_or_else(lease_is_over)?;
+            refusal::pause_account(self, &lease, &request.failure.unwrap_or_default()).await?;
+            Ok(ReportRefusalResponse {})
         })
         .await
     }

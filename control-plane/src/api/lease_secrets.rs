@@ -6,7 +6,7 @@ use futures::future::try_join_all;
 use longshore_proto::v1::{
     Fingerprints, GetLeaseFingerprintsRequest, GetLeaseSecretsRequest, LeaseSecrets, Secret, SecretPurpose,
 };
-use longshore_rules::{resource::Header, workflow::Action};
+use longshore_rules::{resource::Header, settings::Performer, workflow::Action};
 use longshore_runtime::{
     mask,
     problem::{Kind, Problem},
@@ -98,8 +98,7 @@ fn named(Record { machine, settings, .. }: &Record, purpose: SecretPurpose) -> R
         (SecretPurpose::Setup, Some(Action::Agent(_) | Action::Command(_))) => {
             settings.repo.setup_secrets.values().collect()
         }
-        (SecretPurpose::Model, Some(Action::Agent(action))) => {
-            let agent = settings.performer(action).agent;
+        (SecretPurpose::Model, _) if let Some(Performer { agent, .. }) = settings.performer_now(machine) => {
             let in_headers = agent.headers.values().filter_map(|header| match header {
                 Header::Secret { secret } => Some(secret),
                 Header::Literal(_) => None,

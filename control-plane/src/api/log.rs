@@ -89,9 +89,10 @@ async fn read(api: Api, sink: Sink<LogPart>, task: TaskId, request: ReadLogReque
             (record, store::attempt::list(&db, &[task], at.attempt).await?, store::log::removed(&db, task).await?)
         };
         let settings = &record.settings;
-        let wants_raw = request.raw && settings.agents().any(|agent| agent.kind != AgentKind::Command);
+        let agents = record.machine.agents(settings);
+        let wants_raw = request.raw && agents.values().any(|agent| agent.kind != AgentKind::Command);
         for store::attempt::Listed { id, attempt, .. } in attempts {
-            let agent = attempt.agent.as_ref().map(|name| settings.others.get(name).unwrap_or(&settings.agent));
+            let agent = attempt.agent.as_ref().map(|name| agents.get(name).copied().unwrap_or(&settings.agent));
             let raw = wants_raw && agent.is_some_and(|agent| agent.kind != AgentKind::Command);
             let ended = attempt.ended_at.is_some();
             // Other stages' text would spoil a stream of JSON lines.

@@ -1,6 +1,7 @@
 //! The gRPC services, one file a noun. Every call but enrolment and renewal goes through [`Api::call`], which authorises it.
 
 mod access;
+mod agent;
 mod artifact;
 mod audit;
 mod config;
@@ -22,6 +23,7 @@ mod place;
 mod preview;
 mod purge;
 mod queue;
+mod refusal;
 mod resource;
 mod roster;
 mod secret;
@@ -79,6 +81,7 @@ pub struct Parts {
     /// How people can tell this replica from the others.
     pub replica: String,
     pub lease_time: Duration,
+    pub retry_delay: Duration,
     /// Owns the tasks that feed streams.
     pub streams: TaskTracker,
     pub shutdown: CancellationToken,

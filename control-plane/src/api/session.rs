@@ -31,7 +31,7 @@ use tokio::{
 use tonic::Streaming;
 use uuid::Uuid;
 
-use super::{Api, Caller, Feed, claimed_lease, evidence, orders};
+use super::{Api, Caller, Feed, claimed_lease, evidence, orders, refusal};
 use crate::{
     engine::{Job, Link},
     error::{Error, Result},
@@ -119,6 +119,10 @@ fn check(hello: &Hello) -> Result<()> {
         return Err(Problem::invalid(format!("a worker may have at most {MOST_SLOTS} slots")).into());
     }
     text::check_value("version", &hello.version, 100)?;
+    for (kind, version) in &hello.agent_versions {
+        text::check_name("kind of agent", kind)?;
+        text::check_value("agent's version", version, 100)?;
+    }
     hello.agents.iter().try_for_each(|kind| text::check_name("kind of agent", kind))?;
     Ok(check_labels(&hello.labels)?)
 }
@@ -228,7 +232,15 @@ impl Session {
         let attempt_id = result.attempt_id.clone();
         let lease = claimed_lease(&self.worker, &attempt_id)?;
         let report = |report| self.api.engine.offer(Job::Report { lease: lease.clone(), report: Box::new(report) });
-        let accepted = match async { report(evidence::read(&self.api.store, &lease, result).await?).await }.await {
+        let read = async {
+            let failure = result.failure.clone();
+            let mut report = evidence::read(&self.api.store, &lease, result).await?;
+            if let Some((fault, failure)) = report.fault.as_mut().zip(failure) {
+                fault.rest = refusal::rest(&self.api, &lease, &failure).await?;
+            }
+            Ok::<_, Error>(report)
+        };
+        let accepted = match async { report(read.await?).await }.await {
             // Sending it again would fail again, so the attempt ends as the worker's fault.
             Err(error) if !error.is_transient() => {
                 tracing::warn!(worker = self.worker, "a result is unusable: {error}");

@@ -8,7 +8,7 @@ use longshore_runtime::word::Word;
 use tonic::Request;
 
 use super::{
-    Access, Answer, Api, Caller, Feed, age, enqueue, page_size, place, storable,
+    Access, Answer, Api, Caller, Feed, age, agent, enqueue, page_size, place, storable,
     task_change::{self, change},
     task_edit, task_view, task_wait,
 };
@@ -117,6 +117,10 @@ impl TaskService for Api {
             change(self, caller, deed, &request.task, input).await
         })
         .await
+    }
+
+    async fn switch_agent(&self, request: Request<wire::SwitchAgentRequest>) -> Answer<wire::Task> {
+        self.call(Access::Tasks, request, |caller, request| agent::switch(self, caller, request)).await
     }
 
     async fn pause_task(&self, request: Request<wire::ChangeTaskRequest>) -> Answer<wire::Task> {

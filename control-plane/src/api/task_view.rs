@@ -78,7 +78,7 @@ fn task(record: &Record, roster: &Roster, attempts: Vec<wire::Attempt>, now: Tim
         usage: Some(wire_usage(task.usage)),
         workflow: settings.workflow.name.clone(),
         stage: task.cursor.stage().map(ToString::to_string),
-        agent: settings.agent_name.clone(),
+        agent: task.agent_name(settings).into(),
         priority: record.priority,
         brief_digest: record.brief_digest.clone(),
         summary: task.notes.summary().map(Into::into),
@@ -126,6 +126,7 @@ pub fn explanation(record: &Record, roster: &Roster) -> wire::Explanation {
 }
 
 pub fn fits(needs: &Needs, roster: &Roster) -> Vec<wire::WorkerFit> {
+    let needs = needs.clone().in_effect(&roster.machines, &roster.policy);
     let held = needs.held_back(&roster.policy).map(|shortage| shortage.reason);
     let fits = roster.machines.iter().filter(|machine| machine.serves(&needs.project)).map(|machine| wire::WorkerFit {
         worker: machine.name.clone(),

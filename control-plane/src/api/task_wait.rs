@@ -1,15 +1,31 @@
 //! Ending a task's wait for a person, past any claim on it.
 
+use std::time::Duration;
+
 use longshore_proto::v1::{self as wire};
 use longshore_rules::task::Input;
 use longshore_runtime::problem::Problem;
 
 use super::{Api, Caller, inbox::fenced, task_change::change};
-use crate::{error::Result, store::request::Deed};
+use crate::{
+    error::Result,
+    loops::accounts,
+    store::{self, request::Deed},
+};
 
 pub async fn answer(api: &Api, caller: Caller, request: wire::AnswerTaskRequest) -> Result<wire::Task> {
     let deed = caller.deed(&request.idempotency_key, &request)?;
-    end(api, caller, deed, &request.task, request.fence, Input::Answer { text: request.text }).await
+    let asks_for = api.find(&caller, &request.task).await?.machine.failover.asks_for;
+    if asks_for.is_some() {
+        accounts::follow_agents(&api.store, &api.engine).await?;
+    }
+    let task =
+        end(api, caller.clone(), deed, &request.task, request.fence, Input::Answer { text: request.text }).await?;
+    // It asked on behalf of all the account's tasks, so the answer is for them all.
+    let Some(cooldown) = asks_for else { return Ok(task) };
+    store::cooldown::end(&api.store.get().await?, &[cooldown]).await?;
+    api.reconsider().await;
+    api.task_view(&api.find(&caller, &request.task).await?, Duration::ZERO).await
 }
 
 pub async fn approve(api: &Api, caller: Caller, request: wire::ApproveTaskRequest) -> Result<wire::Task> {

@@ -43,6 +43,7 @@ impl<'a> Batch<'a> {
                 submissions.iter().zip(&found).filter_map(|(it, (earlier, _))| match (&it.job, &it.key, earlier) {
                     (_, Some(key), Some(earlier)) => key.repeats(earlier).ok(),
                     (Job::Change { task, .. } | Job::Start { task, .. } | Job::Edit { task, .. }, ..) => Some(*task),
+                    (Job::RenewAccess { task, .. }, ..) => Some(*task),
                     (Job::Create { predecessor, .. }, ..) => predecessor.map(|it| it.task),
                     _ => None,
                 });
@@ -121,6 +122,7 @@ impl<'a> Batch<'a> {
             }
             Job::Start { task, actor, digest } => self.start(*task, actor, digest.as_deref()),
             Job::Edit { task, actor, edit } => self.edit(*task, actor, edit),
+            Job::RenewAccess { task, agents } => self.renew_access(*task, agents),
             Job::Checkpoint { lease, checkpoint } => {
                 self.apply(holder(lease)?, &lease.worker, Input::Checkpoint(lease.clone(), checkpoint.clone()))
             }

@@ -91,9 +91,7 @@ impl Changes<'_> {
             self.events.push(event::Numbered { task, sequence: record.events, actor, event });
         }
         self.started.extend(decision.started.map(|start| {
-            let stage = after.stage(&record.settings.workflow, &start.stage);
-            let agent = stage.and_then(|stage| stage.action.agent());
-            let agent = agent.map(|action| record.settings.performer(action).name.to_owned());
+            let agent = record.settings.performer_now(after).map(|performer| performer.name.to_owned());
             let (project, repo) = (record.settings.repo.project().into(), record.settings.repo_name.clone());
             attempt::Started { task, submitter: record.submitter.clone(), project, repo, agent, start }
         }));

@@ -68,6 +68,9 @@ pub async fn fill(
     let mut leased = 0;
     for it in &assigned {
         let (counted, machine) = (&queues[it.queue].lane.needs, &machines[it.machine]);
+        if let Some(input) = batch.record(it.task).and_then(|record| stand_in(record, counted, &policy)) {
+            batch.apply(it.task, SYSTEM, input)?;
+        }
         if batch.record(it.task).is_some_and(|record| still_fits(record, counted, machine, &policy)) {
             let brief = batch.brief(it.task).or(briefs.get(&it.task).map(String::as_str)).unwrap_or_default();
             leased += usize::from(lease(batch, it.task, brief, &machine.name)?);
@@ -79,6 +82,14 @@ pub async fn fill(
         (true, true) => Backlog::Held,
     };
     Ok(Left { backlog, again: leased < assigned.len() || assigned.len() == MOST_LEASES || superseded, limited })
+}
+
+/// Where room was taken for one of the task's fallbacks.
+fn stand_in(record: &Record, counted: &Needs, policy: &Policy) -> Option<Input> {
+    policy.cooldowns().next()?;
+    let needs = Needs::of(&record.machine, &record.settings);
+    let agent = needs.fallbacks.iter().find(|fallback| needs.with(fallback) == *counted)?.name.clone();
+    Some(Input::StandIn { agent, cause: policy.cooldown(&needs)?.summary() })
 }
 
 /// A task may have moved to another lane since its head was read, and room was taken for the one that it was in.

@@ -1,17 +1,24 @@
 //! Changes that depend on what a task's row says beside its machine, and are thus checked under its lock.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use longshore_rules::{
     enqueue::Admitted,
     ids::TaskId,
+    resource::Agent,
     task::{self, Input, State},
     text,
 };
 use longshore_runtime::problem::Problem;
 
-use super::batch::{Batch, out_of_reach};
-use crate::{error::Result, store::settings::Frozen};
+use super::{
+    SYSTEM,
+    batch::{Batch, out_of_reach},
+};
+use crate::{
+    error::Result,
+    store::settings::{Frozen, freeze},
+};
 
 pub struct Edit {
     /// Of the task as the editor saw it.
@@ -38,6 +45,15 @@ impl<'a> Batch<'a> {
             .into());
         }
         self.apply(task, by, Input::Start { by: by.into() })
+    }
+
+    pub fn renew_access(&mut self, task: TaskId, agents: &BTreeMap<String, Agent>) -> Result<TaskId> {
+        let renewed = self.record(task).ok_or_else(out_of_reach)?.settings.with_access_of(agents);
+        let Some(settings) = renewed.as_ref().map(freeze).transpose()? else { return Ok(task) };
+        self.apply(task, SYSTEM, Input::AccessRenewed)?;
+        self.changes.records.entry(task).and_modify(|(record, _)| record.settings = settings);
+        self.changes.new_settings.insert(task);
+        Ok(task)
     }
 
     pub fn edit(&mut self, task: TaskId, by: &str, edit: &'a Edit) -> Result<TaskId> {

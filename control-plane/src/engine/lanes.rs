@@ -60,6 +60,12 @@ pub async fn open(
     machines.retain(|machine| !holds.draining.contains(&machine.name));
     let near = machines.len();
     let mut policy = Policy { holds: batch.holds.drain(..).chain(holds.lanes).collect(), ..Policy::default() };
+    if policy.cooldowns().next().is_some() {
+        if machines.iter().any(|machine| !machine.sandboxed) {
+            policy.unsandboxed_repos = store::resource::unsandboxed_repos(db).await?;
+        }
+        queues.iter_mut().for_each(|it| it.lane.needs = it.lane.needs.clone().in_effect(&machines, &policy));
+    }
     queues.retain(|queue| policy.hold(&queue.lane.needs).is_none());
 
     // This look takes no lock, so a full limit holds no other replica up. Whoever makes room in one wakes the rest.

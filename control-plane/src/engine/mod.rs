@@ -14,7 +14,7 @@ mod lanes;
 mod metrics;
 mod writer;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 pub use batch::out_of_reach;
 pub use edit::Edit;
@@ -22,6 +22,7 @@ pub use fleet::Link;
 use longshore_rules::{
     enqueue::Admitted,
     ids::TaskId,
+    resource::Agent,
     settings::Limits,
     task::{AttemptReport, Checkpoint, Fault, FaultKind, Input, Lease},
 };
@@ -75,6 +76,11 @@ pub enum Job {
         task: TaskId,
         actor: String,
         edit: Box<Edit>,
+    },
+    /// Its agents reach their models as these do.
+    RenewAccess {
+        task: TaskId,
+        agents: Arc<BTreeMap<String, Agent>>,
     },
     Checkpoint {
         lease: Lease,
@@ -178,7 +184,11 @@ impl Job {
     fn lease(&self) -> Option<&Lease> {
         match self {
             Self::Report { lease, .. } | Self::Revoke { lease, .. } | Self::Checkpoint { lease, .. } => Some(lease),
-            Self::Create { .. } | Self::Change { .. } | Self::Start { .. } | Self::Edit { .. } => None,
+            Self::Create { .. }
+            | Self::Change { .. }
+            | Self::Start { .. }
+            | Self::Edit { .. }
+            | Self::RenewAccess { .. } => None,
         }
     }
 }

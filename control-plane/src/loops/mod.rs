@@ -1,5 +1,6 @@
 //! Background work. Each loop is an idempotent reconciler on a timer, so recovery is the everyday path.
 
+pub mod accounts;
 mod baselines;
 mod expiry;
 mod objects;
@@ -47,6 +48,8 @@ impl Loops {
             never = every(self.retry_poll(), "waking delayed tasks", || self.wake_delayed()) => never,
             never = baselines::run(&self) => never,
             never = every(POLL, "expiring claims", || self.expire_claims()) => never,
+            never = every(POLL, "waking tasks whose account is back", || accounts::wake_askers(&self)) => never,
+            never = every(3 * POLL, "following agents", || accounts::follow_agents(&self.store, &self.engine)) => never,
             never = retention::run(&self.store) => never,
             never = objects::run(&self.objects) => never,
             never = outbox::deliver(&self) => never,

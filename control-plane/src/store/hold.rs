@@ -32,7 +32,8 @@ pub async fn all(db: &impl Db) -> Result<Holds> {
                UNION ALL SELECT jsonb_build_object('pause', jsonb_build_object(
                    'project', nullif(project, ''), 'repo', nullif(repo, ''), 'by', paused_by))
                FROM pauses WHERE what = 'queue'
-               UNION ALL SELECT jsonb_build_object('spent_day', to_jsonb(spent_days)) FROM spent_days";
+               UNION ALL SELECT jsonb_build_object('spent_day', to_jsonb(spent_days)) FROM spent_days
+               UNION ALL SELECT jsonb_build_object('cooldown', to_jsonb(live_cooldowns)) FROM live_cooldowns";
     let mut holds = Holds::default();
     for row in db.rows(sql, &[]).await? {
         match row.try_get::<_, Json<Found>>(0).map_err(|error| Error::internal("cannot read a hold", error))?.0 {

@@ -82,7 +82,9 @@ pub async fn count(db: &impl Db, projects: Option<&[String]>, person: &str, is_a
     let sql = "SELECT count(*), count(*) FILTER (WHERE submitter = $2 OR anyones) FROM (
                    SELECT project, submitter, inbox_free_at IS NULL AS anyones FROM tasks WHERE inbox_need IS NOT NULL
                    UNION ALL
-                   SELECT project, submitter, $3 FROM outbox JOIN tasks ON tasks.id = task_id WHERE outbox.state = 'dead') items
+                   SELECT project, submitter, $3 FROM outbox JOIN tasks ON tasks.id = task_id WHERE outbox.state = 'dead'
+                   UNION ALL
+                   SELECT tasks.project, submitter, $3 FROM unattended_cooldowns JOIN tasks ON tasks.id = task_id) items
                WHERE $1::text[] IS NULL OR project = ANY($1)";
     let row = db.one(sql, &[&projects, &person, &is_admin]).await?;
     Ok((row.get::<_, i64>(0).unsigned_abs(), row.get::<_, i64>(1).unsigned_abs()))

@@ -10,6 +10,7 @@ pub mod brief;
 pub mod collection;
 pub mod config;
 pub mod connection;
+pub mod cooldown;
 pub mod event;
 pub mod health;
 pub mod hold;

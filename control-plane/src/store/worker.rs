@@ -37,11 +37,11 @@ pub async fn connect(
     alive: Duration,
 ) -> Result<bool> {
     let sql = "INSERT INTO workers (name, session, replica, started, dial, slots, agents, labels, sandboxed, version,
-                                    free_disk, low_disk, docker, last_seen_at)
-               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $14, now())
+                                    free_disk, low_disk, docker, agent_versions, last_seen_at)
+               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $14, $15, now())
                ON CONFLICT (name) DO UPDATE SET session = $2, replica = $3, started = $4, dial = $5, slots = $6,
                    agents = $7, labels = $8, sandboxed = $9, version = $10, free_disk = $11, low_disk = $12, docker = $14,
-                   last_seen_at = now()
+                   agent_versions = $15, last_seen_at = now()
                WHERE (workers.started, workers.dial) <= ($4, $5) OR workers.started <> $4
                    AND (workers.session IS NULL OR workers.last_seen_at < now() - make_interval(secs => $13))";
     let Hello { slots, agents, labels, sandboxed, version, started, dial, disk, .. } = hello;
@@ -61,6 +61,7 @@ pub async fn connect(
         &low,
         &alive.as_secs_f64(),
         &hello.docker,
+        &Json(&hello.agent_versions),
     ];
     Ok(db.run(sql, params).await? == 1)
 }
@@ -114,7 +115,7 @@ pub async fn last_seen(db: &impl Db, name: &str) -> Result<Option<SystemTime>> {
 /// and their tasks.
 pub async fn list(db: &impl Db, lease_time: Duration, projects: Option<&[String]>) -> Result<Vec<Worker>> {
     let sql = "SELECT name, projects, docker, replica, slots, agents, labels, sandboxed, version, free_disk, low_disk, last_seen_at,
-                      drain IS NOT NULL AS draining, coalesce(held.numbers, '{}') AS tasks,
+                      agent_versions, drain IS NOT NULL AS draining, coalesce(held.numbers, '{}') AS tasks,
                       session IS NOT NULL AND last_seen_at > now() - make_interval(secs => $1) AS connected
                FROM workers JOIN principals USING (name)
                LEFT JOIN (SELECT worker, array_agg((SELECT number FROM tasks WHERE id = task_id)) AS numbers
@@ -129,6 +130,7 @@ pub async fn list(db: &impl Db, lease_time: Duration, projects: Option<&[String]
         slots: unsigned(row, "slots"),
         tasks: row.get("tasks"),
         agents: row.get("agents"),
+        agent_versions: row.get::<_, Json<_>>("agent_versions").0,
         labels: row.get::<_, Json<_>>("labels").0,
         sandbox: if row.get("sandboxed") { "bwrap" } else { "none" }.into(),
         version: row.get("version"),

@@ -12,7 +12,7 @@ const MESSAGE_LIMIT: usize = 2048;
 pub fn new(kind: FailureKind, message: &str, hint: &str) -> Failure {
     let line = text::printable(message).split_whitespace().collect::<Vec<_>>().join(" ");
     let message = text::clip(line.trim_end_matches(['.', ':']), MESSAGE_LIMIT);
-    Failure { kind: kind.into(), message, hint: hint.to_owned(), retry_after: None }
+    Failure { kind: kind.into(), message, hint: hint.to_owned(), ..Failure::default() }
 }
 
 /// An error that the agent program reported, in its own `words`.

@@ -33,7 +33,8 @@ use uuid::Uuid;
 
 use self::host::Host;
 pub use self::{
-    access::Doorway, handle::Handle, inbox::Message, instructions::Instructions, lines::LINE_LIMIT, version::versions,
+    access::Doorway, failure::reported, handle::Handle, inbox::Message, instructions::Instructions, lines::LINE_LIMIT,
+    version::versions,
 };
 use crate::gateway::Route;
 
@@ -61,6 +62,15 @@ pub fn installed() -> Vec<String> {
 /// Whether this process has a key or a login for this kind of agent. It starts no process.
 pub fn logged_in(kind: &str) -> bool {
     ADAPTERS.iter().any(|adapter| adapter.kind == kind && (adapter.logged_in)(&Host::current()))
+}
+
+/// Which of this process's credentials an agent of this kind gets if it names no `auth`. It reads the logins' files.
+pub fn usual_auth(kind: &str) -> Option<&'static str> {
+    match kind {
+        _ if kind == claude::ADAPTER.kind => claude::usual_auth(&Host::current()),
+        _ if kind == codex::ADAPTER.kind => codex::usual_auth(&Host::current()),
+        _ => Some("api_key"),
+    }
 }
 
 pub(crate) fn variables() -> impl Iterator<Item = &'static str> {

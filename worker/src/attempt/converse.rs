@@ -8,7 +8,7 @@ use tokio::sync::{mpsc, watch};
 use tracing::instrument;
 use uuid::Uuid;
 
-use super::{Attempt, messages, outputs::Outputs, progress::Progress, watchdog, workspace::Workspace};
+use super::{Attempt, denial, messages, outputs::Outputs, progress::Progress, watchdog, workspace::Workspace};
 use crate::{
     adapter::{self, Conclusion, Dialogue, Doorway, Handle, Invocation, Message, Place, Places},
     disk::blocking,
@@ -116,14 +116,19 @@ impl Sitting<'_> {
                 tokio::select! {
                     fault = attempt.limit.reached() => fault,
                     fault = idle => fault,
+                    fault = denial::final_one(pass.as_ref()) => fault,
                 }
             };
             Ok::<_, Fault>(guard.supervise(process, output, stop).await?)
         };
         let (status, stopped) = workspace.slot().lend(run).await?;
-        drop(pass);
+        let denied = pass.and_then(|pass| pass.denials().last());
         let conclusion = dialogue.finish(status);
-        Ok(Conclusion { failure: stopped.map(|fault| fault.0).or(conclusion.failure), ..conclusion })
+        let mut failure = denial::judge(stopped.map(|fault| fault.0).or(conclusion.failure), denied);
+        if let Some(failure) = &mut failure {
+            Box::pin(attempt.report_refusal(self.step, failure)).await;
+        }
+        Ok(Conclusion { failure, ..conclusion })
     }
 
     async fn prepare(&self, workspace: &Workspace<'_>, step: AgentStep, scratch: Place) -> Result<Ready, Fault> {

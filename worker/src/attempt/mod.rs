@@ -9,6 +9,7 @@ mod checks;
 mod contents;
 mod conversation;
 mod converse;
+mod denial;
 mod guard;
 mod heads;
 mod inputs;

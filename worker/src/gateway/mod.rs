@@ -4,6 +4,7 @@
 //! proxy, which `proxy` serves where `rules` let `dial` connect.
 
 mod address;
+mod denial;
 mod dial;
 mod model;
 mod notes;
@@ -35,6 +36,7 @@ use tokio::{
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use self::{
+    denial::{Denial, Denials},
     notes::Notes,
     route::{Api, OWN_LOGIN_HEADER, Route},
     rules::{Policy, Target},
@@ -98,10 +100,11 @@ struct Shared {
 struct Admitted {
     token: String,
     route: Route,
+    denials: Arc<Denials>,
 }
 
 /// An agent's right to call its model, which ends when this is dropped.
-pub struct Pass(Arc<Shared>);
+pub struct Pass(Arc<Shared>, Arc<Denials>);
 
 impl Gateway {
     pub fn open(
@@ -144,13 +147,20 @@ impl Gateway {
 
     /// Model calls that bear `token` take `route`.
     pub fn admit(&self, token: String, route: Route) -> Pass {
-        *lock(&self.shared.admitted) = Some(Arc::new(Admitted { token, route }));
-        Pass(self.shared.clone())
+        let denials = Arc::<Denials>::default();
+        *lock(&self.shared.admitted) = Some(Arc::new(Admitted { denials: denials.clone(), token, route }));
+        Pass(self.shared.clone(), denials)
     }
 
     /// The hosts that the proxy has connected to.
     pub fn reached(&self) -> BTreeSet<Target> {
         lock(&self.shared.reached).clone()
+    }
+}
+
+impl Pass {
+    pub fn denials(&self) -> &Denials {
+        &self.1
     }
 }
 

@@ -14,7 +14,8 @@ use subtle::ConstantTimeEq;
 use tokio::time::timeout;
 
 use super::{
-    OWN_LOGIN_HEADER, Refusal, Response, Route, Shared, dial::CONNECT_TIMEOUT, lock, proxy::remove_hop_by_hop,
+    Admitted, Denials, OWN_LOGIN_HEADER, Refusal, Response, Route, Shared, dial::CONNECT_TIMEOUT, lock,
+    proxy::remove_hop_by_hop,
 };
 
 const TOKEN_HEADERS: [&str; 4] = [OWN_LOGIN_HEADER, "x-api-key", "x-goog-api-key", "authorization"];
@@ -49,7 +50,8 @@ pub fn client(builder: ClientBuilder) -> reqwest::Result<Client> {
 pub async fn serve(shared: &Shared, request: Request<Incoming>) -> Result<Response, Refusal> {
     let admitted = lock(&shared.admitted).clone().filter(|admitted| bears(request.headers(), &admitted.token));
     let unknown = || Refusal(StatusCode::UNAUTHORIZED, "the gateway does not know this token".to_owned());
-    let route = &admitted.as_ref().ok_or_else(unknown)?.route;
+    let Admitted { route, denials, .. } = &**admitted.as_ref().ok_or_else(unknown)?;
+    denials.check()?;
     let (head, body) = request.into_parts();
     let Some(url) = route.url_for(&head.method, &head.uri) else {
         let message = format!("the gateway passes on only model calls, and not {} {}", head.method, head.uri.path());
@@ -64,9 +66,10 @@ pub async fn serve(shared: &Shared, request: Request<Incoming>) -> Result<Respon
         Ok(answer)
     };
     match call.await {
-        Ok(answer) => Ok(incoming(answer.into(), route).await),
+        Ok(answer) => Ok(incoming(answer.into(), route, denials).await),
         Err(error) => {
             let message = format!("the gateway cannot call the model at {}: {error}", route.server());
+            denials.hear_silence(&message);
             Err(shared.noted(StatusCode::BAD_GATEWAY, message).await)
         }
     }
@@ -97,7 +100,7 @@ fn outgoing(mut headers: HeaderMap, route: &Route) -> HeaderMap {
 }
 
 /// A reply passes frame by frame. An error is read whole, since servers quote the key that they refuse.
-async fn incoming(answer: Response, route: &Route) -> Response {
+async fn incoming(answer: Response, route: &Route, denials: &Denials) -> Response {
     let ((mut head, body), secrets) = (answer.into_parts(), route.secrets());
     remove_hop_by_hop(&mut head.headers);
     let tells = |value: &HeaderValue| secrets.iter().any(|secret| value.as_bytes().contains_str(secret));
@@ -106,6 +109,7 @@ async fn incoming(answer: Response, route: &Route) -> Response {
     // They hold the server's own words for the status.
     head.extensions.clear();
     if head.status.is_success() {
+        denials.hear(head.status, &head.headers, &[]);
         return Response::from_parts(head, body);
     }
 
@@ -117,5 +121,7 @@ async fn incoming(answer: Response, route: &Route) -> Response {
     };
     // JSON may have a backslash before each slash.
     let spellings = secrets.iter().flat_map(|secret| [secret.to_vec(), secret.replace("/", "\\/")]);
-    Response::from_parts(head, spellings.fold(text, |text, secret| text.replace(secret, "[redacted]")).into())
+    let text = spellings.fold(text, |text, secret| text.replace(secret, "[redacted]"));
+    denials.hear(head.status, &head.headers, &text);
+    Response::from_parts(head, text.into())
 }

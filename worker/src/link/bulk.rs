@@ -14,10 +14,10 @@ use std::{
 use backon::Retryable;
 use futures::{Stream, StreamExt, stream};
 use longshore_proto::v1::{
-    AppendLogRequest, Checkpoint, Fingerprints, GetLeaseBlobRequest, GetLeaseFingerprintsRequest,
-    GetLeaseSecretsRequest, LeaseSecrets, LogChunk, RenewLeaseRequest, SecretPurpose, UploadArtifactRequest,
-    UploadHeader, artifact_service_client::ArtifactServiceClient, lease_service_client::LeaseServiceClient,
-    log_service_client::LogServiceClient,
+    AppendLogRequest, Checkpoint, Failure, Fingerprints, GetLeaseBlobRequest, GetLeaseFingerprintsRequest,
+    GetLeaseSecretsRequest, LeaseSecrets, LogChunk, RenewLeaseRequest, ReportRefusalRequest, SecretPurpose,
+    UploadArtifactRequest, UploadHeader, artifact_service_client::ArtifactServiceClient,
+    lease_service_client::LeaseServiceClient, log_service_client::LogServiceClient,
 };
 use longshore_runtime::{
     digest::{Hasher, MAX_PART_BYTES},
@@ -131,6 +131,16 @@ impl Bulk {
     pub(super) async fn save_checkpoint(&self, checkpoint: Checkpoint) -> Result<(), Problem> {
         self.call(CALL_TIMEOUT, |connection| async move {
             LeaseServiceClient::new(connection).save_checkpoint(checkpoint).await?;
+            Ok(())
+        })
+        .await
+    }
+
+    /// Makes one try.
+    pub async fn report_refusal(&self, attempt_id: &str, failure: Failure) -> Result<(), Problem> {
+        let request = ReportRefusalRequest { attempt_id: attempt_id.to_owned(), failure: Some(failure) };
+        self.call(CALL_TIMEOUT, |connection| async move {
+            LeaseServiceClient::new(connection).report_refusal(request).await?;
             Ok(())
         })
         .await

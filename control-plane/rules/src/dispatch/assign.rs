@@ -124,6 +124,8 @@ mod tests {
                 repo: "api".into(),
                 agent: Some(agent),
                 agent_name: Some(agent.as_str().into()),
+                account: None,
+                fallbacks: vec![],
                 labels: [].into(),
                 permits: [].into(),
             },

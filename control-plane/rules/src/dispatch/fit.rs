@@ -7,8 +7,9 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Hold, Permit, Rooms};
+use super::{Fallback, Hold, Permit, Rooms};
 use crate::{
+    account::{Account, AccountId},
     resource::AgentKind,
     settings::Settings,
     task::{State, Task},
@@ -31,6 +32,10 @@ pub struct Needs {
     pub docker: bool,
     pub agent: Option<AgentKind>,
     pub agent_name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<AccountId>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fallbacks: Vec<Fallback>,
     pub labels: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub permits: BTreeSet<Permit>,
@@ -96,13 +101,16 @@ impl Lane {
 
 impl Needs {
     pub fn of(task: &Task, settings: &Settings) -> Self {
-        let performer = settings.performer_now(task);
+        let line_up = settings.line_up_now(task);
+        let performer = line_up.first();
         Self {
             project: settings.repo.project().into(),
             repo: settings.repo_name.clone(),
             docker: settings.repo.docker,
             agent: performer.map(|performer| performer.agent.kind),
             agent_name: performer.map(|performer| performer.name.into()),
+            account: performer.and_then(|performer| Account::of(performer.agent)).map(|account| account.id()),
+            fallbacks: line_up.iter().skip(1).map(Fallback::from).collect(),
             labels: settings.labels(),
             permits: task.lacking_permits(),
         }

@@ -2,12 +2,13 @@
 
 use serde::Deserialize;
 
-use super::{Machine, Needs, Policy, Shortage};
+use super::{Cooldown, Machine, Needs, Policy, Shortage};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Hold {
     Pause(Pause),
+    Cooldown(Box<Cooldown>),
     /// Nothing is left of a daily cap, so no agent starts in the project. Checks and pushes go on.
     SpentDay {
         project: String,
@@ -28,6 +29,7 @@ impl Hold {
     pub fn covers(&self, needs: &Needs) -> bool {
         match self {
             Self::Pause(pause) => pause.covers(needs),
+            Self::Cooldown(cooldown) => cooldown.covers(needs),
             Self::SpentDay { project, .. } => needs.agent.is_some() && needs.project == *project,
         }
     }
@@ -36,12 +38,14 @@ impl Hold {
     pub fn worker(&self) -> Option<&str> {
         match self {
             Self::Pause(_) | Self::SpentDay { .. } => None,
+            Self::Cooldown(cooldown) => cooldown.worker.as_deref(),
         }
     }
 
     pub fn shortage(&self) -> Shortage {
         match self {
             Self::Pause(pause) => pause.shortage(),
+            Self::Cooldown(cooldown) => cooldown.shortage(),
             Self::SpentDay { reason, hint, .. } => {
                 Shortage { reason: reason.clone(), hint: Some(hint.clone()), who: "an admin, or the next day" }
             }

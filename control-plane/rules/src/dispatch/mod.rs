@@ -1,6 +1,7 @@
 //! Which ready stage goes to which worker, and why one is left without.
 
 mod assign;
+mod cooldown;
 mod fit;
 mod hold;
 mod limit;
@@ -8,6 +9,7 @@ mod permit;
 mod share;
 
 pub use assign::{Assignment, Candidate, LastWorker, Queue, assign};
+pub use cooldown::{Cooldown, Fallback};
 pub use fit::{Lane, Machine, Needs, Obstacle, Policy, Shortage};
 pub use hold::{Hold, Pause};
 pub use limit::{Limit, Room, Rooms};

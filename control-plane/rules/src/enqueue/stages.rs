@@ -53,7 +53,10 @@ pub fn resolve(
             .hint(format!("leave out the reviewer, or use --workflow {}", builtin::DEFAULT)));
     }
     let reviewer = reviewer.filter(|_| has_a_part).cloned();
-    let others = all(workflow.agent_actions().flat_map(|action| &action.name).chain(&reviewer), catalogue)?;
+    let mut others: BTreeMap<_, Agent> =
+        all(workflow.agent_actions().flat_map(|action| &action.name).chain(&reviewer), catalogue)?;
+    let fallbacks: BTreeMap<_, _> = all(others.values().chain([author]).flat_map(|agent| &agent.fallback), catalogue)?;
+    others.extend(fallbacks);
     let prompts = all(workflow.agent_actions().map(|action| &action.prompt), catalogue)?;
     Ok(Stages { workflow, reviewer, others, prompts })
 }

@@ -37,6 +37,9 @@ pub struct Agent {
     /// For every request to the model's server. Viewers can read a literal value.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<String, Header>,
+    /// The agents that take its work over, in this order, while its account is at a limit or refused.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fallback: Vec<String>,
     /// What it has the tools for, which a brief may ask of it.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub capabilities: BTreeSet<Capability>,
@@ -108,6 +111,7 @@ impl Document for Agent {
             .at(["base_url"]);
         }
         self.headers.iter().try_for_each(|(name, header)| header.validate(name).at(["headers", name]))?;
+        check_fallbacks(&self.fallback).at(["fallback"])?;
         if self.auth == Some(Auth::Login) && self.key_secret.is_some() {
             return Err(Refusal::invalid("an agent that uses a login takes no key_secret")
                 .hint("for a key use --auth api-key, and for a token --auth oauth-token"))
@@ -130,12 +134,26 @@ impl Document for Agent {
     }
 
     fn references(&self) -> Vec<Reference> {
+        let fallbacks = self.fallback.iter().map(|name| Reference::resource(Kind::Agent, name, ["fallback"]));
         let headers = self.headers.iter().filter_map(|(name, header)| match header {
             Header::Secret { secret } => Some(Reference::secret(secret, ["headers", name])),
             Header::Literal(_) => None,
         });
-        self.key_secret.iter().map(|name| Reference::secret(name, ["key_secret"])).chain(headers).collect()
+        self.key_secret
+            .iter()
+            .map(|name| Reference::secret(name, ["key_secret"]))
+            .chain(headers)
+            .chain(fallbacks)
+            .collect()
     }
+}
+
+/// They are part of a lane, which is an index key.
+fn check_fallbacks(names: &[String]) -> Result<(), Refusal> {
+    if names.len() > 5 || BTreeSet::from_iter(names).len() < names.len() {
+        return Err(Refusal::invalid("an agent may have at most 5 fallbacks, each named once"));
+    }
+    names.iter().try_for_each(|name| text::check_name("agent name", name))
 }
 
 impl Header {

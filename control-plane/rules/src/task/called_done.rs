@@ -12,7 +12,10 @@ impl Task {
     /// Why its worker is to end the live attempt and hand its edits in.
     pub fn halt(&self) -> Option<String> {
         let done = self.called_done_by.as_ref().map(|by| format!("{by} called the work done"));
-        done.or_else(|| self.paused_by.as_ref().map(|by| format!("{by} paused the task")))
+        let switched =
+            self.failover.pending.as_ref().map(|it| format!("{} switched it to agent {}", it.by, it.agent.0));
+        done.or(switched)
+            .or_else(|| self.paused_by.as_ref().map(|by| format!("{by} paused the task")))
             .filter(|_| self.cursor.lease().is_some())
     }
 

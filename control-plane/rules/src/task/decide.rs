@@ -87,6 +87,7 @@ fn enqueue<'a>(
         exhibits: Default::default(),
         last_reporter: None,
         drift: Default::default(),
+        failover: Default::default(),
         paused_by: None,
         called_done_by: None,
         inbox: None,
@@ -122,6 +123,7 @@ pub fn decide(task: &Task, workflow: &Workflow, facts: Facts<'_>, input: Input) 
         (_, Input::Dismiss { by }) => turn.dismiss(&by)?,
         (_, Input::Start { by }) => turn.start_draft(&by)?,
         (_, Input::Edit(edit)) => turn.edit(*edit)?,
+        (_, Input::Switch(switch)) => turn.switch(*switch)?,
         (_, Input::CallDone { by }) => turn.call_done(by)?,
         (Cursor::Waiting(_, Wait::Draft), Input::Pause { .. }) => {
             return Err(Refusal::wrong_state(format!(
@@ -144,11 +146,21 @@ pub fn decide(task: &Task, workflow: &Workflow, facts: Facts<'_>, input: Input) 
         (Cursor::Ready(stage), Input::Lease(lease)) if task.paused_by.is_none() => {
             turn.lease(&turn.stage(stage)?, lease);
         }
+        (Cursor::Ready(stage), Input::StandIn { agent, cause }) => turn.stand_in(&turn.stage(stage)?, agent, &cause)?,
+        (Cursor::Waiting(stage, _), Input::AccountResumed(id)) if task.failover.asks_for == Some(id) => {
+            turn.hear_of_resumed_account(stage);
+        }
+        // A live attempt could be given the key of one server for another.
+        (Cursor::Ready(_) | Cursor::Waiting(..), Input::AccessRenewed) => {
+            turn.note(EventKind::Edited, None, "changed its agents' credentials and fallbacks to today's".into());
+        }
         (Cursor::Ready(stage), Input::Unrunnable { cause }) => {
             turn.finish(stage, Outcome::Failed, format!("stage {stage} cannot run: {}", text::line(&cause, 500)));
         }
         (Cursor::Leased(stage, current), Input::AttemptEnded(lease, report)) if lease == *current => {
-            turn.end_or_hand_in(&turn.stage(stage)?, lease, *report);
+            let stage = turn.stage(stage)?;
+            turn.prepare_handover(&stage.name, &report);
+            turn.end_or_hand_in(&stage, lease, *report);
         }
         (Cursor::Leased(_, current), Input::Checkpoint(lease, checkpoint)) if lease == *current => {
             turn.save_checkpoint(*checkpoint);
@@ -188,6 +200,9 @@ pub fn decide(task: &Task, workflow: &Workflow, facts: Facts<'_>, input: Input) 
         }
         _ => return Err(Refusal::wrong_state(format!("{} is {}", task.number, task.state()))),
     }
+    if let (Cursor::Leased(stage, _), Some(_)) = (&task.cursor, &turn.ended) {
+        turn.finish_switch(stage)?;
+    }
     Ok(turn.into_decision())
 }
 
@@ -197,6 +212,7 @@ impl<'a> Turn<'a> {
     }
 
     fn into_decision(mut self) -> Decision {
+        self.stop_asking_for_account();
         self.update_inbox();
         self.task.return_permits();
         let Self { task, events, started, ended, effects, .. } = self;

@@ -48,6 +48,8 @@ pub enum EventKind {
     Returned,
     /// Work is taken from a checkpoint or a diff.
     Recovered,
+    /// A stage goes to another agent.
+    Switched,
     Paused,
     Resumed,
     Kept,

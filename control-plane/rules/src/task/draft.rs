@@ -46,7 +46,7 @@ impl Turn<'_> {
         self.task.target = target.unwrap_or_else(|| self.task.target.clone());
         if starts_over {
             let first = self.workflow.stages[0].name.clone();
-            (self.task.stamps, self.task.spent, self.task.notes) = Default::default();
+            (self.task.stamps, self.task.spent, self.task.notes, self.task.failover) = Default::default();
             match self.task.state() {
                 State::Draft => self.task.cursor = Cursor::Waiting(first, Wait::Draft),
                 _ => self.enter(&first),

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Cursor, EventKind, Outcome, Wait, budget, decide::Turn};
+use super::{Cursor, EventKind, Outcome, Rest, Task, Wait, budget, decide::Turn};
 use crate::{ids::StageId, text, workflow::Stage};
 
 /// The longest backoff, in multiples of the first.
@@ -19,9 +19,11 @@ pub struct Fault {
     pub message: String,
     pub hint: Option<String>,
     pub retry_after: Option<Duration>,
+    /// Set where it has paused the account.
+    pub rest: Option<Rest>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FaultKind {
     /// A remote that has never answered, so its URL is in doubt.
@@ -54,7 +56,7 @@ pub enum FaultKind {
 
 impl Fault {
     pub fn new(kind: FaultKind, message: impl AsRef<str>) -> Self {
-        Self { kind, message: text::clip(message.as_ref(), 2048), hint: None, retry_after: None }
+        Self { kind, message: text::clip(message.as_ref(), 2048), hint: None, retry_after: None, rest: None }
     }
 
     #[must_use]
@@ -71,6 +73,7 @@ impl Turn<'_> {
         self.task.hint.clone_from(&fault.hint);
         let reason = text::line(&fault.message, 2048);
         match fault.kind {
+            _ if let Some(rest) = fault.rest => self.rest(stage, rest, reason),
             // The remote has lost a base that there is work on. An author's worker moves the work to the new base,
             // and where the diff does not apply there, another worker's mirror may still have the old one.
             BaseMissing if self.task.has_changes() => match self.last_author().filter(|_| !writes) {
@@ -94,12 +97,12 @@ impl Turn<'_> {
             // A person can put these right, and the work is good.
             BadCredentials | NoCredit | PushRefused | SecretMissing => self.ask(stage, vec![], reason),
             AgentFailed | Idle | SetupFailed | RemoteUnreachable => self.retry(stage, &fault, reason),
-            Interrupted if self.task.paused_by.is_some() => self.try_again(stage, None, reason),
+            Interrupted if self.task.paused_by.is_some() || self.task.failover.pending.is_some() => {
+                self.try_again(stage, None, reason);
+            }
             Interrupted | LeaseLost => self.wait_out(stage, budget::INTERRUPTIONS, None, reason),
             WorkerFault | RemoteDown | RateLimit | UsageLimit | ModelUnavailable => {
-                let least =
-                    if fault.kind == UsageLimit { self.facts.retry_delay * UNKNOWN_RESET } else { Duration::ZERO };
-                let delay = fault.retry_after.unwrap_or(least).min(LONGEST_WAIT).max(self.backoff(budget::OUTAGES));
+                let delay = self.task.wait_after(&fault, Duration::ZERO, self.facts.retry_delay);
                 self.wait_out(stage, budget::OUTAGES, Some(delay), reason);
             }
         }
@@ -107,7 +110,8 @@ impl Turn<'_> {
 
     /// A fault that may be the task's own spends a retry.
     fn retry(&mut self, stage: &StageId, fault: &Fault, reason: String) {
-        let delay = (fault.kind == FaultKind::RemoteUnreachable).then(|| self.backoff(budget::RETRIES));
+        let delay = (fault.kind == FaultKind::RemoteUnreachable)
+            .then(|| self.task.backoff(budget::RETRIES, self.facts.retry_delay));
         if self.task.spend(self.workflow, &[budget::RETRIES]).is_ok() {
             if let FaultKind::AgentFailed | FaultKind::Idle = fault.kind {
                 self.task.notes.failure = Some(fault.message.clone());
@@ -126,7 +130,7 @@ impl Turn<'_> {
     }
 
     /// A fault of the infrastructure spends a budget of its own, and never ends the task.
-    fn wait_out(&mut self, stage: &StageId, budget: &str, delay: Option<Duration>, reason: String) {
+    pub(super) fn wait_out(&mut self, stage: &StageId, budget: &str, delay: Option<Duration>, reason: String) {
         match self.task.spend(self.workflow, &[budget]) {
             Ok(()) => self.try_again(stage, delay, reason),
             Err(_) => self.ask(
@@ -143,8 +147,16 @@ impl Turn<'_> {
         self.note(EventKind::Delayed, Some(stage), format!("trying again in {}", humantime::format_duration(delay)));
         self.task.cursor = Cursor::Waiting(stage.clone(), Wait::Delay(delay));
     }
+}
 
-    fn backoff(&self, budget: &str) -> Duration {
-        self.facts.retry_delay * 2u32.saturating_pow(self.task.spent(budget)).min(LONGEST_BACKOFF)
+impl Task {
+    /// As long as the provider says, or else `usual`, and no less than the backoff that began with `first`.
+    pub(super) fn wait_after(&self, fault: &Fault, usual: Duration, first: Duration) -> Duration {
+        let usual = if fault.kind == FaultKind::UsageLimit { first * UNKNOWN_RESET } else { usual };
+        fault.retry_after.unwrap_or(usual).min(LONGEST_WAIT).max(self.backoff(budget::OUTAGES, first))
+    }
+
+    fn backoff(&self, budget: &str, first: Duration) -> Duration {
+        first * 2u32.saturating_pow(self.spent(budget)).min(LONGEST_BACKOFF)
     }
 }

@@ -24,6 +24,16 @@ pub enum Input {
     Unrunnable {
         cause: String,
     },
+    /// Dispatch is about to give the ready stage to one of its fallbacks.
+    StandIn {
+        agent: String,
+        cause: String,
+    },
+    Switch(Box<super::Switch>),
+    /// The cooldown that it asks a person about is over.
+    AccountResumed(crate::ids::CooldownId),
+    /// Its settings take its agents' credentials and fallbacks as they are today.
+    AccessRenewed,
     DelayElapsed,
     /// No other task is running the baseline that this one waits for.
     RunBaseline,

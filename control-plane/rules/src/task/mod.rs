@@ -10,6 +10,7 @@ mod consent;
 mod decide;
 mod decision;
 mod draft;
+mod failover;
 mod fault;
 mod follow;
 mod inbox;
@@ -21,6 +22,7 @@ mod purge;
 mod review;
 mod saved;
 mod standing;
+mod switch;
 mod sync;
 mod usage;
 
@@ -36,6 +38,7 @@ pub use consent::Consent;
 pub use decide::{Facts, decide, draft, start};
 pub use decision::{AttemptEnd, AttemptStart, Decision, Effect, Event, EventKind};
 pub use draft::Edit;
+pub use failover::{Failover, Rest};
 pub use fault::{Fault, FaultKind};
 pub use inbox::{Item, Need};
 pub use input::{AgentEvidence, AttemptReport, Base, CommandResult, Evidence, Input};
@@ -45,6 +48,7 @@ pub use review::{Criterion, Finding, Review};
 pub use saved::{Checkpoint, Conversation, MAX_UNSAVED, Saved, Unsaved, Work};
 use serde::{Deserialize, Serialize};
 pub use standing::{Standing, State, WaitingOn};
+pub use switch::Switch;
 pub use sync::{Conflict, Drift, SyncStep, Synced};
 pub use usage::Usage;
 
@@ -100,6 +104,8 @@ pub struct Task {
     pub last_reporter: Option<StageId>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub drift: Drift,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failover: Failover,
     /// Who paused it. The cursor stays where it is, and goes to no worker.
     #[serde(default, skip_serializing_if = "is_default")]
     pub paused_by: Option<String>,

@@ -91,7 +91,7 @@ impl Task {
                 waits(reason, None, "attempt", &format!("the end of stage {stage}"), &format!("worker {worker}"))
             }
             Cursor::Ready(stage) => {
-                let Shortage { reason, hint, who } = Needs::of(self, settings).shortage(machines, policy);
+                let Shortage { reason, hint, who } = Needs::of(self, settings).shortage_in_effect(machines, policy);
                 waits(reason, hint, "worker", &format!("a worker for stage {stage}"), who)
             }
             Cursor::Leased(stage, lease) => {

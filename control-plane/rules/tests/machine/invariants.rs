@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use longshore_rules::{
     dispatch::Policy,
+    ids::CooldownId,
     pull::view::PullState,
     task::{
         AgentEvidence, AttemptReport, Base, CheckResult, Checkpoint, Cursor, Decision, Evidence, Fault, FaultKind,
-        Handling, Input, Lease, Outcome, Pass, PullRequest, State, Task, Wait, budget,
+        Handling, Input, Lease, Outcome, Pass, PullRequest, Rest, State, Switch, Task, Wait, budget,
     },
     workflow::{Action, Commands, Git, ReportKind, Verdict, builtin},
 };
@@ -20,6 +21,8 @@ use crate::{
     pulls,
     run::{Run, agent, commit, with_base},
 };
+
+const COOLDOWN: CooldownId = CooldownId(uuid::Uuid::nil());
 
 const FAULTS: [FaultKind; 20] = {
     use FaultKind::*;
@@ -104,7 +107,9 @@ fn expected(run: &mut Run, roll: usize) -> Option<Input> {
         _ if run.task.state() == State::Paused => Input::Resume { by: "admin".into(), message: None, from: None },
         Cursor::Ready(_) => Input::Lease(run.new_lease()),
         Cursor::Leased(_, lease) => {
-            let fault = roll.is_multiple_of(7).then(|| Fault::new(pick(&FAULTS, roll / 7), "it broke"));
+            let rest = pick(&[None, None, None, Some(Rest::InQueue), Some(Rest::InInbox(COOLDOWN))], roll / 140);
+            let fault =
+                roll.is_multiple_of(7).then(|| Fault { rest, ..Fault::new(pick(&FAULTS, roll / 7), "it broke") });
             let report = AttemptReport { fault, ..with_base(evidence(run, &action, roll / 7)) };
             Input::AttemptEnded(lease, Box::new(report))
         }
@@ -147,7 +152,10 @@ fn stray(run: &mut Run, roll: usize) -> Input {
     let lease = run.task.cursor.lease().cloned().filter(|_| roll.is_multiple_of(2)).unwrap_or_else(|| run.new_lease());
     let Evidence::Commands { results, .. } = run.commands(0, "") else { unreachable!() };
     let ended = |evidence: Evidence| Input::AttemptEnded(lease.clone(), Box::new(with_base(evidence)));
+    let other = ("other".into(), run.settings.agent.clone());
     let inputs = [
+        Input::Switch(Box::new(Switch { by: "admin".into(), agent: other, fallbacks: vec![], note: None })),
+        Input::AccountResumed(COOLDOWN),
         ended(agent(Some(run.new_work()), &json!({"status": "done", "verdict": "approve"}))),
         ended(Evidence::Commands { commit: commit(u128::MAX), results }),
         ended(Evidence::Pushed { commit: commit(u128::MAX) }),
@@ -212,6 +220,10 @@ fn check_step(run: &Run, input: &Input, decision: &Decision) {
     if let Input::Inbox(_) | Input::Dismiss { .. } = input {
         return assert_eq!(&Task { inbox: before.inbox.clone(), ..after.clone() }, before, "the task itself changed");
     }
+    if let (Input::Switch(_), Some(outcome)) = (input, before.cursor.outcome()) {
+        let stands = before.cursor == after.cursor && before.head == after.head && decision.effects.is_empty();
+        return assert!(stands && !outcome.is_success(), "a switch of agent changed a finished task");
+    }
     let resumed = matches!(input, Input::Resume { .. } | Input::CallDone { .. });
     assert!(!resumed || !before.cursor.outcome().is_some_and(Outcome::is_success), "a success was resumed");
     assert!(before.paused_by.is_none() || decision.started.is_none(), "a paused task was leased");
@@ -266,6 +278,10 @@ pub fn check_state(run: &Run) {
             "an unchecked push"
         );
     }
+    assert!(
+        task.failover.asks_for.is_none() || matches!(task.cursor, Cursor::Waiting(_, Wait::Answer { .. })),
+        "{task:?}"
+    );
     let may_be_an_item = task.cursor.outcome().is_some_and(|outcome| !outcome.is_success());
     assert!(may_be_an_item || task.inbox.is_some() == (task.state() == State::NeedsInput), "{task:?}");
     assert!(task.inbox.is_none() || !(task.question().is_empty() || task.ways_out().is_empty()), "{task:?}");

@@ -6,7 +6,7 @@ mod read;
 mod write;
 
 use longshore_proto::v1::{self as wire, resource_service_server::ResourceService};
-pub use read::{existing, missing};
+pub use read::{existing, missing, with_builtins};
 use tonic::Request;
 pub use write::{Verb, write};
 

@@ -104,7 +104,7 @@ fn seen_by(caller: &Caller, kind: Kind, stored: Stored) -> Result<Stored> {
 }
 
 /// By name.
-async fn with_builtins(db: &impl Db, kind: Kind, only: Option<&str>) -> Result<Vec<Stored>> {
+pub async fn with_builtins(db: &impl Db, kind: Kind, only: Option<&str>) -> Result<Vec<Stored>> {
     let mut all = resource::list(db, kind, only.map(|name| storable("the name", name)).transpose()?).await?;
     for (name, document) in kind.builtins() {
         if only.is_none_or(|only| only == name) && all.iter().all(|stored| stored.name != name) {

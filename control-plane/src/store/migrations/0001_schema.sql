@@ -50,6 +50,7 @@ CREATE TABLE workers (
     dial bigint NOT NULL,
     slots integer NOT NULL,
     agents text[] NOT NULL,
+    agent_versions jsonb NOT NULL,
     labels jsonb NOT NULL,
     sandboxed boolean NOT NULL,
     docker boolean NOT NULL,

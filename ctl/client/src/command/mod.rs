@@ -32,7 +32,7 @@ pub enum Command {
     /// Look at tasks, wait for them, fetch their work, and steer, pause, resume or end them
     #[command(subcommand)]
     Task(task::TaskCommand),
-    /// What needs you: questions, approvals, faults, unsuccessful outcomes and dead letters
+    /// What needs you: questions, approvals, faults, refused accounts, unsuccessful outcomes and dead letters
     Inbox(inbox::Inbox),
     /// Answer the question that a task is waiting on, or send work that waits for approval back to its agent
     Answer(decide::Answer),
@@ -59,7 +59,7 @@ pub enum Command {
     Repo(resource::RepoCommand),
     /// Agents: the programs that do the work
     #[command(subcommand)]
-    Agent(resource::Verb<resource::Agent>),
+    Agent(resource::AgentCommand),
     /// Prompts: the templates of what agents are told
     #[command(subcommand)]
     Prompt(resource::Verb<resource::Prompt>),

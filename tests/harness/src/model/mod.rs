@@ -151,6 +151,11 @@ impl Model {
         }
     }
 
+    /// Every request with this key is refused, whatever its script, until this is called with `None`.
+    pub fn refuse(&self, credential: &str, refusal: Option<Refusal>) {
+        self.stage.lock().refusals.insert(credential.to_owned(), refusal);
+    }
+
     /// While the guard lives, requests are recorded and their replies wait.
     pub async fn hold(&self) -> OwnedRwLockWriteGuard<()> {
         self.stage.turnstile.clone().write_owned().await
@@ -186,6 +191,8 @@ struct Stage {
     /// The replies that each conversation has yet to get.
     remaining: HashMap<String, Vec<Reply>>,
     requests: Vec<Request>,
+    /// By credential.
+    refusals: HashMap<String, Option<Refusal>>,
 }
 
 #[derive(Clone, Default)]
@@ -218,6 +225,9 @@ impl Shared {
         };
         let stage = &mut *self.lock();
         stage.requests.push(request.clone());
+        if let Some(Some(refusal)) = stage.refusals.get(&request.credential) {
+            return Some(Reply::Refuse(*refusal));
+        }
         let remaining = stage.remaining.entry(request.conversation).or_insert_with(|| {
             let script = stage.scripts.iter().rfind(|(cue, _)| request.text.contains(cue));
             script.map(|(_, replies)| replies.clone()).unwrap_or_default()

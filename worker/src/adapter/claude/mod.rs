@@ -138,6 +138,14 @@ fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) ->
     Ok(Invocation { program, args, env, read_only, writable, grace: Some(GRACE), route: Some(route), dialogue })
 }
 
+pub fn usual_auth(host: &Host) -> Option<&'static str> {
+    Access::find(host, Auth::Any).map(|access| match access {
+        Access::Key { .. } => "api_key",
+        Access::OauthToken(_) => "oauth_token",
+        Access::Login(_) => "login",
+    })
+}
+
 struct Credentials {
     /// Where Claude Code gets the attempt's token. It words its requests for that kind of credential.
     variable: &'static str,

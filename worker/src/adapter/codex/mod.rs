@@ -119,6 +119,10 @@ fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) ->
     })
 }
 
+pub fn usual_auth(host: &Host) -> Option<&'static str> {
+    Access::stored(host, Auth::Any).map(|access| if let Access::Key(_) = access { "api_key" } else { "login" })
+}
+
 /// Codex loads skills from these folders even in a repo that it does not trust, and no setting stops a `$name` in the
 /// diff from calling one up. Answers whether there were any.
 fn withhold_skills(tree: &Path) -> io::Result<bool> {

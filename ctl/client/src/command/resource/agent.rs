@@ -34,6 +34,9 @@ pub struct Agent {
     /// Such a header, whose value a secret holds; may be repeated
     #[arg(long, value_name = "NAME=SECRET")]
     header_secret: Vec<Pair>,
+    /// An agent that takes its work over while its account is at a limit or refused; may be repeated, in order
+    #[arg(long, value_name = "AGENT")]
+    fallback: Vec<String>,
     /// What it has the tools for, which a brief may ask of it
     #[arg(long, value_parser = ["screenshots"], ignore_case = true)]
     capability: Option<String>,
@@ -56,6 +59,7 @@ impl Kind for Agent {
         document.put(&["base_url"], self.base_url);
         document.put(&["key_secret"], self.key_secret);
         document.put(&["auth"], self.auth.map(|auth| auth.to_lowercase()));
+        document.put(&["fallback"], Some(self.fallback).filter(|names| !names.is_empty()));
         document.put(&["capabilities"], self.capability.map(|capability| vec![capability.to_lowercase()]));
         document.put(&["max_concurrent"], self.max_concurrent.map(NonZeroU32::get));
         document.put_each("headers", Some("secret"), self.header_secret);

@@ -1,6 +1,7 @@
 //! The verbs that every kind of resource shares. A kind adds only its flags.
 
 mod agent;
+mod agent_standing;
 mod connection;
 mod document;
 mod edit;
@@ -13,6 +14,7 @@ mod trial;
 mod workflow;
 
 pub use agent::Agent;
+pub use agent_standing::AgentCommand;
 use clap::{Args, Subcommand};
 pub use connection::Connection;
 pub use document::Document;

@@ -9,6 +9,7 @@ mod list;
 pub mod logs;
 mod resume;
 mod send;
+mod switch;
 pub mod wait;
 mod work;
 
@@ -70,6 +71,8 @@ pub enum TaskCommand {
     Checkout(checkout::CheckoutTask),
     /// Tell a task's agent something: the one that is running, or the next
     Send(send::SendMessage),
+    /// Give tasks another agent, which goes on from their work; a running one is stopped, and its edits are kept
+    SwitchAgent(switch::SwitchAgent),
     /// Change a task by flags, or without any in your editor; once it has begun, only its title, priority and tags
     Edit(Box<edit::Edit>),
     #[command(flatten)]
@@ -102,6 +105,7 @@ impl TaskCommand {
             }
             Self::Checkout(checkout) => checkout.run(output, &connect().await?).await?,
             Self::Send(send) => send.run(session).await?,
+            Self::SwitchAgent(switch) => return switch.run(session).await,
             Self::Edit(edit) => edit.run(session).await?,
             Self::Change(change) => return change.run(session).await,
         }

@@ -1,0 +1,119 @@
+//! Who pays for an agent's model calls. A provider's limits are an account's, so agents that share one share them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    resource::{Agent, AgentKind, Auth, Header},
+    settings::Settings,
+    text,
+};
+
+/// Short enough for a lane's key. The same id is another account on another worker, if it is a worker's own, and
+/// in a project that has its own secret of the same name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct AccountId(pub String);
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Account<'a> {
+    /// The key's and the headers'.
+    pub secrets: BTreeSet<&'a str>,
+    /// A key that one server refuses may be good at another.
+    server: Option<&'a str>,
+    own: Option<Own<'a>>,
+}
+
+/// A key or a login that a worker has for a program.
+#[derive(Clone, Copy, Debug, Serialize)]
+struct Own<'a> {
+    kind: AgentKind,
+    command: Option<&'a str>,
+    auth: Option<&'a str>,
+}
+
+impl<'a> Account<'a> {
+    /// `None` for a command that calls no model.
+    pub fn of(agent: &'a Agent) -> Option<Self> {
+        let in_headers = agent.headers.values().filter_map(|header| match header {
+            Header::Secret { secret } => Some(secret),
+            Header::Literal(_) => None,
+        });
+        let secrets: BTreeSet<_> = agent.key_secret.iter().chain(in_headers).map(String::as_str).collect();
+        let server = agent.base_url.as_deref().map(|url| url.trim_end_matches('/').trim_end_matches("/v1"));
+        let headers_pay = server.is_some() && agent.auth.is_none() && !secrets.is_empty();
+        let workers = agent.key_secret.is_none() && agent.kind != AgentKind::Command && !headers_pay;
+        let own = Own { kind: agent.kind, command: agent.command.as_deref(), auth: agent.auth.map(Auth::as_str) };
+        (workers || agent.key_secret.is_some() || server.is_some()).then_some(Self {
+            secrets,
+            server,
+            own: workers.then_some(own),
+        })
+    }
+
+    pub fn id(&self) -> AccountId {
+        AccountId(text::digest(&serde_json::json!(self).to_string()).chars().take(16).collect())
+    }
+
+    pub fn is_workers(&self) -> bool {
+        self.own.is_some()
+    }
+
+    /// All its ids on a worker where an agent that names no `auth` gets `usual`. The first is the same for all.
+    pub fn ids(&self, usual: Option<&str>) -> Vec<AccountId> {
+        let id_with = |own, auth| Account { own: Some(Own { auth, ..own }), ..self.clone() }.id();
+        match self.own {
+            Some(own) if usual.is_some() && own.auth.or(usual) == usual => {
+                vec![id_with(own, usual), id_with(own, None)]
+            }
+            _ => vec![self.id()],
+        }
+    }
+}
+
+impl Settings {
+    /// With the servers, credentials and fallbacks that its agents have `today`, if any of those has changed.
+    pub fn with_access_of(&self, today: &BTreeMap<String, Agent>) -> Option<Self> {
+        let mut renewed = self.clone();
+        let Self { agent_name, agent, others, .. } = &mut renewed;
+        let mut missing = BTreeMap::new();
+        for (name, own) in others.iter_mut().chain([(&*agent_name, agent)]) {
+            let Some(new) = today.get(name).filter(|new| new.kind == own.kind) else { continue };
+            if own.fallback != new.fallback {
+                missing.extend(new.fallback.iter().filter_map(|name| today.get_key_value(name)));
+            }
+            let Agent { base_url, key_secret, auth, headers, fallback, .. } = new.clone();
+            *own = Agent { base_url, key_secret, auth, headers, fallback, ..own.clone() };
+        }
+        for (name, agent) in missing {
+            others.entry(name.clone()).or_insert_with(|| agent.clone());
+        }
+        Some(renewed).filter(|renewed| renewed != self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn ids(document: Value, usual: Option<&str>) -> Vec<AccountId> {
+        Account::of(&serde_json::from_value(document).unwrap()).map(|account| account.ids(usual)).unwrap_or_default()
+    }
+
+    #[test]
+    fn a_secret_at_a_server_is_one_account_whatever_the_program_or_model() {
+        let at = |kind, url| ids(json!({"type": kind, "model": kind, "key_secret": "key", "base_url": url}), None);
+        assert_eq!(at("claude", "https://llm.example"), at("codex", "https://llm.example/v1/"));
+        assert_ne!(at("claude", "https://llm.example"), at("claude", "https://other.example"));
+        assert_eq!(ids(json!({"type": "command", "command": "make"}), None), []);
+    }
+
+    #[test]
+    fn a_workers_key_and_its_login_are_two_accounts_and_one_is_the_usual() {
+        let with = |auth: Option<&str>| ids(json!({"type": "claude", "auth": auth}), Some("login"));
+        assert_eq!(with(None), with(Some("login")));
+        assert!(with(Some("api-key")).iter().all(|id| !with(None).contains(id)));
+    }
+}
