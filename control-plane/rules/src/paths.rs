@@ -105,10 +105,14 @@ pub fn from_root(pattern: &str) -> Vec<String> {
 
 /// As in `.gitignore`, a pattern with no `/` before its end matches at any depth.
 pub fn anywhere(pattern: &str) -> Vec<String> {
-    match pattern.trim().trim_end_matches('/').contains('/') || bare(pattern) == "**" {
+    match is_anchored(pattern) {
         true => from_root(pattern),
         false => from_root(&format!("**/{}", bare(pattern))),
     }
+}
+
+fn is_anchored(pattern: &str) -> bool {
+    pattern.trim().trim_end_matches('/').contains('/') || bare(pattern) == "**"
 }
 
 /// The strictest rule holds, except that an `allow` within a stricter pattern is an exception to it.
@@ -122,7 +126,7 @@ pub fn protected(rules: &BTreeMap<String, Protection>) -> Vec<Watch> {
             Protection::Block => Concern::Block,
         };
         let patterns = anywhere(pattern);
-        let except = allowed().filter(|allow| matches(&patterns, bare(allow))).flat_map(anywhere).collect();
+        let except = allowed().filter(|allow| lies_within(allow, &patterns)).flat_map(anywhere).collect();
         Some(Watch { concern, patterns, except })
     });
     let ci = Watch {
@@ -131,6 +135,12 @@ pub fn protected(rules: &BTreeMap<String, Protection>) -> Vec<Watch> {
         except: allowed().flat_map(anywhere).collect(),
     };
     own.chain([ci]).collect()
+}
+
+/// The pattern is read as a path, in which a `**` is more folders than a `*` can match.
+fn lies_within(pattern: &str, globs: &[String]) -> bool {
+    let depth = if is_anchored(pattern) { "" } else { "**/" };
+    matches(globs, &format!("{depth}{}", bare(pattern)).replace("**", "*/*"))
 }
 
 fn matches(globs: &[String], path: &str) -> bool {

@@ -35,6 +35,14 @@ async fn every_kind_of_change_to_a_blocked_path_counts() {
 }
 
 #[tokio::test]
+async fn an_allow_that_is_wider_than_a_block_does_not_lift_it() {
+    let fleet = protecting(&["/config=block", "config=allow", "a/*/key=block", "a/**/key=allow"]).await;
+    for script in ["touch config", "mkdir -p a/b; touch a/b/key"] {
+        stopped(&fleet, &fleet.enqueue_with(script, &NO_REPAIRS).await, "rejected", "which the repo blocks").await;
+    }
+}
+
+#[tokio::test]
 async fn moving_a_submodule_changes_the_paths_within_it() {
     let fleet = protecting(&["vendor/lib/src/**=block"]).await;
     let lib = Remote::new(&fleet.dir().join("lib"));
