@@ -4,7 +4,7 @@ use std::env;
 
 use longshore_harness::Fleet;
 
-use super::{NO_REPAIRS, results, stopped, tests};
+use super::{NO_REPAIRS, asking, results, stopped, tests};
 
 /// Runs an agent that adds a passing test, one that breaks the good test, and one that drops the bad one.
 async fn judge(fleet: &Fleet, [adds, breaks, drops]: [&str; 3], [good, bad]: [&str; 2]) -> serde_json::Value {
@@ -47,6 +47,20 @@ async fn pytest() {
     fleet.remote.commit(&[("tests/test_more.py", "import missing\ndef test_more(): pass\n")]);
     let mends = "sed -i 's/pytest.fixed/True/; /import missing/d' tests/*.py";
     assert_eq!(results(&fleet.finished(&fleet.enqueue_with(mends, &NO_REPAIRS).await, "delivered").await), ["passed"]);
+}
+
+#[tokio::test]
+async fn pytest_that_stops_at_a_broken_import_has_proved_nothing() {
+    let fleet = Fleet::start().await;
+    fleet.remote.commit(&[("tests/test_sum.py", PYTEST), ("tests/test_more.py", "import missing\n")]);
+    fleet.set_repo(&["--check", "test=pytest --junitxml=junit.xml", "--check-junit", "test=junit.xml"]).await;
+    let breaks = fleet.enqueue("sed -i 's/== 4/== 5/' tests/test_sum.py").await;
+    let drops = fleet.enqueue("rm tests/*; echo 'def test_new(): pass' > tests/test_new.py").await;
+    asking(&fleet, &breaks, "fails on the base too").await;
+    asking(&fleet, &drops, "a lost test would not show").await;
+
+    fleet.cli.ok(&["approve", &drops]).await;
+    assert_eq!(results(&fleet.finished(&drops, "delivered").await), ["accepted"]);
 }
 
 const NODE: &str = r#"const { describe, it } = require('node:test');

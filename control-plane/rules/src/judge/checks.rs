@@ -40,8 +40,11 @@ pub(super) fn judge(task: &Task, commit: &Commit, runs: &[Run<'_>], lists: &List
     let mut check = |run: &Run<'_>| {
         let name = &run.command.name;
         let (list, base) = (lists.get(name).filter(|_| run.result.ran_to_its_end()), baseline.0.get(name));
-        let tests = list.map(|list| sort(list, base, &task.notes.removals, |id| removed.push(format!("{name} {id}"))));
-        let (result, detail) = rule(run, tests.as_ref(), base);
+        // An author that changes nothing has the checks run again on the same commit, which is a retry like any other.
+        let earlier = task.checks().find(|earlier| earlier.name == *name && earlier.saw_a_failure());
+        let on_removed = |id: &str| removed.push(format!("{name} {id}"));
+        let tests = list.map(|list| sort(list, base, earlier, &task.notes.removals, on_removed));
+        let (result, detail) = rule(run, tests.as_ref(), base, earlier.is_some());
         Check { name: name.clone(), result, detail, tests }
     };
     let checks: Vec<_> = runs.iter().map(&mut check).collect();
@@ -55,7 +58,16 @@ pub(super) fn judge(task: &Task, commit: &Commit, runs: &[Run<'_>], lists: &List
     Compared { checked: Checked { commit: commit.clone(), checks, removed }, feedback }
 }
 
-fn sort(list: &[Test], base: Option<&BaseCheck>, removals: &[Removal], mut on_removed: impl FnMut(&str)) -> Tests {
+fn sort(
+    list: &[Test],
+    base: Option<&BaseCheck>,
+    earlier: Option<&Check>,
+    removals: &[Removal],
+    mut on_removed: impl FnMut(&str),
+) -> Tests {
+    let earlier = earlier.and_then(|check| check.tests.as_ref());
+    let failed_earlier =
+        |id| earlier.is_some_and(|it| it.new_failures.names.contains(id) || it.flaky.names.contains(id));
     let before = base.and_then(|base| base.tests.as_ref());
     let mut tests = Tests { total: list.len() as u32, ..Tests::default() };
     for Test { id, status, .. } in list {
@@ -63,6 +75,7 @@ fn sort(list: &[Test], base: Option<&BaseCheck>, removals: &[Removal], mut on_re
             (TestStatus::Failed, Some(TestStatus::Failed)) => tests.old_failures.add(id),
             (TestStatus::Failed, _) => tests.new_failures.add(id),
             (TestStatus::Flaky, _) => tests.flaky.add(id),
+            (TestStatus::Passed, _) if failed_earlier(id) => tests.flaky.add(id),
             _ => {}
         }
     }
@@ -92,7 +105,12 @@ fn covers(account: &str, id: &str) -> bool {
     account.split('*').try_fold(id, |rest, part| Some(rest.split_once(part)?.1)).is_some()
 }
 
-fn rule(run: &Run<'_>, tests: Option<&Tests>, base: Option<&BaseCheck>) -> (CheckResult, Option<String>) {
+fn rule(
+    run: &Run<'_>,
+    tests: Option<&Tests>,
+    base: Option<&BaseCheck>,
+    is_retry: bool,
+) -> (CheckResult, Option<String>) {
     use CheckResult::*;
     let none = Tests::default();
     let Tests { new_failures, old_failures, flaky, vanished, removed, .. } = tests.unwrap_or(&none);
@@ -106,6 +124,9 @@ fn rule(run: &Run<'_>, tests: Option<&Tests>, base: Option<&BaseCheck>) -> (Chec
         _ if !run.result.ran_to_its_end() => (Failed, format!("could not run: it {}", run.ending())),
         Some(false) if red => (Undecided, "fails on the base too, which gives no list of tests to compare".into()),
         _ if lacks_list => (Failed, format!("{} and listed no tests: {}", run.ending(), run.why_no_tests())),
+        Some(false) if tests.is_some() => {
+            (Undecided, "passes, but fails on the base with no list of tests, so a lost test would not show".into())
+        }
         _ if new > 0 => (Failed, format!("has {}", text::count(new, "new failure"))),
         _ if vanished.count > 0 => {
             (Failed, format!("lost {} of the base", text::count(vanished.count as usize, "test")))
@@ -113,7 +134,7 @@ fn rule(run: &Run<'_>, tests: Option<&Tests>, base: Option<&BaseCheck>) -> (Chec
         Some(_) if old > 0 => (AlreadyFailing, format!("fails only {} that the base fails", text::count(old, "test"))),
         Some(_) if red => (Undecided, "fails on the base too, and none of its tests is the cause here".into()),
         _ if red => (Failed, String::new()),
-        _ if run.result.runs > 1 || flaky.count > 0 => (Flaky, "passed only on a retry".into()),
+        _ if is_retry || run.result.runs > 1 || flaky.count > 0 => (Flaky, "passed only on a retry".into()),
         _ => (Passed, String::new()),
     };
     let said = Some(detail).filter(|detail| !detail.is_empty());

@@ -47,9 +47,9 @@ pub enum CheckResult {
     Skipped,
     /// Each test that fails does so on the base too.
     AlreadyFailing,
-    /// It fails here and on the base, and a person let it go.
+    /// It was undecided, and a person let it go.
     Accepted,
-    /// It fails here and on the base, and no list of tests tells whether for the same cause.
+    /// It fails on the base, and no list of tests tells whether the work broke or lost any.
     Undecided,
     Failed,
 }
@@ -75,6 +75,7 @@ pub struct Names {
 
 /// An author's account of tests that it took out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(expecting = "an object with `test` and `reason`")]
 pub struct Removal {
     /// A part of their ids, in which `*` stands for anything.
     pub test: String,
@@ -108,6 +109,15 @@ impl Check {
     /// Such as `test has 2 new failures`.
     pub fn sentence(&self) -> String {
         format!("{} {}", self.name, self.detail.clone().unwrap_or_else(|| self.result.to_string()))
+    }
+
+    /// One that the base does not explain. A lost test is none.
+    pub(crate) fn saw_a_failure(&self) -> bool {
+        match &self.tests {
+            Some(tests) if tests.new_failures.count + tests.flaky.count > 0 => true,
+            Some(tests) if tests.vanished.count > 0 => false,
+            _ => self.result.blocks() || self.result == CheckResult::Flaky,
+        }
     }
 }
 
@@ -221,7 +231,7 @@ impl Turn<'_> {
         let checks = self.task.checked.iter_mut().flat_map(|checked| &mut checked.checks);
         for check in checks.filter(|check| check.result == CheckResult::Undecided) {
             check.result = CheckResult::Accepted;
-            check.detail = Some(format!("fails as it does on the base, which {by} accepted"));
+            check.detail = check.detail.take().map(|detail| format!("{detail}, and {by} accepted that"));
         }
         self.follow(stage, Judgement::new(Verdict::Passed, self.task.account_of_checks()));
     }

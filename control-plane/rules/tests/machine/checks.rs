@@ -51,7 +51,7 @@ fn only_what_the_work_broke_or_lost_counts_against_it() {
     for (base, head, expected) in [
         ("0 a b", "0 a b c", Passed),
         ("1 a !b", "0 a b", Passed),
-        ("1", "0 a", Passed),
+        ("0", "0 a", Passed),
         ("0 a -b", "0 a", Passed),
         ("1 a !file", "0 a file::b", Passed),
         ("0 a", "0 ~a", Flaky),
@@ -72,6 +72,8 @@ fn only_what_the_work_broke_or_lost_counts_against_it() {
         ("0 a", "0", Failed),
         ("127", "127", Failed),
         ("1", "1", Undecided),
+        ("1", "0 a", Undecided),
+        ("137 a b", "0 a", Undecided),
         ("1", "1 !a", Undecided),
         ("137 !a", "1 !a", Undecided),
         ("1 !a", "1 a", Undecided),
@@ -157,4 +159,21 @@ fn no_workflow_takes_failed_work_to_a_reviewer() {
     let stages = "[{use: author}, {use: check, on: {failed: next}}, {use: review}, {use: publish}]";
     let mut run = Run::new(Workflow::parse(&format!("{{name: lax, stages: {stages}}}")).unwrap(), |_| {});
     run.edits().fails().ended(Outcome::CheckFailed, "author check");
+}
+
+#[test]
+fn a_commit_that_failed_and_then_passes_unchanged_is_flaky() {
+    let done = || json!({"status": "done"});
+    assert_eq!(result(Run::of("quick").edits().fails().reports(done()).passes()), Flaky);
+    assert_eq!(result(Run::of("quick").edits().fails().edits().passes()), Passed);
+
+    let mut run = with_junit("quick");
+    check(run.edits(), "1 a !b", "1 !a !b");
+    let again = check(run.reports(done()), "1 a !b", "1 a !b").task.checks().next().unwrap();
+    assert_eq!(again.tests.as_ref().unwrap().flaky.names, ["a"]);
+
+    let mut run = with_junit("quick");
+    check(run.edits(), "0 a b", "0 a");
+    let account = json!({"status": "done", "removed_tests": [{"test": "b", "reason": "Gone"}]});
+    assert_eq!(result(check(run.reports(account), "0 a b", "0 a")), Passed);
 }

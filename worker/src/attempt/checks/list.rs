@@ -36,15 +36,26 @@ pub struct Listing<'a> {
     last_name: String,
     namesakes: HashMap<String, usize>,
     ids: HashSet<String>,
+    /// Whether any test passed or failed by its own code.
+    any_ran: bool,
 }
 
 impl<'a> Listing<'a> {
     pub fn new(tree: &Path, redactor: &'a Redactor) -> Self {
         let (tree, last_name) = (format!("{}/", tree.display()), String::new());
-        Self { tree, redactor, tests: Vec::new(), last_name, namesakes: HashMap::new(), ids: HashSet::new() }
+        Self {
+            tree,
+            redactor,
+            tests: Vec::new(),
+            last_name,
+            namesakes: HashMap::new(),
+            ids: HashSet::new(),
+            any_ran: false,
+        }
     }
 
     pub fn add(&mut self, case: Case) -> Result<(), String> {
+        self.any_ran |= !case.is_error && case.status != Skipped;
         let name = self.name(&case);
         let previous = std::mem::replace(&mut self.last_name, name.clone());
         // Pytest lists a test that failed a second time if its teardown fails too.
@@ -63,6 +74,11 @@ impl<'a> Listing<'a> {
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
         self.tests.push(TestCase { id, status: case.status.into(), message });
         Ok(())
+    }
+
+    /// The first, if errors kept every test from running, as when pytest stops at a file that it cannot import.
+    pub fn only_errors(&self) -> Option<&TestCase> {
+        self.tests.iter().find(|test| !self.any_ran && test.status() == Failed)
     }
 
     /// `None` without a test.

@@ -7,7 +7,7 @@ use std::{
 };
 
 use globset::GlobSet;
-use longshore_proto::v1::TestList;
+use longshore_proto::v1::{TestCase, TestList};
 use rustix::fs::FileType;
 
 use super::{junit, list::Listing};
@@ -82,6 +82,10 @@ impl Reports {
                 return Err("its reports are over 256 MiB in all".to_owned());
             }
             junit::read(&bytes, |case| listing.add(case)).map_err(|why| format!("{path:?} {why}"))?;
+        }
+        // Such a list would equal the base's whatever the work broke.
+        if let Some(TestCase { id, message, .. }) = listing.only_errors() {
+            return Err(format!("errors kept all of them from running, such as {id}: {message}"));
         }
         listing.finish().ok_or_else(|| match &written[..] {
             [only] => format!("{only:?} lists no test"),
