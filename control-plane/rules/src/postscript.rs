@@ -1,20 +1,19 @@
 //! What every agent must be told, whatever its template leaves out.
 
-use crate::{
-    contract::{Contract, Demand},
-    paths::Protection,
-    settings::Settings,
-    task::Task,
-    workflow::Stage,
-};
+use crate::{contract::Demand, paths::Protection, settings::Settings, task::Task, workflow::Stage};
 
 const RESUMED: &str = "\
 You are now in a new checkout, perhaps on another machine. Your saved edits are in its commits. Ignored
-files and running processes are gone, and your very last edits may be too, so look before you go on.";
+files and running processes are gone, and your very last edits may be too, so look before you go on.
+LONGSHORE_REPORT and LONGSHORE_DOCUMENT are empty again, so write them anew, and whole.";
 
 const ON_CRITERIA: &str = "\
 Answer each in your report, with what you saw that shows it, such as a file and line or a command's output:
 \"criteria\": [{\"number\": 1, \"met\": true, \"evidence\": \"…\"}]";
+
+const ON_DOCUMENTS: &str = "\
+Its writer could not change the repo, so expect no change.
+Judge whether it is true, complete and fit for its purpose.";
 
 const ON_TESTS: &str = "\
 The tests that ran on the base must still run. If the task needs some removed, renamed or skipped, say so in
@@ -33,7 +32,7 @@ pub fn write(task: &Task, settings: &Settings, stage: &Stage) -> String {
     }
     text.add("Files from earlier stages, in the folder named by LONGSHORE_INPUTS", &list(task.exhibits.keys()));
     if stage.reviews() {
-        text.for_reviewer(task, &settings.contract);
+        text.for_reviewer(task, settings);
     } else {
         text.add("Acceptance criteria", &numbered(&settings.contract.criteria));
     }
@@ -77,7 +76,13 @@ impl Sections {
         self.add("What earlier attempts made that could not be saved", &list(not_saved));
     }
 
-    fn for_reviewer(&mut self, task: &Task, contract: &Contract) {
+    fn for_reviewer(&mut self, task: &Task, settings: &Settings) {
+        if let Some(name) = task.document_under_review() {
+            self.add(
+                "What you are to judge",
+                &format!("The document {name}, in the folder named by LONGSHORE_INPUTS. {ON_DOCUMENTS}"),
+            );
+        }
         let results = task.checks().map(|check| {
             let tests = check.tests.iter().flat_map(|tests| [&tests.old_failures, &tests.flaky]);
             let names = tests.flat_map(|names| &names.names).map(|name| format!("\n  - {name}"));
@@ -91,8 +96,9 @@ impl Sections {
         if let Some(earlier) = task.review.as_ref().filter(|review| !review.approved) {
             self.add(&format!("What a reviewer objected to in {}", earlier.commit.short()), &earlier.objections());
         }
-        if !contract.criteria.is_empty() {
-            self.add("Acceptance criteria", &format!("{}\n{ON_CRITERIA}", numbered(&contract.criteria)));
+        let criteria = task.criteria_to_answer(settings);
+        if !criteria.is_empty() {
+            self.add("Acceptance criteria", &format!("{}\n{ON_CRITERIA}", numbered(criteria)));
         }
     }
 }

@@ -82,6 +82,8 @@ async fn work_is_not_delivered_without_its_outputs_or_past_a_check_of_the_brief(
     let rounds = "echo $LONGSHORE_ATTEMPT > work";
     let task = fleet.finished(&enqueue(&fleet, "outputs: [NOTES.md]", rounds).await, "rejected").await;
     assert!(reason(&task).contains("NOTES.md"), "{task:#}");
+    let links = format!("{rounds}; ln -sf nowhere NOTES.md");
+    fleet.finished(&enqueue(&fleet, "outputs: [NOTES.md]", &links).await, "rejected").await;
     fleet.finished(&enqueue(&fleet, "checks: {third: grep -q 3 work}", rounds).await, "check_failed").await;
     assert_eq!(fleet.remote.task_branches(), [""; 0]);
 
@@ -138,4 +140,20 @@ async fn screenshots_need_a_capable_agent_and_required_ones_must_be_taken() {
     let task =
         fleet.finished(&enqueue(&fleet, &format!("{required}\nreviewer: script"), &script).await, "delivered").await;
     assert_eq!(attempts(&task), ["author: done", "review: approved", "publish: pushed"]);
+}
+
+#[tokio::test]
+async fn criteria_are_found_however_people_set_them_out() {
+    let fleet = Fleet::start().workers(0).await;
+    for brief in [
+        "## Acceptance criteria (all must hold)\n- In\n- Out",
+        "## Acceptance criteria\n• In\n•\tOut",
+        "Fix the login.\nDone when:\n- In\n- Out\n\nThanks",
+        "## Acceptance criteria\nIn\n\nOut\n## Notes\nNone",
+        "## Acceptance criteria\nAll of these:\n\n1. In\n2. Out",
+        "## Acceptance criteria\n| What |\n|---|\n| In |\n| Out |",
+    ] {
+        let preview = fleet.cli.json(&["enqueue", "--dry-run", "--brief", brief]).await;
+        assert_eq!(preview["contract"]["criteria"], json!(["In", "Out"]), "{brief}");
+    }
 }

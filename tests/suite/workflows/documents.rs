@@ -95,6 +95,12 @@ async fn a_workflow_that_could_not_end_honestly_is_refused_by_name_and_line() {
         ),
         (&[author, check, "{use: publish, on: {pushed: merged}}"], 2, "ends in merged"),
         (&[author, check, "{use: publish, on: {pushed: publish.follow}}"], 2, "a part of another stage"),
+        (
+            &[author, "{name: quick, command: trial, on: {passed: next, failed: failed}}", publish],
+            1,
+            "stage quick is a trial of the base",
+        ),
+        (&[check], 0, "no agent's work to check"),
         (&[author, check], 1, "with written work unpushed"),
         (&[author, check, "{use: review, on: {rejected: no_change}}", publish], 2, "with written work unpushed"),
         (

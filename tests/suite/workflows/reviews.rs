@@ -3,7 +3,7 @@
 use longshore_harness::{Fleet, model::Reply};
 use serde_json::json;
 
-use super::{APPROVES, by_stage, cast, prompt, reason, reports};
+use super::{APPROVES, by_stage, cast, file, prompt, reason, reports};
 use crate::{
     delivery::attempts,
     lab::{AGENTS, KEYS, Lab, does},
@@ -87,6 +87,7 @@ async fn a_reviewer_without_a_valid_verdict_has_not_approved() {
         let task =
             fleet.finished(&reviewed(&fleet, "touch work", reviewer, &["--max-retries", "1"]).await, "failed").await;
         assert_eq!(cast(&task["attempts"]), "author:script review:script review:script", "{reviewer}");
+        assert!(reason(&task).contains("in the review, "), "{task:#}");
     }
     assert_eq!(fleet.remote.task_branches(), [""; 0]);
 }
@@ -129,4 +130,14 @@ async fn each_agent_reviews_its_own_work_in_a_fresh_conversation_every_round() {
         assert_eq!(reviews, [false, true, true], "{agent}");
         assert!(openings.iter().all(|sent| !sent.text.contains("a private thought")), "{agent}");
     }
+}
+
+#[tokio::test]
+async fn work_that_a_workflow_delivers_over_a_rejection_says_so() {
+    let fleet = Fleet::start().await;
+    let stages = "stages: [{use: author}, {use: check}, {use: review, on: {rejected: next}}, {use: publish}]";
+    let (workflow, rejects) = (file(&fleet, "w.yaml", stages), reports(&json!({"verdict": "reject"})));
+    let script = by_stage(&[("author", "touch work"), ("review", &rejects)]);
+    let task = fleet.finished(&fleet.enqueue_with(&script, &["--workflow-file", &workflow]).await, "delivered").await;
+    assert!(reason(&task).ends_with("its reviewer did not approve it"), "{task:#}");
 }

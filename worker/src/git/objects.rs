@@ -12,6 +12,8 @@ use bstr::ByteSlice;
 
 use super::{Commit, GITLINK, Stamp, Store};
 
+/// How the mode of a file begins, and not that of a link or a submodule.
+const REGULAR: &str = "100";
 const ABSENT: &str = "000000";
 const LINK: &str = "120000";
 
@@ -35,7 +37,7 @@ pub struct Difference {
 impl Difference {
     /// Whether the later commit has something there that is not empty.
     pub fn has_contents(&self) -> bool {
-        self.mode != ABSENT && !EMPTY_BLOBS.contains(&self.id.as_str())
+        self.mode.starts_with(REGULAR) && !EMPTY_BLOBS.contains(&self.id.as_str())
     }
 }
 

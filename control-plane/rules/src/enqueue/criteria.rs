@@ -12,6 +12,8 @@ const TITLES: [&str; 7] = [
     "done when",
 ];
 
+const BULLETS: [char; 4] = ['•', '◦', '▪', '●'];
+
 /// What the criteria stand under.
 #[derive(Clone, Copy)]
 enum Title {
@@ -22,12 +24,13 @@ enum Title {
 }
 
 /// Each outermost item as it is written, with whatever is nested in it, on one line.
+/// Where the titles have no list, their paragraphs and the rows of their tables stand in.
 pub fn listed(brief: &str) -> Vec<String> {
-    // Text from a word processor has no-break spaces after its marks, which Markdown does not take for spaces.
-    let brief = &brief.replace('\u{a0}', " ");
-    let (mut criteria, mut title, mut words) = (Vec::new(), None, String::new());
+    let brief = &as_markdown(brief);
+    let (mut criteria, mut stand_ins, mut title, mut words) = (Vec::new(), Vec::new(), None, String::new());
     let (mut depth, mut item_start) = (0, None);
-    for (event, range) in Parser::new_ext(brief, Options::ENABLE_TASKLISTS).into_offset_iter() {
+    for (event, range) in Parser::new_ext(brief, Options::ENABLE_TASKLISTS | Options::ENABLE_TABLES).into_offset_iter()
+    {
         if depth == 0 {
             words.clear();
         }
@@ -43,6 +46,8 @@ pub fn listed(brief: &str) -> Vec<String> {
             Event::Start(Tag::Item) if depth == 1 => (depth, item_start) = (2, None),
             Event::Start(_) => depth += 1,
             Event::Text(text) => words.push_str(&text),
+            // A label may be the last line of a paragraph.
+            Event::SoftBreak | Event::HardBreak => words.clear(),
             Event::End(tag) => {
                 depth -= 1;
                 match (depth, tag, title) {
@@ -50,6 +55,9 @@ pub fn listed(brief: &str) -> Vec<String> {
                     (0, TagEnd::Heading(level), Some(Title::Heading(above))) if level > above => {}
                     (0, TagEnd::Heading(level), _) => title = is_title(&words).then_some(Title::Heading(level)),
                     (0, TagEnd::Paragraph, None) if is_title(&words) => title = Some(Title::Label),
+                    (0, TagEnd::Paragraph, Some(Title::Heading(_))) | (1, TagEnd::TableRow, Some(_)) => {
+                        stand_ins.push(brief[range].trim().trim_matches('|'));
+                    }
                     (0, _, Some(Title::Label)) => title = None,
                     _ => {}
                 }
@@ -57,11 +65,26 @@ pub fn listed(brief: &str) -> Vec<String> {
             _ => {}
         }
     }
+    let criteria = if criteria.is_empty() { stand_ins } else { criteria };
     criteria.into_iter().map(|item| crate::text::line(item, usize::MAX)).filter(|item| !item.is_empty()).collect()
 }
 
-/// Whatever its letter case, and the numbers, marks and emoji around it.
+/// Text from a word processor has bullets of its own and no-break spaces, which Markdown does not take for marks.
+fn as_markdown(brief: &str) -> String {
+    let line = |line: &str| match line.trim_start().starts_with(BULLETS) {
+        true => line.replacen(BULLETS, "- ", 1),
+        false => line.to_owned(),
+    };
+    brief.replace('\u{a0}', " ").split_inclusive('\n').map(line).collect()
+}
+
+/// Whatever its letter case, the numbers, marks and emoji around it, and a remark in brackets after it.
 fn is_title(words: &str) -> bool {
+    let words = words.trim_start_matches(|c: char| !c.is_alphabetic());
+    let words = words
+        .split_once('(')
+        .filter(|(_, rest)| rest.trim_end_matches([':', ' ']).ends_with(')'))
+        .map_or(words, |it| it.0);
     let words = crate::text::line(words.trim_matches(|c: char| !c.is_alphabetic()), 40);
     TITLES.contains(&words.to_lowercase().as_str())
 }

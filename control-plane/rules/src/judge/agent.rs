@@ -1,6 +1,10 @@
 //! Judging an agent by its diff and its report.
 
-use super::{Case, Judgement, breach, report::Report, review};
+use super::{
+    Case, Judgement, breach,
+    report::{self, Report},
+    review,
+};
 use crate::{
     task::{AgentEvidence, Fault, FaultKind, Judge, Removal, Unsaved},
     text,
@@ -19,10 +23,10 @@ pub(super) fn judge(case: &Case<'_>, action: &AgentAction, evidence: &AgentEvide
                 blocked(&report, &summary)
             }
             (ReportKind::Work, report) if action.writes => author(case, report.as_ref(), &summary)
-                .map(|judgement| Judgement { removals: removals(report.as_ref()), ..judgement }),
+                .and_then(|judgement| Ok(Judgement { removals: removals(report.as_ref())?, ..judgement })),
             (ReportKind::Work, report) => writer(report.as_ref(), &summary, document),
             (ReportKind::Review, Some(report)) => return review::judge(case, &report, &summary),
-            (ReportKind::Plan, Some(report)) => planner(case, report),
+            (ReportKind::Plan, Some(report)) => planner(case, &report),
             (_, None) => Err("the agent wrote no report".into()),
         }?;
         Ok(Judgement { summary: Some(summary).filter(|summary| !summary.is_empty()), ..judgement })
@@ -42,10 +46,10 @@ pub(super) fn judge(case: &Case<'_>, action: &AgentAction, evidence: &AgentEvide
 }
 
 /// An entry without a reason accounts for nothing.
-fn removals(report: Option<&Report>) -> Vec<Removal> {
-    let given = report.into_iter().flat_map(|report| report.removed_tests.iter().flatten());
+fn removals(report: Option<&Report>) -> Result<Vec<Removal>, String> {
+    let given = report.map_or(Ok(vec![]), Report::removed_tests)?.into_iter();
     let read = given.map(|it| Removal { test: text::line(&it.test, 1024), reason: text::line(&it.reason, 300) });
-    read.filter(|it| !it.test.is_empty() && !it.reason.is_empty()).collect()
+    Ok(read.filter(|it| !it.test.is_empty() && !it.reason.is_empty()).collect())
 }
 
 /// An author's word counts only where the diff agrees with it.
@@ -95,9 +99,9 @@ fn blocked(report: &Report, summary: &str) -> Result<Judgement, String> {
     }
 }
 
-fn planner(case: &Case<'_>, report: Report) -> Result<Judgement, String> {
+fn planner(case: &Case<'_>, report: &Report) -> Result<Judgement, String> {
     let status = report.status();
-    match report.stages.filter(|stages| !stages.is_empty()) {
+    match Some(report.stages()?).filter(|stages| !stages.is_empty()) {
         Some(plan) => {
             let reason = format!("the planner set out {}", text::count(plan.len(), "stage"));
             let agenda =
@@ -109,10 +113,10 @@ fn planner(case: &Case<'_>, report: Report) -> Result<Judgement, String> {
     }
 }
 
-pub(super) fn saying(lead: &str, words: &str) -> String {
+pub(crate) fn saying(lead: &str, words: &str) -> String {
     if words.is_empty() { lead.to_owned() } else { format!("{lead}: {}", text::line(words, 300)) }
 }
 
 fn unknown_status(status: &str) -> String {
-    format!("the report's status is {status:?}, and not done, no_change, continue or blocked")
+    report::unknown("status", status, "done, no_change, continue or blocked")
 }

@@ -19,7 +19,10 @@ pub(crate) fn of_author(case: &Case<'_>, verdict: Verdict, hits: &[Hit]) -> Opti
     let missing = contract.missing_outputs(hits);
     if !missing.is_empty() {
         let named = text::some(&missing, missing.len(), 10);
-        causes.push(format!("the brief declares {named} as output, but the commits write no such file with content"));
+        causes.push(format!(
+            "the brief declares {named} as output, but the commits write no such file with content \
+             (a link or a file that git ignores does not count)"
+        ));
     }
     if contract.screenshots == Some(Demand::Required) && case.task.has_changes() && !case.task.has_images() {
         causes.push("the brief requires screenshots, but no image was left in LONGSHORE_ARTIFACTS".into());

@@ -9,6 +9,7 @@ mod git;
 mod report;
 mod review;
 
+pub(crate) use agent::saying;
 pub use baseline::{Baseline, Lists, Test, TestStatus};
 pub(crate) use breach::of_author as breach_of_author;
 pub use checks::{Compared, compare};

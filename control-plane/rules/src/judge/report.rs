@@ -1,6 +1,6 @@
-//! The report file that any agent may write. Fields that it adds are passed over.
+//! The report file that any agent may write. Fields that it adds, or that are for another role, are passed over.
 
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{task::Removal, text, workflow::PlannedStage};
@@ -13,13 +13,14 @@ pub(super) struct Report {
     verdict: Option<String>,
     pub summary: Option<String>,
     pub question: Option<String>,
-    pub findings: Option<Vec<Finding>>,
-    pub criteria: Option<Vec<Answer>>,
-    pub removed_tests: Option<Vec<Removal>>,
-    pub stages: Option<Vec<PlannedStage>>,
+    findings: Option<Value>,
+    criteria: Option<Value>,
+    removed_tests: Option<Value>,
+    stages: Option<Value>,
 }
 
 #[derive(Deserialize)]
+#[serde(expecting = "an object with `title` and `blocking`")]
 pub(super) struct Finding {
     pub title: String,
     #[serde(default)]
@@ -32,6 +33,7 @@ pub(super) struct Finding {
 }
 
 #[derive(Deserialize)]
+#[serde(expecting = "an object with `number`, `met` and `evidence`")]
 pub(super) struct Answer {
     #[serde(alias = "id")]
     pub number: Value,
@@ -54,6 +56,9 @@ impl Report {
         }
         match text::normalise(&String::from_utf8_lossy(bytes)).trim() {
             "" => Ok(None),
+            other if !other.starts_with('{') => {
+                Err("the report is not valid: it must be one JSON object, with nothing around it".into())
+            }
             json => serde_json::from_str(json).map(Some).map_err(|error| format!("the report is not valid: {error}")),
         }
     }
@@ -64,6 +69,36 @@ impl Report {
 
     pub fn verdict(&self) -> String {
         word(self.verdict.as_deref())
+    }
+
+    pub fn findings(&self) -> Result<Vec<Finding>, String> {
+        list("findings", self.findings.as_ref())
+    }
+
+    pub fn criteria(&self) -> Result<Vec<Answer>, String> {
+        list("criteria", self.criteria.as_ref())
+    }
+
+    pub fn removed_tests(&self) -> Result<Vec<Removal>, String> {
+        list("removed_tests", self.removed_tests.as_ref())
+    }
+
+    pub fn stages(&self) -> Result<Vec<PlannedStage>, String> {
+        list("stages", self.stages.as_ref())
+    }
+}
+
+fn list<T: DeserializeOwned>(field: &str, value: Option<&Value>) -> Result<Vec<T>, String> {
+    value
+        .map_or(Ok(vec![]), Vec::deserialize)
+        .map_err(|error| format!("the report is not valid: in `{field}`, {error}"))
+}
+
+/// For a field that holds none of the `known` words.
+pub(super) fn unknown(field: &str, word: &str, known: &str) -> String {
+    match word {
+        "" => format!("the report has no `{field}`, which must be {known}"),
+        word => format!("the report's {field} is {word:?}, and not {known}"),
     }
 }
 

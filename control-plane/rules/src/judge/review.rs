@@ -15,16 +15,17 @@ const MAX_FINDINGS: usize = 50;
 const MAX_TEXT_BYTES: usize = 2 << 10;
 
 pub(super) fn judge(case: &Case<'_>, report: &Report, summary: &str) -> Result<Judgement, String> {
-    let (findings, criteria) = (findings(report), criteria(case, report)?);
+    let count = case.task.criteria_to_answer(case.settings).len();
+    let (findings, criteria) = (findings(report.findings()?), criteria(report, count)?);
     let objects = findings.iter().any(|finding| finding.blocking) || criteria.iter().any(|criterion| !criterion.met);
     let (verdict, reason) = match report.verdict().as_str() {
         "approve" if !objects => (Verdict::Approved, "the reviewer approved"),
         "approve" | "reject" => (Verdict::Rejected, "the reviewer asked for changes"),
         "irreparable" => (Verdict::Irreparable, "the reviewer found it beyond repair"),
-        other => return Err(format!("the report's verdict is {other:?}, and not approve, reject or irreparable")),
+        other => return Err(report::unknown("verdict", other, "approve, reject or irreparable")),
     };
     let approved = verdict == Verdict::Approved;
-    let numbers = (1..).take(case.settings.contract.criteria.len());
+    let numbers = (1..).take(count);
     let open: Vec<_> = numbers.filter(|n| criteria.iter().all(|it| it.number != *n)).map(|n| n.to_string()).collect();
     if approved && !open.is_empty() {
         return Err(format!("the report approves, but does not answer criterion {} with evidence", text::list(open)));
@@ -40,8 +41,7 @@ pub(super) fn judge(case: &Case<'_>, report: &Report, summary: &str) -> Result<J
 }
 
 /// The blocking ones first, so that none is lost to the limit.
-fn findings(report: &Report) -> Vec<Finding> {
-    let mut given: Vec<_> = report.findings.iter().flatten().collect();
+fn findings(mut given: Vec<report::Finding>) -> Vec<Finding> {
     given.sort_by_key(|finding| !finding.blocking);
     let some = |text: String| Some(text).filter(|text| !text.is_empty());
     let read = |finding: &report::Finding| Finding {
@@ -51,13 +51,13 @@ fn findings(report: &Report) -> Vec<Finding> {
         path: finding.path.as_deref().and_then(|path| some(text::line(path, 500))),
         line: report::number(&finding.line),
     };
-    given.into_iter().take(MAX_FINDINGS).map(read).collect()
+    given.iter().take(MAX_FINDINGS).map(read).collect()
 }
 
 /// A criterion is met only with evidence, and only if no second answer says otherwise.
-fn criteria(case: &Case<'_>, report: &Report) -> Result<Vec<Criterion>, String> {
-    let (count, mut answers) = (case.settings.contract.criteria.len(), Vec::new());
-    for answer in report.criteria.iter().flatten().filter(|_| count > 0) {
+fn criteria(report: &Report, count: usize) -> Result<Vec<Criterion>, String> {
+    let mut answers = Vec::new();
+    for answer in if count > 0 { report.criteria()? } else { vec![] } {
         let number = report::number(&answer.number).filter(|number| *number as usize <= count);
         let number =
             number.ok_or_else(|| format!("an answer in the report has no criterion's number from 1 to {count}"))?;

@@ -3,7 +3,7 @@
 use super::{Best, Cursor, Effect, EventKind, Judge, Outcome, PullRequest, Stamp, Summary, Wait, budget, decide::Turn};
 use crate::{
     ids::StageId,
-    judge::Judgement,
+    judge::{Judgement, saying},
     step, text,
     workflow::{Action, Commands, Destination, Edge, Git, Reset, Stage, Verdict, WaitFor},
 };
@@ -36,7 +36,9 @@ impl Turn<'_> {
             self.task.notes.question = judgement.feedback;
             return self.ask(&stage.name, vec![], reason);
         }
-        self.task.notes.feedback = judgement.feedback;
+        // An author with more to do is still at the same repair.
+        let unfinished = self.task.notes.feedback.take().filter(|_| edge.to == Destination::Again && stage.listens());
+        self.task.notes.feedback = judgement.feedback.or(unfinished);
         let exhausted = edge.exhausted.unwrap_or(Outcome::BudgetExhausted);
         let next = match (&edge.to, self.destination(stage, edge)) {
             (Destination::Finish(outcome), _) => return self.reach(stage, *outcome, reason),
@@ -167,7 +169,9 @@ impl Turn<'_> {
     /// A push demands that every check has let that very commit through, whatever the workflow says.
     fn enter_push(&mut self, stage: &Stage) {
         if !self.task.has_changes() && stage.on.contains_key(&Verdict::Empty) {
-            return self.follow(stage, Judgement::new(Verdict::Empty, "there is nothing to push"));
+            let said = self.task.notes.summaries.iter().find(|it| Some(&it.stage) == self.task.last_author.as_ref());
+            let reason = saying("there is nothing to push", said.map_or("", |it| &it.text));
+            return self.follow(stage, Judgement::new(Verdict::Empty, reason));
         }
         let unproven = self.task.unproven_checks(self.facts.settings);
         let refusal = match &self.task.head {

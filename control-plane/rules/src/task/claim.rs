@@ -189,9 +189,7 @@ impl Turn<'_> {
 
     fn reply(&mut self, item: &mut Item, reply: Reply) -> Result<(), Refusal> {
         let (number, end) = (self.task.number, self.end_of(item.claim.as_ref())?);
-        let refuse = |message| {
-            Refusal::wrong_state(message).hint(format!("the wait ends with `{}`", self.task.ways_out().join("` or `")))
-        };
+        let refuse = |message| self.task.with_ways_out(Refusal::wrong_state(message));
         let escalation = item.escalation.as_mut().ok_or_else(|| refuse(format!("{number} is not escalated")))?;
         if let Some(Reply { by, .. }) = &escalation.reply {
             return Err(refuse(format!("{number} already has a reply from {by}")));
@@ -207,7 +205,8 @@ impl Turn<'_> {
         let Some(Claim { ttl, .. }) = claim else { return Ok(self.facts.now) };
         let end = self.facts.now.checked_add(*ttl).ok().filter(|_| !ttl.is_zero() && *ttl <= LONGEST_TTL);
         end.ok_or_else(|| {
-            Refusal::invalid("a claim must last more than zero and at most a day").hint("renew it for longer")
+            Refusal::invalid("a claim must last more than zero and at most a day")
+                .hint("give a --ttl such as 30m, and renew the claim while you need it")
         })
     }
 }

@@ -179,12 +179,10 @@ pub fn decide(task: &Task, workflow: &Workflow, facts: Facts<'_>, input: Input) 
         }
         (_, input @ (Input::Answer { .. } | Input::Approve { .. } | Input::Reject { .. })) => {
             let what = if matches!(input, Input::Answer { .. }) { "answer" } else { "approval" };
-            return Err(Refusal::wrong_state(format!(
-                "{} has asked for no {what}: its state is {}",
-                task.number,
-                task.state()
-            ))
-            .hint(format!("`longshore task explain {}` says what it is waiting for", task.number)));
+            return Err(task.with_ways_out(
+                Refusal::wrong_state(format!("{} has asked for no {what}: its state is {}", task.number, task.state()))
+                    .hint(format!("`longshore task explain {}` says what it is waiting for", task.number)),
+            ));
         }
         _ => return Err(Refusal::wrong_state(format!("{} is {}", task.number, task.state()))),
     }

@@ -66,10 +66,12 @@ impl Fault {
 impl Turn<'_> {
     pub fn recover(&mut self, stage: &Stage, fault: Fault) {
         use FaultKind::*;
+        // People take a failing agent for the author, unless they are told otherwise.
+        let whose = if stage.reviews() { "in the review, " } else { "" };
         let (writes, stage) = (stage.action.writes(), &stage.name);
         self.note(EventKind::AttemptFailed, Some(stage), fault.message.clone());
         self.task.hint.clone_from(&fault.hint);
-        let reason = text::line(&fault.message, 2048);
+        let reason = text::line(&format!("{whose}{}", fault.message), 2048);
         match fault.kind {
             // The remote has lost a base that there is work on. An author's worker moves the work to the new base,
             // and where the diff does not apply there, another worker's mirror may still have the old one.

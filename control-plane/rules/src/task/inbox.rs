@@ -76,7 +76,13 @@ impl Task {
         let ways = match item.need {
             Need::Question | Need::Fault => vec![answer, format!("task cancel {number}")],
             Need::Approval => {
-                vec![format!("approve {number}{commit}"), format!("reject {number} --reason TEXT"), answer]
+                let at_a_gate = matches!(self.cursor, Cursor::Waiting(_, Wait::Consent(_)));
+                let answer =
+                    (at_a_gate || self.last_author.is_some() || self.last_reporter.is_some()).then_some(answer);
+                [format!("approve {number}{commit}"), format!("reject {number} --reason TEXT")]
+                    .into_iter()
+                    .chain(answer)
+                    .collect()
             }
             Need::Outcome => {
                 let resume = self.resume_at.as_ref().map(|_| resume);
@@ -87,6 +93,14 @@ impl Task {
         let is_unjudged = self.has_changes() && !self.passed(&Judge::Author);
         let finish = (by_its_author && is_unjudged).then(|| format!("task finish {number}"));
         ways.into_iter().chain(finish).map(|way| format!("longshore {way}")).collect()
+    }
+
+    /// Names those commands in the hint, if there are any.
+    pub(super) fn with_ways_out(&self, refusal: Refusal) -> Refusal {
+        match &self.ways_out()[..] {
+            [] => refusal,
+            ways => refusal.hint(format!("it leaves the inbox with `{}`", ways.join("` or `"))),
+        }
     }
 
     /// A claim or an escalation changes who can end the wait.
@@ -128,11 +142,7 @@ impl Turn<'_> {
 
     /// Dismissing twice is no fault.
     pub fn dismiss(&mut self, by: &str) -> Result<(), Refusal> {
-        let ways = self.task.ways_out();
-        self.task.check_finished().map_err(|refusal| match &ways[..] {
-            [] => refusal,
-            _ => refusal.hint(format!("only an outcome can be dismissed; this ends with `{}`", ways.join("` or `"))),
-        })?;
+        self.task.check_finished().map_err(|refusal| self.task.with_ways_out(refusal))?;
         if self.task.inbox.take().is_some() {
             self.note(EventKind::Dismissed, None, format!("{by} took it out of the inbox"));
         }

@@ -108,17 +108,19 @@ impl Turn<'_> {
         self.reader(None).filter(|_| !next.listens() && !in_doubt)
     }
 
-    /// The stage that is to read new messages, if there are any: `stage` if it listens, or else the last author.
+    /// The stage that is to read new messages, if there are any: `stage` if it listens, or else the last author,
+    /// or else the last stage that delivered words.
     pub fn reader(&self, stage: Option<&Stage>) -> Option<StageId> {
         let mail = &self.task.mail;
-        let author = self.task.last_author.as_ref().and_then(|name| self.task.stage(self.workflow, name));
+        let author = self.task.last_author.as_ref().or(self.task.last_reporter.as_ref());
+        let author = author.and_then(|name| self.task.stage(self.workflow, name));
         let reader = stage.into_iter().chain(author).find(|stage| stage.listens());
         reader.filter(|_| mail.read < mail.last()).map(|stage| stage.name.clone())
     }
 
     pub fn send_back_to_read(&mut self, reader: &StageId) {
         self.note(EventKind::Returned, Some(reader), "the agent has a message to read first".into());
-        self.task.saved.inherited = true;
+        self.task.saved.inherited |= self.task.last_author.is_some();
         self.enter(reader);
     }
 }

@@ -96,7 +96,10 @@ impl Turn<'_> {
                     .hint(format!("give one with `longshore answer {number} TEXT`")));
             }
             (_, Some(_)) => None,
-            (_, None) => return Err(Refusal::wrong_state(format!("{number} is not paused: its state is {state}"))),
+            (_, None) => {
+                let refusal = Refusal::wrong_state(format!("{number} is not paused: its state is {state}"));
+                return Err(self.task.with_ways_out(refusal));
+            }
         };
         let at = from.as_ref().map(|work| format!(" from {}", work.commit.short())).unwrap_or_default();
         self.task.reason = format!("{by} resumed it{at}");
@@ -125,6 +128,7 @@ impl Turn<'_> {
         }
         let author = self.last_author().filter(|_| self.move_head(Some(work)));
         (self.task.saved.inherited, self.task.drift.conflict) = (true, None);
+        self.task.notes.question = None;
         author.ok_or_else(|| {
             Refusal::wrong_state(format!("{number} has no base to put commits on, or no stage that writes"))
                 .hint("enqueue a new task with those commits as its base")

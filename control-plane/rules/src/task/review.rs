@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Task;
-use crate::ids::Commit;
+use super::{Task, saved};
+use crate::{ids::Commit, settings::Settings, workflow::Verdict};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Review {
@@ -36,6 +36,18 @@ impl Task {
     /// That of the current commit.
     pub fn review(&self) -> Option<&Review> {
         self.review.as_ref().filter(|review| Some(&review.commit) == self.commit())
+    }
+
+    /// Those that the current review must answer. The brief's are for the work, and not for a spec that comes before it.
+    pub(crate) fn criteria_to_answer<'a>(&self, Settings { workflow, contract, .. }: &'a Settings) -> &'a [String] {
+        let work_follows = self.cursor.stage().is_some_and(|stage| workflow.has_author_after(stage, Verdict::Approved));
+        if self.last_author.is_none() && work_follows { &[] } else { &contract.criteria }
+    }
+
+    /// Its name among the inputs, while no author has run.
+    pub(crate) fn document_under_review(&self) -> Option<String> {
+        let name = self.last_reporter.as_ref().filter(|_| self.last_author.is_none()).map(saved::document_name);
+        name.filter(|name| self.exhibits.contains_key(name))
     }
 }
 

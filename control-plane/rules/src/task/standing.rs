@@ -141,9 +141,12 @@ impl Task {
                 );
                 let kept = (!outcome.is_success() && self.has_changes()).then_some(fetch);
                 let hints: Vec<_> = self.hint.iter().cloned().chain(kept).collect();
-                let reviewed = self.review().is_some_and(|review| review.approved);
-                let unreviewed = *outcome == Outcome::Delivered && self.has_changes() && !reviewed;
-                let reason = if unreviewed { format!("{stored}; it was not reviewed") } else { stored };
+                let reason = match self.review().map(|review| review.approved) {
+                    _ if *outcome != Outcome::Delivered => stored,
+                    Some(false) => format!("{stored}; its reviewer did not approve it"),
+                    None if self.has_changes() => format!("{stored}; it was not reviewed"),
+                    _ => stored,
+                };
                 Standing { reason, hint: (!hints.is_empty()).then(|| hints.join("; ")), waiting_on: None }
             }
         }

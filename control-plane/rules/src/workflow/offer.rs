@@ -54,7 +54,14 @@ pub(super) fn stages(written: &[(&StageDocument, &Stage)]) -> Result<(), Refusal
             edge(stage, own, &stages).at([&stage.name.0, "on", &verdict.to_string()])?;
         }
     }
-    walk::check(&stages)
+    walk::check(&stages)?;
+    let check = stages.iter().find(|stage| stage.action == Action::Command(Commands::Checks));
+    match check.filter(|_| stages.iter().all(|stage| stage.action.agent().is_none())) {
+        Some(Stage { name, .. }) => Err(Refusal::invalid(format!("stage {name} has no agent's work to check"))
+            .hint("put {use: author} above it; `longshore repo test` runs the checks on the base"))
+        .at([&name.0]),
+        None => Ok(()),
+    }
 }
 
 fn withheld(action: &Action) -> Option<&'static str> {

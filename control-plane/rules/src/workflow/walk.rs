@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Action, Destination, Git, ReportKind, Stage, Verdict, Workflow};
+use super::{Action, Commands, Destination, Git, ReportKind, Stage, Verdict, Workflow};
 use crate::{
     ids::StageId,
     refusal::{At, Refusal},
@@ -84,6 +84,11 @@ fn enter(stage: &Stage, work: Work) -> Result<(), Refusal> {
         (Action::Git(Git::Push), Work::Unchecked | Work::Failed) => {
             Err(Refusal::invalid(format!("stage {name} could be given work that has not passed its checks"))
                 .hint("put {use: check} after the last stage that writes, and let only `passed` lead on"))
+        }
+        // It compares nothing with the base, so it would miss lost tests.
+        (Action::Command(Commands::Trial), work) if work != Work::None => {
+            Err(Refusal::invalid(format!("stage {name} is a trial of the base, but could be given written work"))
+                .hint("check work with {use: check}"))
         }
         (Action::Agent(agent), Work::Failed) if agent.report == ReportKind::Review => {
             Err(Refusal::invalid(format!("stage {name} could be given work that failed its checks"))

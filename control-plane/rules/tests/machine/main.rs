@@ -13,5 +13,6 @@ mod invariants;
 mod people;
 mod pull_text;
 mod pulls;
+mod reports;
 mod run;
 mod sync;
