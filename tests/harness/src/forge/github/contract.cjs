@@ -5,8 +5,8 @@
 const fs = require("node:fs");
 const path = require("node:path");
 const { isDeepStrictEqual } = require("node:util");
-const Ajv = require("ajv");
-const addFormats = require("ajv-formats");
+const Ajv = require("ajv").default;
+const addFormats = require("ajv-formats").default;
 const graphql = require("graphql");
 
 const read = (file) => JSON.parse(fs.readFileSync(file, "utf8"));
