@@ -43,6 +43,10 @@ impl From<Refusal> for Error {
 
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
+        if error.as_db_error().and_then(|refusal| refusal.constraint()) == Some(crate::store::theirs::ONE_TASK_A_PULL) {
+            let problem = Problem::wrong_state("another task has that pull request now");
+            return Self(problem.hint("`longshore pr list` shows which"));
+        }
         // The classes for lost connections, deadlocks, a lack of resources, and shutdowns; then a primary that has
         // become a standby, and the timeouts of an idle transaction and of a lock.
         let transient = match error.code() {

@@ -26,8 +26,10 @@ const ADMINS: &[&str] = &["admin"];
 const WORKERS: &[&str] = &["worker"];
 
 const TABLE: &[(&str, &[&str])] = &[
+    ("ActOnPullRequest", MEMBERS),
     ("AddResource", ADMINS),
     ("AddUser", ADMINS),
+    ("AdoptPullRequest", MEMBERS),
     ("AnswerTask", MEMBERS),
     ("AppendLog", WORKERS),
     ("ApplyResources", ADMINS),
@@ -89,6 +91,7 @@ const TABLE: &[(&str, &[&str])] = &[
     ("RetargetTask", MEMBERS),
     ("RetryOutboxItem", ADMINS),
     ("RetryTask", MEMBERS),
+    ("ReviewPullRequest", MEMBERS),
     ("RevokeToken", ADMINS),
     ("RevokeUser", ADMINS),
     ("SaveCheckpoint", WORKERS),

@@ -14,7 +14,7 @@ use longshore_runtime::{
     telemetry,
 };
 
-use super::{Api, Caller, contract, duration, preview, resource, storable};
+use super::{Api, Caller, contract, duration, preview, pull, resource, storable};
 use crate::{
     engine::{Job, Predecessor},
     error::{Error, Result},
@@ -57,8 +57,17 @@ pub async fn succeed(
             worker_labels: settings.worker_labels.clone(),
             author_name: Some(settings.credit.name.clone()),
             author_email: Some(settings.credit.email.clone()),
+            theirs: None,
         };
         let predecessor = Predecessor { task: record.id, retargeted: target.is_some() };
+        if let Some(theirs) = &record.machine.target.theirs {
+            if target.is_some() {
+                return Err(Problem::wrong_state(format!("{} goes where {} does", record.machine.number, theirs.url))
+                    .hint("change that pull request's base on the forge")
+                    .into());
+            }
+            return Ok((pull::take_again(api, &caller, theirs.role, theirs.number, request).await?, Some(predecessor)));
+        }
         match target {
             Some((None, None)) => {
                 return Err(Problem::invalid("a retarget needs a new target")
@@ -80,7 +89,7 @@ pub async fn preview(api: &Api, caller: Caller, request: wire::EnqueueRequest) -
     preview::of(api, admit(api, &caller, read(&caller, request)?).await?).await
 }
 
-async fn create(api: &Api, deed: Deed, admitted: Result<(Admitted, Option<Predecessor>)>) -> Result<wire::Task> {
+pub async fn create(api: &Api, deed: Deed, admitted: Result<(Admitted, Option<Predecessor>)>) -> Result<wire::Task> {
     let record = match (admitted, deed) {
         (Ok((admitted, predecessor)), deed) => {
             let settings = store::settings::freeze(&admitted.settings)?;
@@ -89,9 +98,9 @@ async fn create(api: &Api, deed: Deed, admitted: Result<(Admitted, Option<Predec
                 .submit(Job::Create { admitted: Box::new(admitted), settings, traceparent, predecessor }, deed)
                 .await?
         }
-        // A repeat is answered even if its repo or agent has been removed since.
+        // A repeat is answered even if its repo or agent has been removed since, or its own task has the pull request.
         (Err(error), Deed { key: Some(key), .. })
-            if matches!(error.0.kind, ProblemKind::NotFound | ProblemKind::InvalidInput) =>
+            if matches!(error.0.kind, ProblemKind::NotFound | ProblemKind::InvalidInput | ProblemKind::WrongState) =>
         {
             let db = api.store.get().await?;
             let earlier =
@@ -143,6 +152,7 @@ pub fn read(caller: &Caller, request: wire::EnqueueRequest) -> Result<enqueue::R
         worker_labels: request.worker_labels,
         author_name: request.author_name,
         author_email: request.author_email,
+        theirs: None,
     })
 }
 

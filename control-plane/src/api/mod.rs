@@ -19,6 +19,7 @@ mod log;
 mod orders;
 mod outbox;
 mod preview;
+mod pull;
 mod purge;
 mod queue;
 mod resource;

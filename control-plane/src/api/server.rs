@@ -8,9 +8,10 @@ use longshore_proto::v1::{
     config_service_server::ConfigServiceServer, identity_service_server::IdentityServiceServer,
     inbox_service_server::InboxServiceServer, lease_service_server::LeaseServiceServer,
     log_service_server::LogServiceServer, outbox_service_server::OutboxServiceServer,
-    queue_service_server::QueueServiceServer, resource_service_server::ResourceServiceServer,
-    secret_service_server::SecretServiceServer, status_service_server::StatusServiceServer,
-    task_service_server::TaskServiceServer, worker_service_server::WorkerServiceServer,
+    pull_request_service_server::PullRequestServiceServer, queue_service_server::QueueServiceServer,
+    resource_service_server::ResourceServiceServer, secret_service_server::SecretServiceServer,
+    status_service_server::StatusServiceServer, task_service_server::TaskServiceServer,
+    worker_service_server::WorkerServiceServer,
 };
 use longshore_runtime::telemetry;
 use tonic::{service::interceptor::InterceptedService, transport::Server};
@@ -59,6 +60,7 @@ pub async fn serve(
         .add_service(LeaseServiceServer::new(api.clone()))
         .add_service(LogServiceServer::new(api.clone()))
         .add_service(OutboxServiceServer::new(api.clone()))
+        .add_service(PullRequestServiceServer::new(api.clone()))
         .add_service(QueueServiceServer::new(api.clone()))
         .add_service(ResourceServiceServer::new(api.clone()))
         .add_service(SecretServiceServer::new(api.clone()))

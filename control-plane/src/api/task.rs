@@ -174,6 +174,7 @@ async fn list(api: &Api, caller: Caller, request: wire::ListTasksRequest) -> Res
         submitter: request.mine.then_some(&caller.name),
         since_seconds: age(request.since)?.map(|since| since.as_secs_f64()),
         search: request.search.as_deref(),
+        with_pull_request: request.with_pull_request,
         before: request.before,
         limit: page_size(request.limit)?.into(),
     };

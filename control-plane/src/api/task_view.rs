@@ -71,6 +71,12 @@ fn task(record: &Record, roster: &Roster, attempts: Vec<wire::Attempt>, now: Tim
             number: opened.number.0.cast_signed(),
             url: opened.url.clone(),
             state: longshore_rules::text::variant_name(&opened.phase),
+            role: match &task.target.theirs {
+                None => "opened",
+                Some(_) if task.target.writable => "adopted",
+                Some(_) => "reviewing",
+            }
+            .into(),
         }),
         checks: judged_view::checks(record),
         review: judged_view::review(record),

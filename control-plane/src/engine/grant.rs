@@ -4,6 +4,7 @@ use longshore_proto::v1::{self as wire, lease};
 use longshore_rules::{
     ids::Commit,
     paths::{self, Concern, Watch},
+    pull::Theirs,
     resource::{Auth, Repo, Service},
     settings::Performer,
     step::Step,
@@ -17,7 +18,7 @@ pub fn message(record: &Record, lease: &Lease, step: Step) -> wire::Lease {
     let (task, settings) = (&record.machine, &record.settings);
     let next_base = task.drift.next_base.as_ref().filter(|_| matches!(step, Step::Sync(_)));
     let (stage, repo, chosen) = (task.cursor.stage(), &settings.repo, &settings.chosen);
-    wire::Lease {
+    let mut message = wire::Lease {
         attempt_id: lease.attempt.0.to_string(),
         task_id: record.id.0.to_string(),
         task_number: task.number.0,
@@ -49,6 +50,19 @@ pub fn message(record: &Record, lease: &Lease, step: Step) -> wire::Lease {
         step: Some(wire_step(step, record)),
         // It is read along with the writes of the transaction.
         has_secrets: false,
+    };
+    task.reviewed().inspect(|theirs| aim_at(&mut message, theirs));
+    message
+}
+
+/// A review takes each head as the forge has it, with nothing of the last.
+fn aim_at(lease: &mut wire::Lease, theirs: &Theirs) {
+    let Some(source) = &mut lease.source else { return };
+    source.fork = theirs.fork;
+    if let Some(lease::Step::Sync(step)) = &mut lease.step {
+        (step.pull_ref, step.pull_head, step.take) = (theirs.head_ref.clone(), id(Some(&theirs.head)), true);
+        (source.head, source.base_commit, source.pushed) = Default::default();
+        source.base_branch.clone_from(&theirs.base_branch);
     }
 }
 

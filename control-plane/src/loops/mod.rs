@@ -52,6 +52,7 @@ impl Loops {
             never = outbox::deliver(&self) => never,
             never = crate::pulls::run(&self) => never,
             never = crate::pulls::poll(&self) => never,
+            never = crate::pulls::survey(&self) => never,
         }
     }
 

@@ -45,6 +45,7 @@ async fn wake(listener: &Listener, name: &str, headers: &HeaderMap, body: &[u8])
         return Ok((StatusCode::OK, "ignored: no repo on this connection has that path"));
     }
     store::pull::mark_due(&db, &repos, &hint).await?;
+    store::survey::name(&db, &repos, hint.pull).await?;
     listener.signals.send(Topic::Pulls);
     Ok((StatusCode::ACCEPTED, "noted"))
 }

@@ -25,8 +25,11 @@ impl Look<'_> {
         if let Some(wish) = self.task().pull.wish {
             return self.fulfil(wish, sight).await;
         }
-        if sight.pull.state != PullState::Open || !self.task().target.writable {
+        if sight.pull.state != PullState::Open {
             return Ok(Looked::default());
+        }
+        if !self.task().target.writable {
+            return self.post_review(&sight.pull).await.map(|()| Looked::default());
         }
         let details = self.task().details_to_act_on(sight);
         if details.is_none_or(|details| details.basis.attempts != self.task().attempt_count()) {

@@ -97,7 +97,7 @@ impl<'a> Look<'a> {
         if let Some(opened) = &task.pull.opened {
             let pull = client.pull(opened.number).await?;
             // The repo can have been pointed at another place on the forge, where the number means something else.
-            let is_same = if task.pull.adopted { pull.head_branch == task.target.branch } else { self.is_own(&pull) };
+            let is_same = task.target.theirs.as_ref().map_or(self.is_own(&pull), |it| it.branch == pull.head_branch);
             let is_another = pull.url != opened.url && !is_same;
             return if is_another { Err(self.foreign(&pull)) } else { Ok(Some(pull)) };
         }

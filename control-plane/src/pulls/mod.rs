@@ -8,11 +8,16 @@ mod failure;
 mod gather;
 mod look;
 mod poll;
+mod review;
+mod survey;
+mod theirs;
 
 use std::{collections::HashMap, convert::Infallible, time::Duration};
 
 use longshore_runtime::telemetry;
 pub use poll::run as poll;
+pub use survey::run as survey;
+pub use theirs::aim;
 use tokio::task::JoinSet;
 use tracing::Instrument;
 

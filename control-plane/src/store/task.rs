@@ -59,6 +59,7 @@ pub struct Filter<'a> {
     pub submitter: Option<&'a str>,
     pub since_seconds: Option<f64>,
     pub search: Option<&'a str>,
+    pub with_pull_request: bool,
     pub before: Option<i64>,
     pub limit: i64,
 }
@@ -119,14 +120,42 @@ pub async fn list(db: &impl Db, filter: &Filter<'_>) -> Result<Vec<Record>> {
                 OR (SELECT strpos(lower(text), lower($7)) > 0 FROM briefs WHERE task_id = id))
            AND ($8::bigint IS NULL OR number < $8)
            AND ($10::text[] IS NULL OR project = ANY($10))
+           AND (NOT $11 OR machine#>>'{pull,opened,url}' IS NOT NULL)
          ORDER BY number DESC LIMIT $9"
     );
-    let Filter { states, outcomes, repo, tag, submitter, since_seconds, search, before, limit, projects } = filter;
+    let Filter {
+        states,
+        outcomes,
+        repo,
+        tag,
+        submitter,
+        since_seconds,
+        search,
+        before,
+        limit,
+        projects,
+        with_pull_request,
+    } = filter;
     // Not prepared once for all: only a plan made for these values drops the unused filters and finds the right index.
     records(
         db,
-        db.query(sql, &[states, outcomes, repo, tag, submitter, since_seconds, search, before, limit, projects])
-            .await?,
+        db.query(
+            sql,
+            &[
+                states,
+                outcomes,
+                repo,
+                tag,
+                submitter,
+                since_seconds,
+                search,
+                before,
+                limit,
+                projects,
+                with_pull_request,
+            ],
+        )
+        .await?,
     )
     .await
 }

@@ -1,11 +1,27 @@
 //! Lists that the server gives a page at a time, newest first.
 
-use crate::{Result, output::Output};
+use longshore_proto::v1::{ListTasksRequest, Task, task_service_client::TaskServiceClient};
+
+use crate::{Result, link::Link, output::Output, rpc};
 
 const PAGE: u32 = 1000;
 
 /// A screenful, for people. A script that gives no limit gets everything, since it would not notice a cut.
 const DEFAULT_LIMIT: u32 = 50;
+
+/// As [`newest`], for the tasks that `filter` lets through.
+pub async fn tasks(
+    output: &Output,
+    link: &Link,
+    limit: Option<u32>,
+    filter: ListTasksRequest,
+) -> Result<(Vec<Task>, bool)> {
+    let page = async |limit, last: Option<&Task>| {
+        let request = ListTasksRequest { limit, before: last.map(|task| task.number), ..filter.clone() };
+        Ok(link.call(rpc!(TaskServiceClient::list_tasks, request)).await?.tasks)
+    };
+    newest(output, limit, page).await
+}
 
 /// `page` gives up to that many items from after the last one. Also says whether the list was cut unasked.
 pub async fn newest<T>(

@@ -5,6 +5,7 @@ macro_rules! on_every_forge {
     ($($test:ident),+ $(,)?) => {
         on_every_forge!(@ gitea, Gitea, [ignore = "needs Gitea"], $($test),+);
         on_every_forge!(@ github, GitHub, [], $($test),+);
+        on_every_forge!(@ gitlab, GitLab, [], $($test),+);
     };
     (@ $module:ident, $forge:ident, $attribute:tt, $($test:ident),+) => {
         mod $module {
@@ -20,10 +21,13 @@ macro_rules! on_every_forge {
     };
 }
 
+mod adoption;
 mod limits;
 mod merging;
 mod people;
 mod promise;
+mod requested;
+mod reviewing;
 mod story;
 mod trouble;
 

@@ -12,6 +12,7 @@ use crate::{
     branch::{self, Naming},
     config::{self, Config},
     ids::{Commit, TaskNumber},
+    pull::{Role, Theirs},
     refusal::Refusal,
     resource::{Agent, Document, Kind, Project, Repo},
     settings::{Choices, Credit, Settings},
@@ -40,6 +41,8 @@ pub struct Request {
     pub worker_labels: BTreeMap<String, String>,
     pub author_name: Option<String>,
     pub author_email: Option<String>,
+    /// The pull request to review or to adopt.
+    pub theirs: Option<Theirs>,
 }
 
 /// The stored resources that a request may refer to.
@@ -59,10 +62,14 @@ pub struct Admitted {
     branch: branch::Template,
     base_branch: Option<String>,
     base: Option<Commit>,
+    theirs: Option<Theirs>,
 }
 
 impl Admitted {
     pub fn target(&self, number: TaskNumber) -> Target {
+        if let Some(theirs) = &self.theirs {
+            return theirs.target();
+        }
         let naming = Naming { number, title: &self.title, submitter: &self.submitter, repo: &self.settings.repo_name };
         Target {
             base_branch: self.base_branch.clone(),
@@ -75,7 +82,9 @@ impl Admitted {
 
 pub fn admit(request: Request, catalogue: &Catalogue) -> Result<Admitted, Refusal> {
     let brief = clean_brief(&request.brief)?;
-    let (settings, branch) = resolve(&request, &brief, catalogue)?;
+    let (mut settings, branch) = resolve(&request, &brief, catalogue)?;
+    Role::check(request.theirs.as_ref().map(|theirs| theirs.role), &settings.workflow)?;
+    request.theirs.iter().for_each(|theirs| theirs.confine(&mut settings));
     let base_branch = request.chosen.base_branch.or_else(|| settings.repo.base_branch.clone());
     base_branch.as_deref().map(text::check_branch).transpose()?;
     if proposes(&settings) && base_branch.is_none() && request.chosen.base_commit.is_some() {
@@ -95,6 +104,7 @@ pub fn admit(request: Request, catalogue: &Catalogue) -> Result<Admitted, Refusa
         settings,
         branch,
         base_branch,
+        theirs: request.theirs,
         base: request.chosen.base_commit.as_deref().map(Commit::parse).transpose()?,
     })
 }
@@ -112,7 +122,10 @@ fn resolve(request: &Request, brief: &str, catalogue: &Catalogue) -> Result<(Set
     repo.layer.inherit(Project::from_json(&project)?.layer);
     let deployment = document(catalogue, Kind::Config, config::DEPLOYMENT)?;
     let layers = [&*own, &*project, &*deployment];
-    let config = Config::resolve(&layers)?;
+    let mut config = Config::resolve(&layers)?;
+    // A review has no author, so its own agent is the reviewer.
+    let reviews = request.theirs.as_ref().is_some_and(|theirs| theirs.role == Role::Review);
+    config.agent = config.reviewer.take_if(|_| reviews).unwrap_or(config.agent);
     let chosen = &request.chosen;
     let agent_name = chosen.agent.clone().unwrap_or_else(|| config.agent.clone());
     let mut agent: Agent = find(catalogue, &agent_name)?;

@@ -63,7 +63,7 @@ type Compiled = (Workflow, BTreeMap<String, u32>);
 
 fn named(name: &str, catalogue: &Catalogue) -> Result<Compiled, Refusal> {
     if catalogue.iter().all(|(kind, stored, _)| *kind != Kind::Workflow || stored != name) {
-        return Ok((builtin::offered(name)?.clone(), BTreeMap::new()));
+        return Ok((builtin::runnable(name)?.clone(), BTreeMap::new()));
     }
     compile(name, find(catalogue, name)?)
 }

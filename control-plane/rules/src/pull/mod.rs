@@ -10,6 +10,7 @@ mod remarks;
 mod sight;
 mod state;
 pub mod text;
+mod theirs;
 pub mod view;
 
 pub use assess::{Next, Repair, Waiting, assess};
@@ -21,3 +22,4 @@ pub use policy::{Policy, Syncing};
 pub use sight::{Basis, Details, News, Observation, Sight};
 pub use state::{Act, Followed, Hold, MergeAnswer, Opened, Owed, Phase, Trigger, Wish};
 pub(crate) use state::{Round, Still, Tried};
+pub use theirs::{Role, Theirs};

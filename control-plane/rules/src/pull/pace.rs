@@ -14,6 +14,11 @@ impl Pace {
         self.0 / 12
     }
 
+    /// The wait between two searches of a repo for requested reviews, where all on its connection take `requests`.
+    pub fn next_survey(self, requests: u32) -> Duration {
+        self.0.max(self.soon() * requests)
+    }
+
     /// How long green CI must stand unchanged, where nothing says which checks to expect.
     pub fn settling(self) -> Duration {
         self.0 / 4

@@ -3,13 +3,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::view::{Check, Login, MergeMethod};
+use super::view::{Check, Login, MergeMethod, Pull};
 use crate::{
     refusal::{At, Refusal},
     text,
 };
 
 const DEFAULT_MERGE_LABEL: &str = "longshore:merge";
+const DEFAULT_REVIEW_LABEL: &str = "longshore:review";
 
 /// How a repo's pull requests are followed. A change also applies to those that are open.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -49,6 +50,12 @@ pub struct Policy {
     /// The label that turns auto-merge on for one pull request. Default: `longshore:merge`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub merge_label: Option<String>,
+    /// Reviews each pull request that asks the connection's account for a review, or has the review label. Default: false.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review_requested: Option<bool>,
+    /// The label that asks for that review. Default: `longshore:review`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review_label: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -70,6 +77,13 @@ impl Policy {
         self.merge_label.as_deref().unwrap_or(DEFAULT_MERGE_LABEL)
     }
 
+    /// The label is for accounts that cannot be asked, such as a GitHub App.
+    pub fn asks_for_review(&self, pull: &Pull, account: Option<&Login>) -> bool {
+        let label = self.review_label.as_deref().unwrap_or(DEFAULT_REVIEW_LABEL).to_lowercase();
+        account.is_some_and(|account| pull.requested_reviewers.contains(account))
+            || pull.labels.iter().any(|it| it.to_lowercase() == label)
+    }
+
     pub fn names_bot(&self, login: &Login) -> bool {
         self.bots.iter().any(|name| login.is_named(name))
     }
@@ -87,6 +101,7 @@ impl Policy {
         for (field, names) in lists {
             names.iter().try_for_each(|name| text::check_value("name", name, 200)).at([field])?;
         }
+        self.review_label.iter().try_for_each(|label| text::check_value("label", label, 100)).at(["review_label"])?;
         self.merge_label.iter().try_for_each(|label| text::check_value("label", label, 100)).at(["merge_label"])
     }
 }

@@ -24,6 +24,11 @@ pub enum News {
     Absent,
     /// The reviewers have what they were owed.
     Paid(super::Owed),
+    /// The review that the task had after this many attempts is on the forge.
+    Posted {
+        commit: Commit,
+        attempts: u32,
+    },
     MergeTried {
         head: Commit,
         method: MergeMethod,

@@ -40,6 +40,9 @@ pub struct Followed {
     /// The head that a person asked to have merged.
     pub(crate) merge_asked: Option<Commit>,
     pub(crate) tried: Option<Tried>,
+    /// For a task that reviews: the commit of each review that it has posted, and its attempts up to the last.
+    pub(crate) posted: Vec<Commit>,
+    pub(crate) posted_after: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

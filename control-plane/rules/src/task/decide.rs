@@ -12,6 +12,7 @@ use crate::{
     dispatch::LastWorker,
     ids::{StageId, TaskNumber},
     judge::Judgement,
+    pull::Followed,
     refusal::Refusal,
     settings::Settings,
     text,
@@ -99,6 +100,11 @@ fn enqueue<'a>(
     };
     let mut turn = Turn::new(task, workflow, facts);
     turn.task.drift.unfetched = turn.task.target.pull_request == PullRequest::Open;
+    if let Some(theirs) = &turn.task.target.theirs {
+        turn.task.pull = Followed::adopt(theirs.number, theirs.url.clone());
+        // A review is at work from the start, and must hear of a push or a close meanwhile.
+        turn.effects.extend((!adopted).then_some(super::Effect::ReconcilePullRequest));
+    }
     let Settings { repo_name, agent_name, .. } = facts.settings;
     turn.note(
         EventKind::Enqueued,

@@ -39,7 +39,8 @@ impl Task {
 
     pub(super) fn standing_of_pull_request(&self) -> Standing {
         let followed = &self.pull;
-        let (lead, what, who) = match (&followed.trouble, &followed.hold, followed.phase()) {
+        let hold = self.hold_of_review().or_else(|| followed.hold.clone());
+        let (lead, what, who) = match (&followed.trouble, &hold, followed.phase()) {
             (Some(cause), ..) => ("Longshore keeps trying the forge", cause.as_str(), "the forge, by answering"),
             (_, _, None) => ("its branch is pushed", "its pull request is being opened", "Longshore"),
             (_, _, Some(Phase::Closed)) => ("it is resumed", "its pull request is being reopened", "Longshore"),
@@ -120,6 +121,9 @@ impl Turn<'_> {
                 "{number} is not waiting on a pull request: its state is {state}"
             ))
             .hint(format!("`longshore task explain {number}` says what it is waiting for")));
+        }
+        if self.task.reviewed().is_some() {
+            return self.act_on_review(by, act);
         }
         self.note(
             EventKind::PullRequest,

@@ -81,6 +81,7 @@ impl Task {
 
 impl Turn<'_> {
     pub fn post(&mut self, from: String, message: &str) -> Result<(), Refusal> {
+        self.check_has_author()?;
         if message.trim().is_empty() || message.len() > MAX_MESSAGE_BYTES {
             return Err(Refusal::invalid("a message must hold some text, and at most 16 KiB"));
         }

@@ -19,6 +19,7 @@ mod observe;
 mod people;
 mod purge;
 mod review;
+mod reviewing;
 mod saved;
 mod standing;
 mod sync;
@@ -51,7 +52,7 @@ pub use usage::Usage;
 use crate::{
     dispatch::{LastWorker, Permit},
     ids::{AttemptId, Commit, StageId, TaskNumber},
-    pull::Followed,
+    pull::{Followed, Theirs},
     text,
     workflow::{Stage, WaitFor, Workflow},
 };
@@ -192,6 +193,9 @@ pub struct Target {
     pub in_doubt: Option<Commit>,
     pub writable: bool,
     pub pull_request: PullRequest,
+    /// Set where somebody else opened the pull request.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub theirs: Option<Theirs>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -340,6 +344,7 @@ impl Target {
             in_doubt: None,
             writable: true,
             pull_request: PullRequest::Unavailable,
+            theirs: None,
         }
     }
 }

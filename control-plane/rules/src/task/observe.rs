@@ -29,6 +29,7 @@ impl Turn<'_> {
                 followed.owed.reviewers.retain(|login| !paid.reviewers.contains(login));
                 followed.owed.reply.take_if(|reply| Some(&*reply) == paid.reply.as_ref());
             }
+            News::Posted { commit, attempts } => self.note_posted(commit, attempts),
             News::MergeTried { head, method, answer } if followed.heads.last() == Some(&head) => {
                 let before = followed.tried.take();
                 let said = match &answer {
@@ -85,7 +86,10 @@ impl Turn<'_> {
             (PullState::Closed, None) if self.task.pull.wish.is_none() => {
                 self.end_now(Outcome::ClosedUnmerged, "its pull request was closed".into());
             }
-            (PullState::Open, Some(Outcome::ClosedUnmerged)) if self.task.successor.is_none() => self.follow_again(),
+            (PullState::Open, Some(Outcome::ClosedUnmerged)) if self.task.successor.is_none() => {
+                self.follow_again();
+                self.see_reviewed(pull);
+            }
             (PullState::Open, None) => self.see_open(sight),
             _ => {}
         }
@@ -100,7 +104,7 @@ impl Turn<'_> {
 
     fn see_open(&mut self, sight: &Sight) {
         if !self.task.target.writable {
-            return;
+            return self.see_reviewed(&sight.pull);
         }
         let base = Some(sight.pull.base_branch.clone());
         self.task.drift.next_base = base.filter(|base| Some(base) != self.task.target.base_branch.as_ref());

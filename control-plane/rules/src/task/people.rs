@@ -41,23 +41,21 @@ impl Turn<'_> {
             reason += " during its push, so the branch may exist on the remote";
         }
         let first = self.events.len();
-        if let Some((stage, lease)) = running {
-            let saved = self.fall_back_on_checkpoint(stage, None).unwrap_or_default();
-            self.task.saved.inherited |= self.keep(stage, &saved);
-            let (result, detail) = ("cancelled".into(), reason.clone());
-            self.ended = Some(AttemptEnd {
-                lease: lease.clone(),
-                result,
-                detail,
-                usage: saved.usage,
-                revoked: true,
-                document: None,
-            });
-        }
+        self.revoke_lease("cancelled", &reason);
         self.task.hint = None;
         self.conclude(outcome, reason, cursor.stage());
         // The first event is the actor's own.
         self.events[first..].rotate_right(1);
+    }
+
+    /// Ends the live attempt, if there is one. The caller moves the cursor.
+    pub(super) fn revoke_lease(&mut self, result: &str, reason: &str) {
+        let Cursor::Leased(stage, lease) = self.task.cursor.clone() else { return };
+        let Ok(stage) = self.stage(&stage) else { return };
+        let saved = self.fall_back_on_checkpoint(&stage, None).unwrap_or_default();
+        self.task.saved.inherited |= self.keep(&stage, &saved);
+        let (result, detail) = (result.into(), reason.into());
+        self.ended = Some(AttemptEnd { lease, result, detail, usage: saved.usage, revoked: true, document: None });
     }
 
     pub fn answer(&mut self, stage: &StageId, refill: &[String], answer: &str) -> Result<(), Refusal> {

@@ -51,7 +51,11 @@ impl Task {
             Cursor::Waiting(_, Wait::Answer { .. } | Wait::Consent(_) | Wait::Verdict(WaitFor::Person)) => {
                 State::NeedsInput
             }
-            Cursor::Waiting(_, Wait::Verdict(WaitFor::PullRequest)) if self.pull.is_open() => State::PrOpen,
+            Cursor::Waiting(_, Wait::Verdict(WaitFor::PullRequest))
+                if self.pull.is_open() && self.unposted_review().is_none() =>
+            {
+                State::PrOpen
+            }
             Cursor::Waiting(_, Wait::Verdict(WaitFor::PullRequest)) => State::Waiting,
             Cursor::Finished(_) => State::Finished,
         }

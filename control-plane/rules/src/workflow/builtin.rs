@@ -10,6 +10,8 @@ use crate::{refusal::Refusal, resource::Kind};
 pub const DEFAULT: &str = "reviewed";
 /// The default where the author is a command and no reviewer is set: few commands can review their own work.
 pub const UNREVIEWED: &str = "quick";
+/// Only `pr review` and automatic reviews make tasks of it, so it is not offered.
+pub const PULL_REVIEW: &str = "pr-review";
 
 /// Those whose every step the workers and the control plane carry out.
 const OFFERED: [&str; 4] = ["quick", "reviewed", "report", "repo-test"];
@@ -42,6 +44,11 @@ pub fn all() -> &'static [Workflow] {
 pub fn offered(name: &str) -> Result<&'static Workflow, Refusal> {
     let found = ALL.iter().find(|workflow| workflow.name == name && OFFERED.contains(&name));
     found.ok_or_else(|| Kind::Workflow.unknown(name))
+}
+
+/// An offered one, or that of reviews.
+pub(crate) fn runnable(name: &str) -> Result<&'static Workflow, Refusal> {
+    ALL.iter().find(|workflow| workflow.name == name && name == PULL_REVIEW).map_or_else(|| offered(name), Ok)
 }
 
 /// The offered ones, as resources.

@@ -180,17 +180,6 @@ fn umbrella_gathers_its_children_on_a_feature_branch() {
 }
 
 #[test]
-fn pr_review_posts_its_verdict_and_never_writes() {
-    let review = || {
-        Run::new(workflow("pr-review"), |target| (target.writable, target.pull_request) = (false, PullRequest::Open))
-    };
-    let mut run = review();
-    run.edits_and_reports(json!({"verdict": "reject"})).ended(Outcome::Delivered, "review");
-    assert_eq!((run.effects, run.task.head), (vec![Effect::ReconcilePullRequest], None));
-    review().edits().edits().edits().ended(Outcome::Failed, "review review review");
-}
-
-#[test]
 fn report_delivers_words_and_keeps_no_edits() {
     let mut run = Run::of("report");
     run.edits_and_reports(json!({"status": "done", "summary": "It is a race."})).ended(Outcome::Delivered, "report");

@@ -33,3 +33,17 @@ CREATE TABLE pull_polls (
 );
 
 CREATE INDEX tasks_with_permits ON tasks (repo) WHERE machine ? 'permits';
+
+CREATE UNIQUE INDEX tasks_one_a_pull_request ON tasks ((machine#>>'{pull,opened,url}'), (machine#>>'{target,writable}'))
+    WHERE state <> 'finished' AND machine#>>'{pull,opened,url}' IS NOT NULL;
+
+-- For each repo with automatic reviews: when its open pull requests are next listed, by whichever replica comes first.
+CREATE TABLE review_surveys (
+    repo text PRIMARY KEY,
+    due_at timestamptz NOT NULL DEFAULT now(),
+    claimed_until timestamptz NOT NULL DEFAULT now(),
+    -- Those that webhooks have told of since the last look.
+    named bigint[] NOT NULL DEFAULT '{}',
+    -- Those whose request stands, and has had its task.
+    answered bigint[] NOT NULL DEFAULT '{}'
+);

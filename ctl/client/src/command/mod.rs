@@ -10,6 +10,7 @@ pub mod follow;
 pub mod identity;
 mod inbox;
 mod outbox;
+mod pr;
 mod queue;
 pub mod resource;
 mod secret;
@@ -32,6 +33,9 @@ pub enum Command {
     /// Look at tasks, wait for them, fetch their work, and steer, pause, resume or end them
     #[command(subcommand)]
     Task(task::TaskCommand),
+    /// Pull requests: list them, review or adopt those of others, and have one repaired or merged now
+    #[command(subcommand)]
+    Pr(pr::PrCommand),
     /// What needs you: questions, approvals, faults, unsuccessful outcomes and dead letters
     Inbox(inbox::Inbox),
     /// Answer the question that a task is waiting on, or send work that waits for approval back to its agent
@@ -103,6 +107,7 @@ impl Command {
         match self {
             Self::Enqueue(command) => command.run(session).await?,
             Self::Task(command) => return command.run(session).await,
+            Self::Pr(command) => command.run(session).await?,
             Self::Answer(command) => command.run(session).await?,
             Self::Inbox(command) => return command.run(session).await,
             Self::Approve(command) => return command.run(session).await,

@@ -53,6 +53,26 @@ pub fn list(tasks: &[Task]) -> String {
     table(["TASK", "STATE", "REPO", "BY", "CREATED", "TITLE"], tasks.iter().map(row))
 }
 
+/// For tasks that have a pull request.
+pub fn pulls(tasks: &[Task]) -> String {
+    const TITLE_CHARS: usize = 40;
+    let row = |task: &Task| {
+        let (style, standing) = standing(task.state(), task.outcome());
+        let pull = task.pull_request.clone().unwrap_or_default();
+        let cut = task.title.char_indices().nth(TITLE_CHARS).map(|(end, _)| format!("{}…", &task.title[..end]));
+        let waiting = task.waiting_on.as_ref().filter(|_| task.state() == TaskState::PrOpen);
+        [
+            name(task.number).into(),
+            Cell::styled(style, standing),
+            format!("{}#{}", task.repo, pull.number).into(),
+            pull.role.into(),
+            cut.as_ref().unwrap_or(&task.title).into(),
+            waiting.map_or(&task.reason, |on| &on.what).into(),
+        ]
+    };
+    table(["TASK", "STATE", "PR", "ROLE", "TITLE", "WHY"], tasks.iter().map(row))
+}
+
 pub fn details(task: &Task) -> String {
     let work = task.head.as_deref().map(|head| {
         let pushed = if task.pushed { " (pushed)" } else { "" };

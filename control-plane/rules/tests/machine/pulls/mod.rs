@@ -5,6 +5,7 @@ mod histories;
 mod merging;
 mod people;
 mod reviews;
+mod theirs;
 
 use std::time::Duration;
 

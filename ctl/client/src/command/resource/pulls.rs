@@ -26,6 +26,9 @@ pub struct Pulls {
     /// A bot whose review comments reach the author; may be repeated, and replaces the list
     #[arg(long, value_name = "LOGIN")]
     review_bot: Vec<String>,
+    /// Review each pull request that asks the connection's account for a review, or has the label longshore:review
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    review_requested: Option<bool>,
 }
 
 impl Pulls {
@@ -34,6 +37,7 @@ impl Pulls {
         document.put(&["max_open_prs"], self.max_open_prs.map(NonZeroU32::get));
         document.put(&["pull_requests", "merge_method"], self.merge_method.map(|method| method.to_lowercase()));
         document.put(&["pull_requests", "draft"], self.draft_prs);
+        document.put(&["pull_requests", "review_requested"], self.review_requested);
         for (field, names) in [("ignored_checks", self.ignore_check), ("bots", self.review_bot)] {
             document.put(&["pull_requests", field], Some(names).filter(|names| !names.is_empty()));
         }

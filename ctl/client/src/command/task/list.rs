@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use clap::Args;
-use longshore_proto::v1::{ListTasksRequest, Outcome, Task, TaskState, task_service_client::TaskServiceClient};
+use longshore_proto::v1::{ListTasksRequest, Outcome, TaskState};
 
 use crate::{
     Result,
     link::Link,
     output::{Output, task as show},
-    pages, rpc, values,
+    pages, values,
 };
 
 #[derive(Args)]
@@ -56,11 +56,7 @@ impl List {
             search: self.search,
             ..Default::default()
         };
-        let page = async |limit, last: Option<&Task>| {
-            let request = ListTasksRequest { limit, before: last.map(|task| task.number), ..request.clone() };
-            Ok(link.call(rpc!(TaskServiceClient::list_tasks, request)).await?.tasks)
-        };
-        let (tasks, more) = pages::newest(output, self.limit, page).await?;
+        let (tasks, more) = pages::tasks(output, link, self.limit, request).await?;
         output.list(&tasks, "No tasks", show::list)?;
         if more {
             output.note("There are older tasks; --limit N shows more");
