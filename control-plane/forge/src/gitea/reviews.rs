@@ -33,10 +33,16 @@ pub fn owed(reviews: &[wire::Review]) -> Vec<Login> {
 
 pub async fn discussion(repo: &Repo, number: PullNumber) -> Result<Discussion> {
     let (mut discussion, pull) = (Discussion::default(), number.to_string());
-    for review in list(repo, number).await? {
+    let reviews = list(repo, number).await?;
+    let standing = reviews.iter().filter(|it| !it.dismissed && matches!(&*it.state, "APPROVED" | "REQUEST_CHANGES"));
+    let standing: BTreeMap<_, _> = standing.map(|it| (wire::login(it.user.as_ref()), it.id)).collect();
+    for review in reviews {
+        let author = wire::login(review.user.as_ref());
+        // Each verdict marks its writer's earlier ones as dismissed, though nobody has withdrawn what they say.
+        let is_followed = standing.get(&author).is_some_and(|last| *last > review.id);
         let state = match review.state.as_str() {
             "REQUEST_REVIEW" => continue,
-            _ if review.dismissed => ReviewState::Dismissed,
+            _ if review.dismissed && !is_followed => ReviewState::Dismissed,
             "APPROVED" => ReviewState::Approved,
             "REQUEST_CHANGES" => ReviewState::ChangesRequested,
             _ => ReviewState::Commented,
@@ -48,7 +54,7 @@ pub async fn discussion(repo: &Repo, number: PullNumber) -> Result<Discussion> {
         }
         discussion.reviews.push(Review {
             id,
-            author: wire::login(review.user.as_ref()),
+            author,
             state,
             body: review.body.unwrap_or_default(),
             commit: review.commit_id.and_then(|id| Commit::parse(&id).ok()),
