@@ -92,6 +92,7 @@ impl<'a> Deployment<'a> {
         let mut flags = vec![flag("listen", listen.to_string())];
         flags.extend(options.http_listen.map(|address| flag("http-listen", address.to_string())));
         flags.extend(time_flag("lease-time", options.lease_time));
+        flags.extend(time_flag("forge-poll", options.forge_poll));
         if listen.ip().is_loopback() && std::env::var_os(CERTIFICATE_LIFE).is_none() {
             // Its keys lie beside the authority's, and a short life would only lock out whoever leaves it idle.
             flags.push(flag("certificate-life", "2y"));

@@ -33,6 +33,9 @@ pub struct Options {
     /// How long a silent worker keeps its attempts [default: 30s]
     #[arg(long, value_name = "DURATION", env = "LONGSHORE_SERVER_LEASE_TIME", value_parser = values::duration)]
     pub lease_time: Option<Duration>,
+    /// How often the pull requests of a quiet repo are polled [default: 60s]
+    #[arg(long, value_name = "DURATION", env = "LONGSHORE_SERVER_FORGE_POLL", value_parser = values::duration)]
+    pub forge_poll: Option<Duration>,
     /// A label of the worker, which tasks can ask for; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     pub label: Vec<Pair>,
@@ -80,6 +83,7 @@ impl Options {
             database_url: variables.database_url.or(self.database_url),
             sandbox: variables.sandbox.or(self.sandbox),
             lease_time: variables.lease_time.or(self.lease_time),
+            forge_poll: variables.forge_poll.or(self.forge_poll),
             checkpoint_interval: variables.checkpoint_interval.or(self.checkpoint_interval),
             min_free_disk: variables.min_free_disk.or(self.min_free_disk),
             cache_size: variables.cache_size.or(self.cache_size),

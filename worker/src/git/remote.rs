@@ -161,7 +161,9 @@ impl Remote {
     fn unreachable(&self, reason: &str) -> Fault {
         let hint = match reason.contains("returned error: 30") {
             true => "give the repo the URL that this one redirects to: git follows no redirect with a secret",
-            false => "check the repo's URL, and that its --git-secret, or else git on the worker, has access to it",
+            false => {
+                "check the repo's URL, and that its --git-secret, its connection's token or else git on the worker has access to it"
+            }
         };
         Fault::new(FailureKind::RemoteUnreachable, format!("cannot reach the remote {}: {reason}", self.shown()))
             .hint(hint)
