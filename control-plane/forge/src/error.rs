@@ -23,6 +23,9 @@ pub enum Error {
     NotFound(String),
     #[error("the pull request's head has moved")]
     StaleHead,
+    /// From a forge that tells only in answer to a merge that the head must hold the base's tip.
+    #[error("the pull request is behind its base")]
+    Behind,
     #[error("the branch already has an open pull request")]
     Duplicate,
     /// A merge that the forge may allow once something changes, such as an approval or a check.

@@ -83,8 +83,8 @@ pub trait ForgeRepo: Send + Sync {
     /// has the body in a review or a comment, so a marker in it tells whether this was done.
     async fn post_review(&self, number: PullNumber, review: &NewReview) -> Result<()>;
 
-    /// Merges or queues exactly `head`, and never overrides protection: else [`crate::Error::StaleHead`] or
-    /// [`crate::Error::Blocked`].
+    /// Merges or queues exactly `head`, and never overrides protection: else [`crate::Error::StaleHead`],
+    /// [`crate::Error::Behind`] or [`crate::Error::Blocked`].
     async fn merge(
         &self,
         number: PullNumber,

@@ -1,6 +1,6 @@
 //! The connected workers of every replica, for saying why a queued task has none.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use longshore_rules::dispatch::{Machine, Policy};
 use tokio::{sync::Mutex, time::Instant};
@@ -12,6 +12,8 @@ use crate::{error::Result, signals::Topic, store};
 pub struct Roster {
     pub machines: Vec<Machine>,
     pub policy: Policy,
+    /// Why a repo's pull requests cannot be polled.
+    pub forge_troubles: HashMap<String, String>,
 }
 
 #[derive(Default)]
@@ -56,7 +58,8 @@ impl Api {
             agents: worker.agents,
             labels: worker.labels,
         });
-        let roster = Arc::new(Roster { machines: machines.collect(), policy });
+        let forge_troubles = store::poll::troubles(&db).await?;
+        let roster = Arc::new(Roster { machines: machines.collect(), policy, forge_troubles });
         *cached = Some((read, roster.clone()));
         Ok(roster)
     }

@@ -146,8 +146,10 @@ pub fn budgets(task: &Task, settings: &Settings) -> Vec<wire::Budget> {
 }
 
 fn standing(record: &Record, roster: &Roster) -> (String, Option<String>, Option<wire::WaitingOn>) {
+    let (task, trouble) = (&record.machine, roster.forge_troubles.get(&record.settings.repo_name));
+    let unpolled = trouble.and_then(|cause| task.standing_unpolled(cause));
     let Standing { reason, hint, waiting_on } =
-        record.machine.standing(&record.settings, &roster.machines, &roster.policy);
+        unpolled.unwrap_or_else(|| task.standing(&record.settings, &roster.machines, &roster.policy));
     (reason, hint, waiting_on.map(|wait| wire::WaitingOn { kind: wait.kind.into(), what: wait.what, who: wait.who }))
 }
 

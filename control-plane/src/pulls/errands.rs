@@ -6,7 +6,7 @@ use longshore_forge::{Error as ForgeError, Merged};
 use longshore_rules::{
     pull::{
         self, MergeAnswer, News, Next, Owed, Sight, Wish, text,
-        view::{MergeMethod, PullEdit, PullState},
+        view::{MergeMethod, Pull, PullEdit, PullState},
     },
     text::{line, normalise},
 };
@@ -16,9 +16,6 @@ use super::{
     look::{Look, Result},
 };
 use crate::store::{self, pull::Looked};
-
-/// A forge that says "not now" may only be busy. Past this many tries, it takes a change to try again.
-const TIMED_MERGE_TRIES: u32 = 6;
 
 impl Look<'_> {
     pub(super) async fn run_errands(&mut self, sight: &Sight) -> Result<Looked> {
@@ -31,13 +28,22 @@ impl Look<'_> {
         if !self.task().target.writable {
             return self.post_review(&sight.pull).await.map(|()| Looked::default());
         }
+        let shows_last_push = self.task().target.tip.as_ref() == Some(&sight.pull.head);
+        // This very look may have begun the next repair, whose answer would take the place of this one.
+        if shows_last_push && self.task().cursor.outcome().is_none() {
+            self.reply(sight).await?;
+        }
         let details = self.task().details_to_act_on(sight);
         if details.is_none_or(|details| details.basis.attempts != self.task().attempt_count()) {
             return Ok(Looked::default());
         }
-        if self.task().target.tip.as_ref() == Some(&sight.pull.head) {
-            self.revise_body(sight).await?;
-            self.answer_reviewers(sight).await?;
+        if shows_last_push {
+            self.revise_body(&sight.pull).await?;
+            if !self.task().pull.owed.reviewers.is_empty() {
+                self.ask_reviewers(&sight.pull).await?;
+                // The requests bear on the merge, and this sight lacks them.
+                return Ok(Looked { again: Some(Duration::ZERO), ..Looked::default() });
+            }
         }
         // A person can have paused, cancelled or written to the task during those requests.
         self.record = store::task::get(&self.loops.store.get().await?, self.claim.task).await?.into();
@@ -72,35 +78,37 @@ impl Look<'_> {
         Ok(Looked { again: Some(self.task().pull.wish.map_or(pace.soon(), |_| pace.0)), ..Looked::default() })
     }
 
-    async fn revise_body(&self, Sight { pull, .. }: &Sight) -> Result<()> {
-        let body = text::revised_body(&pull.body, self.record.id, self.task(), &self.record.settings.contract.criteria);
-        match body.filter(|_| !self.task().pull.adopted) {
-            Some(body) => {
-                courtesy(self.linked.client.edit(pull.number, &PullEdit { title: None, body: Some(body) }).await)
-            }
+    async fn revise_body(&self, pull: &Pull) -> Result<()> {
+        let (client, criteria) = (&self.linked.client, &self.record.settings.contract.criteria);
+        let revised = |pull: &Pull| text::revised_body(&pull.body, self.record.id, self.task(), criteria);
+        if self.task().pull.adopted || revised(pull).is_none() {
+            return Ok(());
+        }
+        // No forge edits by compare-and-swap, and a person may have written since the look began.
+        match revised(&client.pull(pull.number).await?) {
             None => Ok(()),
+            body => courtesy(client.edit(pull.number, &PullEdit { title: None, body }).await),
         }
     }
 
-    async fn answer_reviewers(&mut self, Sight { pull, discussion, .. }: &Sight) -> Result<()> {
-        let (owed, client) = (self.task().pull.owed.clone(), &self.linked.client);
-        if owed == Owed::default() {
-            return Ok(());
+    async fn reply(&mut self, Sight { pull, discussion, .. }: &Sight) -> Result<()> {
+        let Some(reply) = self.task().pull.owed.reply.clone() else { return Ok(()) };
+        let written = text::comment(self.record.id, &reply);
+        if discussion.comments.iter().all(|comment| normalise(&comment.body).trim() != written.trim()) {
+            courtesy(self.linked.client.comment(pull.number, &written).await)?;
         }
-        if let Some(reply) = owed.reply.as_ref().map(|reply| text::comment(self.record.id, reply))
-            && discussion.comments.iter().all(|comment| normalise(&comment.body).trim() != reply.trim())
-        {
-            courtesy(client.comment(pull.number, &reply).await)?;
-        }
+        self.tell(News::Paid(Owed { reply: Some(reply), ..Owed::default() })).await
+    }
+
+    async fn ask_reviewers(&mut self, pull: &Pull) -> Result<()> {
+        let reviewers = self.task().pull.owed.reviewers.clone();
         if self.repo.pull_requests.request_reviews != Some(false) {
             // One at a time, since a forge refuses them all for one that it will not ask.
-            for login in
-                owed.reviewers.iter().filter(|it| **it != pull.author && !pull.requested_reviewers.contains(it))
-            {
-                courtesy(client.request_review(pull.number, std::slice::from_ref(login)).await)?;
+            for login in reviewers.iter().filter(|it| **it != pull.author && !pull.requested_reviewers.contains(it)) {
+                courtesy(self.linked.client.request_review(pull.number, std::slice::from_ref(login)).await)?;
             }
         }
-        self.tell(News::Paid(owed)).await
+        self.tell(News::Paid(Owed { reviewers, reply: None })).await
     }
 
     /// Returns when to look again.
@@ -114,14 +122,16 @@ impl Look<'_> {
             }
             Ok(Merged::Queued) => MergeAnswer::Queued,
             Err(error @ ForgeError::StaleHead) => MergeAnswer::NotNow(error.to_string()),
+            Err(ForgeError::Behind) => MergeAnswer::Behind,
             Err(ForgeError::Blocked(why)) => MergeAnswer::NotNow(line(&why, 500)),
             Err(ForgeError::Refused { message, .. }) => MergeAnswer::Never(line(&message, 500)),
             Err(error) => return Err(error.into()),
         };
         let is_final = matches!(answer, MergeAnswer::Never(_));
         self.tell(News::MergeTried { head: pull.head.clone(), method, answer }).await?;
-        let tries = self.task().pull.merge_tries();
-        Ok((!is_final && tries < TIMED_MERGE_TRIES).then(|| soon * 2u32.pow(tries.saturating_sub(1))))
+        // A forge that says "not now" may be busy, or wait for a change of its settings, which no poll shows.
+        let backoff = soon.saturating_mul(2u32.saturating_pow(self.task().pull.merge_tries().saturating_sub(1)));
+        Ok((!is_final).then(|| backoff.min(self.loops.pace.unprompted(backoff))))
     }
 }
 

@@ -3,6 +3,7 @@
 use futures::{StreamExt, TryFutureExt, TryStreamExt, future::try_join_all, stream};
 use longshore_forge::Error as ForgeError;
 use longshore_rules::{
+    dispatch,
     ids::Commit,
     pull::{
         self, Basis, Details, MAX_EXCERPT_BYTES, Sight, text,
@@ -11,6 +12,7 @@ use longshore_rules::{
 };
 
 use super::look::{Look, Result};
+use crate::store;
 
 /// The end of a log, in which the failure is looked for.
 const LOG_TAIL_BYTES: usize = 1 << 20;
@@ -36,12 +38,14 @@ impl Look<'_> {
             client.merge_policy(&pull.base_branch),
             client.branch_tip(&pull.head_branch),
         )?;
+        let queue_paused_by = self.queue_paused_by().await?;
         let mut details = Details {
             basis: Basis::of(task),
             at: self.claim.at,
             pace: self.loops.pace,
             policy: self.repo.pull_requests.clone(),
             auto_merge: self.repo.auto_merge,
+            queue_paused_by,
             branch_tip,
             merge,
             protection,
@@ -58,6 +62,12 @@ impl Look<'_> {
             details.logs = logs.into_iter().flatten().collect();
         }
         Ok(Sight { pull, discussion, details: Some(details) })
+    }
+
+    async fn queue_paused_by(&self) -> Result<Option<String>> {
+        let (pauses, _) = store::pause::holds(&self.loops.store.get().await?).await?;
+        let policy = dispatch::Policy { pauses, ..Default::default() };
+        Ok(dispatch::Needs::of(self.task(), &self.record.settings).pause(&policy).map(|pause| pause.by.clone()))
     }
 
     async fn writers(&self, discussion: &Discussion) -> longshore_forge::Result<Vec<Login>> {

@@ -1,8 +1,8 @@
-//! The backstop for webhooks: one cheap request for a hundred pull requests, and a look only at those that changed.
+//! The backstop for webhooks: one cheap request for fifty pull requests, and a look only at those that changed.
 
-use std::{convert::Infallible, time::Duration};
+use std::{collections::BTreeSet, convert::Infallible, time::Duration};
 
-use longshore_rules::pull::POLLED_AT_ONCE;
+use longshore_rules::{pull::PollCost, text};
 use tokio::task::JoinSet;
 
 use super::{
@@ -40,30 +40,34 @@ pub async fn run(loops: &Loops) -> Infallible {
 async fn poll_once(loops: Loops, poll: Poll) -> Result<()> {
     let compared = compare(&loops, &poll).await;
     let db = loops.store.get().await?;
-    let (changed, after) = match compared {
-        Ok((changed, all_requests)) => {
+    let (changed, after, trouble) = match compared {
+        Ok((changed, cost)) => {
             let quiet_for = if changed { Duration::ZERO } else { poll.quiet_for };
-            let requests = (poll.numbers.len() as u32).div_ceil(POLLED_AT_ONCE);
-            (changed, loops.pace.next_poll(quiet_for, requests, all_requests))
+            (changed, loops.pace.next_poll(quiet_for, cost), None)
         }
         Err(failure) => {
             tracing::debug!(repo = poll.repo, "a poll of pull requests failed: {failure}");
             store::poll::probe(&db, &poll.repo).await?;
-            (false, loops.pace.0)
+            (false, loops.pace.0, Some(text::line(&failure.to_string(), 500)))
         }
     };
     if changed {
         loops.signals.send(Topic::Pulls);
     }
-    store::poll::schedule(&db, &poll.repo, after, changed).await
+    store::poll::schedule(&db, &poll.repo, after, changed, trouble.as_deref()).await
 }
 
-/// Whether anything has changed, and how many requests a poll of the whole connection takes.
-async fn compare(loops: &Loops, poll: &Poll) -> look::Result<(bool, u32)> {
+/// Whether anything has changed, and what polls cost on the repo's connection.
+async fn compare(loops: &Loops, poll: &Poll) -> look::Result<(bool, PollCost)> {
     let (repo, linked) = link(loops, &poll.repo).await?;
-    let pulses = linked.client.pulses(&poll.numbers).await?;
+    let mut pulses = linked.client.pulses(&poll.numbers).await?;
     let settings = serde_json::json!([repo.auto_merge, repo.pull_requests]).to_string();
     let db = loops.store.get().await?;
+    // As a part of the base's pulse, the end of a pause reaches those that it holds up without a look at all others.
+    let (pauses, _) = store::pause::holds(&db).await?;
+    let paused: BTreeSet<_> = pauses.iter().map(|pause| (&pause.project, &pause.repo)).collect();
+    let paused = text::digest(&format!("{paused:?}"));
+    pulses.iter_mut().for_each(|pulse| pulse.base.push_str(&paused));
     let changed = store::poll::compare(&db, poll, &pulses, &settings).await?;
-    Ok((changed, store::poll::requests_on(&db, &linked.connection).await?))
+    Ok((changed, store::poll::cost(&db, poll, &linked.connection, loops.pace.stirring()).await?))
 }

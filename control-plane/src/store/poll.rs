@@ -1,9 +1,9 @@
 //! Polls of a repo's pull requests, which find the changes that no webhook told of.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use longshore_rules::pull::{
-    POLLED_AT_ONCE,
+    POLLED_AT_ONCE, PollCost,
     view::{PullNumber, Pulse},
 };
 
@@ -93,17 +93,29 @@ pub async fn probe(db: &impl Db, repo: &str) -> Result<()> {
     db.run(sql, &[&repo]).await.map(drop)
 }
 
-/// How many requests it takes to poll every repo on a connection once.
-pub async fn requests_on(db: &impl Db, connection: &str) -> Result<u32> {
-    let sql = "SELECT coalesce(sum(ceil((SELECT count(*) FROM pull_requests WHERE repo = name AND polled_until > now())
-                                        / $2::float8)), 0)::int AS requests
-               FROM resources WHERE kind = 'repo' AND document->>'forge' = $1";
-    Ok(unsigned(&db.one(sql, &[&connection, &f64::from(POLLED_AT_ONCE)]).await?, "requests"))
+/// A repo is stirring if it has changed within that time.
+pub async fn cost(db: &impl Db, poll: &Poll, connection: &str, stirring: Duration) -> Result<PollCost> {
+    let sql = "SELECT coalesce(sum(requests), 0)::int AS total,
+                      coalesce(sum(requests) FILTER (WHERE changed_at > now() - make_interval(secs => $3)), 0)::int AS stirring
+               FROM resources JOIN pull_polls ON repo = name, LATERAL (
+                   SELECT ceil(count(*) / $2::float8) AS requests FROM pull_requests
+                   WHERE pull_requests.repo = name AND polled_until > now()) own
+               WHERE kind = 'repo' AND document->>'forge' = $1";
+    let row = db.one(sql, &[&connection, &f64::from(POLLED_AT_ONCE), &stirring.as_secs_f64()]).await?;
+    let own = (poll.numbers.len() as u32).div_ceil(POLLED_AT_ONCE);
+    Ok(PollCost { own, stirring: unsigned(&row, "stirring"), all: unsigned(&row, "total") })
 }
 
-pub async fn schedule(db: &impl Db, repo: &str, after: Duration, changed: bool) -> Result<()> {
-    let sql = "UPDATE pull_polls SET due_at = now() + make_interval(secs => $2),
+/// `trouble` is why the poll failed.
+pub async fn schedule(db: &impl Db, repo: &str, after: Duration, changed: bool, trouble: Option<&str>) -> Result<()> {
+    let sql = "UPDATE pull_polls SET due_at = now() + make_interval(secs => $2), trouble = $4,
                    changed_at = CASE WHEN $3 THEN greatest(changed_at, began_at) ELSE changed_at END
                WHERE repo = $1";
-    db.run(sql, &[&repo, &after.as_secs_f64(), &changed]).await.map(drop)
+    db.run(sql, &[&repo, &after.as_secs_f64(), &changed, &trouble]).await.map(drop)
+}
+
+/// The repos whose last poll failed, and why.
+pub async fn troubles(db: &impl Db) -> Result<HashMap<String, String>> {
+    let rows = db.rows("SELECT repo, trouble FROM pull_polls WHERE trouble IS NOT NULL", &[]).await?;
+    Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
 }

@@ -8,6 +8,7 @@ on_every_forge!(
     a_label_merges_by_a_method_that_the_repo_allows_once_ci_has_reported,
     a_branch_that_must_be_level_is_synced_without_an_agent_and_passes_ci_again,
     a_draft_is_not_merged,
+    a_paused_queue_merges_nothing,
 );
 
 async fn a_label_merges_by_a_method_that_the_repo_allows_once_ci_has_reported(forge: Forge) {
@@ -25,7 +26,11 @@ async fn a_label_merges_by_a_method_that_the_repo_allows_once_ci_has_reported(fo
     let merged = desk.ends(&task, "merged").await;
     let person = desk.person().await;
     assert_eq!(person.read("main", "work-1.txt").await, "attempt 1");
-    assert!(person.git(&["log", "--format=%B", "origin/main"]).await.contains(merged["id"].as_str().unwrap()));
+    let message = person.git(&["log", "-1", "--format=%B", "origin/main"]).await;
+    assert!(
+        message.contains(merged["id"].as_str().unwrap()) && message.contains(&format!("{})", pull.number)),
+        "{message}"
+    );
 }
 
 async fn a_branch_that_must_be_level_is_synced_without_an_agent_and_passes_ci_again(forge: Forge) {
@@ -50,4 +55,15 @@ async fn a_draft_is_not_merged(forge: Forge) {
     desk.forge.report(&desk.repo, &pull.head, "preview site", Ci::Failed, "").await;
     desk.says(&task, "it is a draft").await;
     assert!(desk.pull_when(pull.number, |pull| pull.open).await.draft);
+}
+
+async fn a_paused_queue_merges_nothing(forge: Forge) {
+    let desk = Desk::new(forge).await;
+    desk.set(&["--auto-merge"]).await;
+    let (task, pull) = desk.open(WORKS).await;
+    desk.fleet.cli.ok(&["queue", "pause", "--repo", "site"]).await;
+    desk.ci(&pull.head, Ci::Passed).await;
+    desk.says(&task, "paused the queue").await;
+    desk.fleet.cli.ok(&["queue", "resume", "--repo", "site"]).await;
+    desk.ends(&task, "merged").await;
 }

@@ -27,6 +27,7 @@ mod merging;
 mod people;
 mod promise;
 mod requested;
+mod reviewers;
 mod reviewing;
 mod story;
 mod trouble;

@@ -1,12 +1,16 @@
 //! What people do to a pull request or to its task.
 
-use longshore_harness::forge::{Change, Ci};
+use longshore_harness::{
+    Fleet,
+    forge::{Change, Ci},
+};
 
 use super::{Desk, Forge, WORKS, attempts};
 
 on_every_forge!(
     a_close_stops_the_repair_a_reopening_resumes_it_and_a_merge_ends_a_paused_task,
     cancel_leaves_it_open_unless_told_and_resume_and_retry_keep_it_to_one,
+    a_repair_that_is_pushed_after_an_unnoticed_merge_is_said_to_be_left_out,
 );
 
 async fn a_close_stops_the_repair_a_reopening_resumes_it_and_a_merge_ends_a_paused_task(forge: Forge) {
@@ -54,4 +58,17 @@ async fn cancel_leaves_it_open_unless_told_and_resume_and_retry_keep_it_to_one(f
     assert_eq!(desk.rests(&moved, 1).await.base_branch, "release");
     desk.fleet.task_when(&retried, |task| task["pull_request"]["state"] == "closed").await;
     assert_eq!(desk.open_pulls().await, 1);
+}
+
+async fn a_repair_that_is_pushed_after_an_unnoticed_merge_is_said_to_be_left_out(forge: Forge) {
+    let desk = Desk::with(forge, Fleet::start().server_args(&["--forge-poll", "24h"]), &[]).await;
+    let gate = desk.fleet.gate("repair");
+    let (task, pull) = desk.open(&format!("[ $LONGSHORE_ATTEMPT = 1 ] || {}\n{WORKS}", gate.wait())).await;
+    desk.fleet.cli.ok(&["task", "send", &task, "Add a line"]).await;
+    desk.says(&task, "stage author is running").await;
+    desk.change(&pull, Change::Merge).await;
+    gate.open();
+    let merged = desk.ends(&task, "merged").await;
+    assert_eq!(attempts(&merged, "publish"), 2);
+    assert!(merged["reason"].to_string().contains("without the task's last commits"), "{merged}");
 }

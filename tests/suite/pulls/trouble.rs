@@ -39,6 +39,9 @@ async fn bad_credentials_reach_a_person_and_clear_themselves(forge: Forge) {
         asking.get(0).filter(|task| task["hint"].to_string().contains("connection get hub")).cloned()
     })
     .await;
+    for task in [&task, &cancelled] {
+        desk.says(task, "does not accept the connection's credentials").await;
+    }
     fleet.cli.ok(&["task", "cancel", &cancelled, "--close-pr"]).await;
     let dead = eventually("a dead letter", async || {
         let items = fleet.cli.json(&["outbox", "list"]).await;
@@ -53,6 +56,6 @@ async fn bad_credentials_reach_a_person_and_clear_themselves(forge: Forge) {
         desk.forge.pulls(&desk.repo).await.iter().any(|it| it.number == unwanted.number && !it.open).then_some(())
     })
     .await;
-    desk.rests(&task, 1).await;
+    desk.says(&task, "no CI check has passed").await;
     drained(fleet).await;
 }

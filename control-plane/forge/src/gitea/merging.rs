@@ -88,6 +88,7 @@ pub async fn merge(
     method: MergeMethod,
     MergeMessage { title, body }: &MergeMessage,
 ) -> Result<Merged> {
+    let title = format!("{title} (#{number})");
     let order = json!({"Do": method, "head_commit_id": head, "MergeTitleField": title, "MergeMessageField": body});
     let (status, message) =
         match repo.request(Method::POST, &["pulls", &number.to_string(), "merge"]).json(order).send().await {
@@ -100,6 +101,7 @@ pub async fn merge(
         said if said.contains("try again later") || said.contains("out of date") => {
             Error::Transient("it has not found the pull request free of conflicts yet".into())
         }
+        said if said.contains("behind the base") => Error::Behind,
         said if said.contains("merge style") => Error::Refused { status, message },
         _ => Error::Blocked(message),
     })

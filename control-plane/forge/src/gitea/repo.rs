@@ -7,7 +7,7 @@ use longshore_rules::{
     ids::Commit,
     pull::view::{
         Check, Discussion, Login, MergeMessage, MergeMethod, MergePolicy, MergeState, NewPull, NewReview, Pull,
-        PullEdit, PullNumber, Pulse,
+        PullEdit, PullNumber, PullState, Pulse,
     },
 };
 use reqwest::Method;
@@ -51,7 +51,15 @@ impl ForgeRepo for Repo {
     }
 
     async fn pull(&self, number: PullNumber) -> Result<Pull> {
-        self.view(self.read(number).await?).await
+        let mut pull = self.view(self.read(number).await?).await?;
+        // The head goes on following the branch after a merge, and only the pull request's own ref stays.
+        if matches!(pull.state, PullState::Merged { .. }) {
+            let refs = found(self.get(&["git", "refs", "pull", &number.to_string(), "head"]).one::<Value>().await)?;
+            if let Some(merged) = refs.as_ref().and_then(|refs| refs[0]["object"]["sha"].as_str()) {
+                pull.head = wire::commit(merged)?;
+            }
+        }
+        Ok(pull)
     }
 
     async fn create(&self, NewPull { head_branch, base_branch, title, body, draft }: &NewPull) -> Result<Pull> {

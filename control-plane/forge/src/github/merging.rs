@@ -115,7 +115,9 @@ impl Repo {
         } else if standing.merge_state_status == "UNKNOWN" {
             return Err(Error::Transient("it has yet to work out whether the pull request may be merged".into()));
         } else {
-            let body = json!({"sha": head, "merge_method": method, "commit_title": message.title, "commit_message": message.body});
+            let title = format!("{} (#{number})", message.title);
+            let body =
+                json!({"sha": head, "merge_method": method, "commit_title": title, "commit_message": message.body});
             self.write(Method::PUT, &["pulls", &number.to_string(), "merge"], body).await.map(|()| Merged::Now)
         };
         landed.map_err(refusal)

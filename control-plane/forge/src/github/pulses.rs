@@ -1,19 +1,19 @@
 //! Polling many pull requests with one request.
 
-use longshore_rules::pull::view::{PullNumber, Pulse};
+use longshore_rules::pull::{
+    POLLED_AT_ONCE,
+    view::{PullNumber, Pulse},
+};
 use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
 use super::Repo;
 use crate::Result;
 
-/// This many cost one point of GraphQL's hourly limit. Twice as many cost two, and come nearer to its timeout.
-const BATCH: usize = 50;
-
 impl Repo {
     pub(super) async fn feel(&self, numbers: &[PullNumber]) -> Result<Vec<Pulse>> {
         let mut pulses = Vec::new();
-        for batch in numbers.chunks(BATCH) {
+        for batch in numbers.chunks(POLLED_AT_ONCE as usize) {
             // One that cannot be read is null and is left out, so it is read in full and the others are not held up.
             let Value::Object(pulls) = self.partial_query(&query(batch), json!({})).await?.data else { continue };
             pulses.extend(pulls.into_values().filter_map(pulse));

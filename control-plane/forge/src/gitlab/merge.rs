@@ -116,7 +116,7 @@ impl Project {
                 Err(refusal) => refusal,
             }
         } else {
-            let message = format!("{}\n\n{}", message.title, message.body);
+            let message = format!("{} (!{number})\n\n{}", message.title, message.body);
             fields["merge_commit_message"] = message.as_str().into();
             fields["squash_commit_message"] = message.into();
             match self.on(Method::PUT, number, &["merge"]).json(fields).one::<MergeRequest>().await {

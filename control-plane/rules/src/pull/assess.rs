@@ -34,7 +34,7 @@ pub struct Waiting {
     pub hold: Hold,
     /// Time alone may end it.
     pub again: Option<Duration>,
-    /// A move of the base, or of the base's CI, may end it.
+    /// A move of the base or of the base's CI may end it, or the end of a pause of the queue.
     pub on_base: bool,
 }
 

@@ -22,7 +22,7 @@ enum Ci<'a> {
 pub(super) enum Blame {
     Branch,
     Base,
-    /// The base failed it where the branch left it, and passes it now.
+    /// The base failed it, and passes it now.
     OldBase,
     /// The base has yet to finish it.
     Unknown,
@@ -59,9 +59,17 @@ impl Details {
         }
     }
 
-    fn blame(&self, failed: &Check) -> Blame {
+    /// For the task to remember, since the base's next commit no longer tells.
+    pub(crate) fn red_on_the_base(&self) -> impl Iterator<Item = Trigger> {
+        let failed = self.counted(CheckState::Failed).filter(|check| self.blame(check, false) == Blame::Base);
+        failed.map(|check| Trigger::RedBase(check.name.clone()))
+    }
+
+    /// `was_red`: the base has failed it since the branch left it. CI may run on the two merged, so that counts too.
+    fn blame(&self, failed: &Check, was_red: bool) -> Blame {
         let state = |checks: &[Check]| checks.iter().find(|it| job(it) == job(failed)).map(|it| it.state);
-        match (state(&self.start_checks), state(&self.base_checks)) {
+        let before = if was_red && self.merge.behind { Some(CheckState::Failed) } else { state(&self.start_checks) };
+        match (before, state(&self.base_checks)) {
             (Some(CheckState::Failed), Some(CheckState::Passed)) => Blame::OldBase,
             (Some(CheckState::Failed), _) | (_, Some(CheckState::Failed)) => Blame::Base,
             (Some(CheckState::Pending), Some(CheckState::Pending)) => Blame::Unknown,
@@ -73,7 +81,7 @@ impl Details {
 impl<'a> Case<'a> {
     pub fn blame(&self, check: &Check) -> Blame {
         let Details { at, pace, .. } = self.details;
-        match self.details.blame(check) {
+        match self.details.blame(check, self.has_fired(&Trigger::RedBase(check.name.clone()))) {
             Blame::Unknown if self.task.pull.still_for(*at) >= pace.for_the_base() => Blame::Branch,
             blame => blame,
         }
@@ -102,7 +110,7 @@ impl<'a> Case<'a> {
             Ci::Missing(names) if names.is_empty() => {
                 wait("no CI check has passed on its head", "CI, or whoever may merge or close it")
             }
-            Ci::Missing(names) => wait(format!("CI has yet to report {}", text::list(names)), "CI"),
+            Ci::Missing(names) => self.unseen(wait(format!("CI has yet to report {}", text::list(names)), "CI")),
         })
     }
 
@@ -116,6 +124,8 @@ impl<'a> Case<'a> {
             wait(format!("CI fails {}, and {but}", names(&own)), format!("whoever may run CI again, or {by_hand}"))
         } else if !unknown.is_empty() {
             wait(format!("CI fails {}, which is still running on {base}", names(&unknown)), format!("CI, or {by_hand}"))
+        } else if blamed(Blame::Base).is_empty() {
+            wait(format!("CI fails {}, which {base} has mended since", names(failed)), self.by_hand("fix-conflicts"))
         } else {
             let why = format!("CI fails {}, which failed on {base} too", names(failed));
             wait(why, format!("whoever mends {base}, or {by_hand}"))
@@ -130,7 +140,7 @@ pub fn logs_wanted<'a>(task: &Task, details: &'a Details) -> Vec<&'a Check> {
     let is_news = |check: &&Check| {
         let unfired = task.pull.heads.last() != task.target.tip.as_ref()
             || !task.pull.fired.contains(&Trigger::Check(check.name.clone()));
-        let own = matches!(details.blame(check), Blame::Branch | Blame::Unknown);
+        let own = matches!(details.blame(check, false), Blame::Branch | Blame::Unknown);
         task.pull.asked == Some(Act::FixChecks) || unfired && own && details.policy.fix_checks != Some(false)
     };
     details.failed_checks().into_iter().filter(is_news).take(feedback::MAX_EXCERPTS).collect()

@@ -19,15 +19,17 @@ impl Case<'_> {
         {
             return Next::Wait(waiting);
         }
-        let must_be_level = self.details.protection.up_to_date && !self.details.protection.queue || merge.must_update;
+        let told = self.task.pull.tried.as_ref().is_some_and(|tried| tried.answer == MergeAnswer::Behind);
+        let must_be_level =
+            self.details.protection.up_to_date && !self.details.protection.queue || merge.must_update || told;
         let approved = !self.sight.discussion.standing(self.details, ReviewState::Approved).is_empty();
         let about_to_merge = self.is_merge_wanted() || approved;
         if merge.behind && must_be_level {
             let why = format!("it is behind {base}, which must be merged in first");
             let sync = self.sync(format!("the pull request is behind {base}, and nothing else holds it up"));
-            return sync.filter(|_| about_to_merge && self.may_sync()).unwrap_or_else(|| {
-                Next::Wait(wait(why, format!("a reviewer, by approving, or {}", self.by_hand("fix-conflicts"))))
-            });
+            let approver = if self.may_sync() && !about_to_merge { "a reviewer, by approving, or " } else { "" };
+            let waiting = wait(why, format!("{approver}{}", self.by_hand("fix-conflicts")));
+            return sync.filter(|_| about_to_merge && self.may_sync()).unwrap_or(Next::Wait(waiting));
         }
         if !self.is_merge_wanted() {
             let waiting = wait("CI has passed, and auto-merge is off", MERGERS);
@@ -45,10 +47,29 @@ impl Case<'_> {
     }
 
     fn is_merge_wanted(&self) -> bool {
-        let (label, followed) = (self.details.policy.merge_label().to_lowercase(), &self.task.pull);
+        let label = self.details.policy.merge_label().to_lowercase();
         self.details.auto_merge
             || self.sight.pull.labels.iter().any(|it| it.to_lowercase() == label)
-            || followed.merge_asked.as_ref().is_some_and(|head| followed.heads.contains(head))
+            || self.is_merge_asked()
+    }
+
+    fn is_merge_asked(&self) -> bool {
+        self.task.pull.merge_asked.as_ref().is_some_and(|head| self.task.pull.heads.contains(head))
+    }
+
+    /// For a wait that a change of the forge's settings can end, of which neither a poll nor a webhook tells.
+    pub fn unseen(&self, waiting: Waiting) -> Waiting {
+        let again = self.details.pace.unprompted(self.task.pull.still_for(self.details.at));
+        Waiting { again: self.is_merge_wanted().then_some(again), ..waiting }
+    }
+
+    /// Those who woke the author, and have been asked what they make of its answer.
+    fn asked_again(&self) -> BTreeSet<&Login> {
+        let is_asked = |login: &&Login| {
+            self.task.pull.owed.reviewers.contains(login) || self.sight.pull.requested_reviewers.contains(login)
+        };
+        let remarks = self.sight.discussion.remarks(&self.task.pull, self.details).into_iter();
+        remarks.filter(|remark| remark.weight != Weight::Aside).map(|remark| remark.author).filter(is_asked).collect()
     }
 
     fn held_by_the_forge(&self) -> Option<Waiting> {
@@ -79,7 +100,8 @@ impl Case<'_> {
             Some(wait("it is a draft", "whoever may mark it as ready"))
         } else {
             let blocked = self.details.merge.blocked.as_ref()?;
-            Some(wait(format!("the forge will not merge it yet: {blocked}"), "its reviewers, or an admin of the repo"))
+            let why = format!("the forge will not merge it yet: {blocked}");
+            Some(self.unseen(wait(why, "its reviewers, or an admin of the repo")))
         }
     }
 
@@ -97,17 +119,29 @@ impl Case<'_> {
         if task.unread() > 0 {
             return Err(refuse("the agent has a message to read"));
         }
+        let asked = self.asked_again();
+        if !asked.is_empty() && !self.is_merge_asked() {
+            let who = logins(asked);
+            let why = format!("the author has answered {who}, whose review is requested again");
+            return Err(wait(why, format!("{who}, by approving, or {}", self.by_hand("merge"))));
+        }
+        if let Some(by) = &details.queue_paused_by {
+            let waiting = wait(format!("{by} paused the queue, so nothing is merged"), "an admin, by resuming it");
+            return Err(Waiting { on_base: true, ..waiting });
+        }
         let allowed = &details.protection.methods;
         let method = match details.policy.merge_method.or(allowed.first().copied()) {
             Some(method) if allowed.contains(&method) => method,
-            Some(method) => return Err(refuse(&format!("the repo does not allow a {}", text::variant_name(&method)))),
-            None => return Err(refuse("the repo allows no method that it knows")),
+            Some(method) => {
+                return Err(self.unseen(refuse(&format!("the repo does not allow a {}", text::variant_name(&method)))));
+            }
+            None => return Err(self.unseen(refuse("the repo allows no method that it knows"))),
         };
         let again = format!("{MERGERS}, or {}", self.by_hand("merge"));
         match task.pull.tried.as_ref().filter(|tried| tried.method == method).map(|tried| &tried.answer) {
             Some(MergeAnswer::Never(why)) => return Err(wait(format!("the forge refused to merge it: {why}"), again)),
             Some(MergeAnswer::Queued) => return Err(wait("it was taken out of the merge queue", again)),
-            Some(MergeAnswer::NotNow(_)) | None => {}
+            Some(MergeAnswer::NotNow(_) | MergeAnswer::Behind) | None => {}
         }
         // The quickest check can pass before the others have registered.
         let left = details.pace.settling().saturating_sub(task.pull.still_for(details.at));

@@ -17,7 +17,7 @@ pub use assess::{Next, Repair, Waiting, assess};
 pub use ci::logs_wanted;
 pub use feedback::MAX_EXCERPT_BYTES;
 pub(crate) use merge::reviewers_to_ask;
-pub use pace::{POLLED_AT_ONCE, Pace};
+pub use pace::{POLLED_AT_ONCE, Pace, PollCost};
 pub use policy::{Policy, Syncing};
 pub use sight::{Basis, Details, News, Observation, Sight};
 pub use state::{Act, Followed, Hold, MergeAnswer, Opened, Owed, Phase, Trigger, Wish};

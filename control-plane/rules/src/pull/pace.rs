@@ -2,8 +2,17 @@
 
 use std::time::Duration;
 
-/// The most pull requests that one request of a poll covers.
-pub const POLLED_AT_ONCE: u32 = 100;
+/// The most pull requests that one request of a poll covers. On GitHub they cost one point of GraphQL's hourly limit,
+/// while twice as many cost two and come nearer to its timeout.
+pub const POLLED_AT_ONCE: u32 = 50;
+
+/// How many requests it takes to poll once: one repo, the stirring repos of its connection, and all of them.
+#[derive(Clone, Copy, Debug)]
+pub struct PollCost {
+    pub own: u32,
+    pub stirring: u32,
+    pub all: u32,
+}
 
 /// Holds the time between two polls of a quiet repo.
 #[derive(Clone, Copy, Debug)]
@@ -39,9 +48,22 @@ impl Pace {
         self.0 * 60 * 24
     }
 
-    /// The wait before a repo's next poll. Its own takes `requests`, and one of every repo on its connection takes
-    /// `all_requests`. So quiet repos together send at most one request each [`Self::soon`], however many they are.
-    pub fn next_poll(self, quiet_for: Duration, requests: u32, all_requests: u32) -> Duration {
-        (quiet_for / 10).min(self.0.max(self.soon() * all_requests)).max(self.soon() * requests.max(1))
+    /// How long after a change a repo is polled more often than a quiet one.
+    pub fn stirring(self) -> Duration {
+        self.0 * 10
+    }
+
+    /// The wait before another look at a merge that is held up by what no poll shows, such as a branch's protection.
+    pub fn unprompted(self, held_for: Duration) -> Duration {
+        held_for.clamp(self.0 * 5, self.0 * 60 * 12)
+    }
+
+    /// The wait before a repo's next poll. In each [`Self::soon`], a connection's quiet repos together send at most one
+    /// request and its stirring ones two, however many they are. The rest of its budget is for looks.
+    pub fn next_poll(self, quiet_for: Duration, cost: PollCost) -> Duration {
+        if quiet_for >= self.stirring() {
+            return self.0.max(self.soon() * cost.all);
+        }
+        (quiet_for / 10).max(self.soon() * cost.own.max(1)).max(self.soon() * cost.stirring / 2)
     }
 }

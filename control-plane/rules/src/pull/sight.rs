@@ -58,6 +58,8 @@ pub struct Details {
     pub pace: Pace,
     pub policy: Policy,
     pub auto_merge: bool,
+    /// Who has paused the task's part of the queue.
+    pub queue_paused_by: Option<String>,
     /// The branch itself, which the pull request's head can lag.
     pub branch_tip: Option<Commit>,
     pub merge: MergeState,

@@ -96,6 +96,8 @@ pub struct Owed {
 #[serde(rename_all = "snake_case")]
 pub enum Trigger {
     Check(String),
+    /// This check was seen to fail on the base too.
+    RedBase(String),
     /// With this tip of the base.
     Sync(String),
     /// This tip of the branch, which is somebody else's.
@@ -134,6 +136,8 @@ pub(crate) struct Tried {
 pub enum MergeAnswer {
     Queued,
     NotNow(String),
+    /// The head must hold the base's tip.
+    Behind,
     Never(String),
 }
 

@@ -70,7 +70,7 @@ pub struct Pull {
     pub author: Login,
     pub state: PullState,
     pub draft: bool,
-    /// It can lag a push by a moment.
+    /// It can lag a push by a moment. Once it is merged, it is the commit that was.
     pub head: Commit,
     pub head_branch: String,
     /// The head branch is in another repo, or in one that is gone.
@@ -271,7 +271,7 @@ pub struct Pulse {
     pub base: String,
 }
 
-/// For the commit that a merge or a squash makes.
+/// For the commit that a merge or a squash makes. Each client ends the title with a link to the pull request.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MergeMessage {
     pub title: String,

@@ -60,6 +60,9 @@ impl Turn<'_> {
     fn reach(&mut self, stage: &Stage, outcome: Outcome, reason: String) {
         match self.reader(Some(stage)).filter(|_| outcome.is_success()) {
             Some(reader) => self.send_back_to_read(&reader),
+            None if outcome == Outcome::NoChange && self.task.pull.is_open() && !self.task.has_changes() => {
+                self.ask_about_empty_work(&stage.name, &reason);
+            }
             None => self.finish(&stage.name, outcome, reason),
         }
     }

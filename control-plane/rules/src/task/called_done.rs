@@ -39,6 +39,9 @@ impl Turn<'_> {
         }
         self.note(EventKind::CalledDone, Some(&stage.name), format!("{by} called the work done as it stands"));
         self.task.paused_by = None;
+        if self.task.cursor.outcome().is_some() {
+            self.reopen_pull_request();
+        }
         match is_running {
             true => self.task.called_done_by = Some(by),
             false => self.go_on_without_the_author(&stage, &by),

@@ -4,7 +4,7 @@ use super::{Cursor, Effect, EventKind, Outcome, PullRequest, Standing, Summary, 
 use crate::{
     ids::StageId,
     judge::Judgement,
-    pull::{Act, Details, Phase, Round, Sight, Trigger, Wish},
+    pull::{Act, Details, Followed, Phase, Round, Sight, Trigger, Wish},
     refusal::Refusal,
     text,
     workflow::{Action, Stage, Verdict, WaitFor, Workflow},
@@ -35,6 +35,12 @@ impl Task {
     pub(crate) fn is_as_proposed(&self) -> bool {
         let from = self.pull.round.as_ref().and_then(|round| round.from.as_ref());
         from.is_some() && from == self.commit() && from == self.target.tip.as_ref()
+    }
+
+    /// While its repo cannot be polled, what the last look found may no longer be what it waits for.
+    pub fn standing_unpolled(&self, cause: &str) -> Option<Standing> {
+        let pull = Followed { trouble: Some(cause.into()), ..self.pull.clone() };
+        (self.state() == super::State::PrOpen).then(|| Self { pull, ..self.clone() }.standing_of_pull_request())
     }
 
     pub(super) fn standing_of_pull_request(&self) -> Standing {
@@ -97,12 +103,26 @@ impl Turn<'_> {
         }
         followed.reworked |= followed.round.is_some() && !unchanged;
         if !unchanged {
+            // A person's word was for the work as it stood.
+            followed.merge_asked = None;
             return None;
         }
         judgement.reason = "the agent found nothing to change".into();
         // A message can have turned the task from a sync, which is then still to do.
-        followed.fired.retain(|trigger| matches!(trigger, Trigger::Check(_) | Trigger::Request(_)));
+        followed
+            .fired
+            .retain(|trigger| matches!(trigger, Trigger::Check(_) | Trigger::RedBase(_) | Trigger::Request(_)));
         self.workflow.pull_request_wait().map(|stage| stage.name.clone())
+    }
+
+    /// No push can empty a pull request, and only the author can make use of an answer.
+    pub fn ask_about_empty_work(&mut self, stage: &StageId, reason: &str) {
+        let author = self.last_author().unwrap_or_else(|| stage.clone());
+        self.ask(&author, vec![], format!("{reason}; its pull request is open, but its work adds nothing to the base"));
+        self.task.hint = Some(format!(
+            "end it with `longshore task cancel {} --close-pr`, or decide what the author is to do instead",
+            self.task.number
+        ));
     }
 
     /// Nothing else would wake the author of a task that waits on its pull request.

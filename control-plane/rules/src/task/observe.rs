@@ -35,6 +35,7 @@ impl Turn<'_> {
                 let said = match &answer {
                     MergeAnswer::Queued => "it is in the merge queue".to_owned(),
                     MergeAnswer::NotNow(why) => format!("the forge will not merge it yet: {why}"),
+                    MergeAnswer::Behind => "the forge will not merge it while it is behind its base".to_owned(),
                     MergeAnswer::Never(why) => format!("the forge refused to merge it: {why}"),
                 };
                 let is_news = before.as_ref().is_none_or(|before| before.answer != answer);
@@ -78,7 +79,9 @@ impl Turn<'_> {
         match (&pull.state, self.task.cursor.outcome()) {
             (PullState::Merged { by, .. }, None | Some(Outcome::ClosedUnmerged)) => {
                 let by = by.as_ref().map(|by| format!(" by {}", text::line(by.as_str(), 100))).unwrap_or_default();
-                let left_out = self.task.target.writable && self.task.has_unpushed_work();
+                // A push can reach the branch after the merge, and before Longshore hears of that.
+                let too_late = self.task.pull.reworked && self.task.pull.heads.contains(&pull.head);
+                let left_out = self.task.target.writable && (self.task.has_unpushed_work() || too_late);
                 let without = if left_out { ", without the task's last commits" } else { "" };
                 self.end_now(Outcome::Merged, format!("its pull request was merged{by}{without}"));
             }
@@ -143,6 +146,8 @@ impl Turn<'_> {
         checks.sort_by(|one, other| one.0.cmp(&other.0));
         let same = followed.still.take().filter(|still| still.tip == tip && still.checks == checks);
         followed.still = same.or(Some(Still { tip: tip.clone(), checks, since: details.at }));
+
+        followed.fired.extend(details.red_on_the_base());
 
         let next = pull::assess(&self.task, self.facts.settings, sight, details);
         for login in pull::reviewers_to_ask(&self.task, sight, details, &next) {

@@ -29,6 +29,8 @@ CREATE TABLE pull_polls (
     repo text PRIMARY KEY,
     due_at timestamptz NOT NULL,
     began_at timestamptz NOT NULL DEFAULT now(),
+    -- Why the last one failed.
+    trouble text,
     changed_at timestamptz NOT NULL DEFAULT now()
 );
 

@@ -134,3 +134,19 @@ fn each_trigger_can_be_switched_off_and_set_off_by_hand() {
     act(forge.waits("conflicts with main"), Act::FixConflicts);
     forge.syncs().ci("build", Failed).waits("fix_checks off");
 }
+
+#[test]
+fn a_base_that_broke_after_the_branch_left_it_wakes_nobody_once_it_is_mended() {
+    for (at_the_start, sync) in [(vec![check("build", Passed)], None), (vec![], Some(Syncing::Never))] {
+        let mut forge = Forge::new();
+        (forge.details.start_checks, forge.details.policy.sync) = (at_the_start, sync);
+        forge.base_moves().details.base_checks = vec![check("build", Failed)];
+        forge.ci("build", Failed).waits("failed on main too");
+        forge.base_moves().details.base_checks = vec![check("build", Pending)];
+        forge.waits("failed on main too").details.base_checks = vec![check("build", Passed)];
+        match sync {
+            None => _ = forge.syncs().ci("build", Failed).wakes(),
+            Some(_) => _ = forge.waits("which main has mended since"),
+        }
+    }
+}

@@ -3,6 +3,7 @@
 mod ci;
 mod histories;
 mod merging;
+mod pace;
 mod people;
 mod reviews;
 mod theirs;
@@ -88,6 +89,7 @@ impl Forge {
             pace: Pace(Duration::from_secs(60)),
             policy: Policy::default(),
             auto_merge: false,
+            queue_paused_by: None,
             branch_tip: run.task.target.tip.clone(),
             merge: MergeState {
                 base_tip: commit(0),

@@ -7,7 +7,7 @@ use longshore_rules::{
         News, Observation, Wish,
         view::{CheckState, PullState},
     },
-    task::{Input, Outcome, PullRequest, State},
+    task::{Evidence, Input, Outcome, PullRequest, State},
 };
 
 use super::{Forge, MERGED, WAIT, news};
@@ -103,4 +103,42 @@ fn a_conflict_holds_its_permit_until_the_repair_is_pushed_or_waits_for_a_person(
     assert_eq!(run.answers("Ours").task.lacking_permits(), [Permit::Conflict].into());
     assert_eq!(run.edits().passes().task.permits, Permit::ALL.into());
     assert_eq!(run.pushes().task.permits, [Permit::PullRequest].into());
+}
+
+#[test]
+fn a_merge_that_a_push_came_too_late_for_says_so() {
+    for in_time in [true, false] {
+        let mut forge = Forge::new();
+        forge.ci("build", CheckState::Failed).wakes();
+        forge.run.edits().passes().pushes();
+        if in_time {
+            forge.shows_push();
+        }
+        forge.pull.state = MERGED;
+        assert_eq!(forge.look().task.reason.contains("without the task's last commits"), !in_time);
+    }
+}
+
+#[test]
+fn calling_the_work_of_a_closed_task_done_reopens_its_pull_request() {
+    let mut forge = Forge::new();
+    forge.ci("build", CheckState::Failed).wakes();
+    let run = forge.run.sees(PullState::Closed).feed(Input::CallDone { by: by() }).sees(PullState::Closed);
+    assert_eq!((run.task.cursor.outcome(), run.task.pull.wish), (None, Some(Wish::Reopen)));
+}
+
+#[test]
+fn work_that_the_base_has_taken_in_asks_a_person_whose_answer_reaches_the_author() {
+    let mut forge = Forge::new();
+    forge.base_moves().details.merge.conflict = Some(true);
+    let run = forge.wants_sync();
+    let mut synced = run.synced();
+    synced.work.as_mut().unwrap().empty = true;
+    run.attempt(Evidence::Synced(synced.into()));
+    while run.task.state() == State::Queued {
+        run.passes();
+    }
+    assert!(run.task.reason.contains("adds nothing to the base"), "{}", run.task.reason);
+    assert!(run.task.hint.as_ref().unwrap().contains("--close-pr"));
+    assert!(run.answers("Add the logout too").is_at("author", State::Queued).prompt().contains("the logout too"));
 }
