@@ -134,9 +134,11 @@ pub async fn succeed(db: &impl Db, claim: &Claim, looked: &Looked) -> Result<()>
 
 /// With `is_dead`, its outbox items are dead letters until a look goes through.
 pub async fn fail(db: &impl Db, claim: &Claim, error: &str, is_dead: bool, again: Option<Duration>) -> Result<()> {
-    let sql =
-        "UPDATE outbox SET state = $3, tries = tries + 1, last_error = $2 WHERE id = ANY($1) AND state = 'pending'";
-    db.run(sql, &[&claim.items, &error, &if is_dead { "dead" } else { "pending" }]).await?;
+    // A dead letter's `due_at` is when it died, while that of an item in a look's care is infinity.
+    let sql = "UPDATE outbox SET tries = tries + 1, last_error = $2,
+                   state = CASE WHEN $3 THEN 'dead' ELSE state END, due_at = CASE WHEN $3 THEN now() ELSE due_at END
+               WHERE id = ANY($1) AND state = 'pending'";
+    db.run(sql, &[&claim.items, &error, &is_dead]).await?;
     let sql = "UPDATE pull_requests SET claimed_until = NULL, failures = failures + 1,
                    failing_since = coalesce(failing_since, now()), due_at = least(due_at, now() + make_interval(secs => $3))
                WHERE task_id = $1 AND looks = $2";
