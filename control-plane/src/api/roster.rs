@@ -1,4 +1,4 @@
-//! The connected workers of every replica, for saying why a queued task has none.
+//! The connected workers of every replica and the forges that are out of reach, for saying why a task waits.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 

@@ -17,9 +17,11 @@ use crate::{
 };
 
 impl Api {
-    /// The workers are looked at, no longer ago than `roster_age`, only if a task is queued or running.
+    /// The roster is read, no longer ago than `roster_age`, only if a task waits on a worker or a pull request.
     pub(super) async fn task_views(&self, records: &[Record], roster_age: Duration) -> Result<Vec<wire::Task>> {
-        let active = records.iter().any(|record| matches!(record.machine.state(), State::Queued | State::Running));
+        let active = records
+            .iter()
+            .any(|record| matches!(record.machine.state(), State::Queued | State::Running | State::PrOpen));
         let roster = if active { self.roster(roster_age).await? } else { Arc::default() };
         let ages = records.iter().any(|record| record.checkpointed_at.is_some() || record.machine.inbox.is_some());
         let now = if ages { store::now(&self.store.get().await?).await? } else { Timestamp::MIN };
