@@ -5,7 +5,6 @@ mod backup;
 mod doctor;
 mod engine;
 mod error;
-#[allow(dead_code)]
 mod forges;
 mod identity;
 mod loops;

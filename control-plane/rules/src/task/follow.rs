@@ -4,7 +4,7 @@ use super::{Cursor, Effect, EventKind, Outcome, PullRequest, Standing, Summary, 
 use crate::{
     ids::StageId,
     judge::Judgement,
-    pull::{Act, Details, Followed, Phase, Round, Sight, Trigger, Wish},
+    pull::{Act, Details, Phase, Round, Sight, Trigger, Wish},
     refusal::Refusal,
     text,
     workflow::{Action, Stage, Verdict, WaitFor, Workflow},
@@ -39,15 +39,20 @@ impl Task {
 
     /// While its repo cannot be polled, what the last look found may no longer be what it waits for.
     pub fn standing_unpolled(&self, cause: &str) -> Option<Standing> {
-        let pull = Followed { trouble: Some(cause.into()), ..self.pull.clone() };
-        (self.state() == super::State::PrOpen).then(|| Self { pull, ..self.clone() }.standing_of_pull_request())
+        (self.state() == super::State::PrOpen).then(|| self.standing_with(Some(cause)))
     }
 
     pub(super) fn standing_of_pull_request(&self) -> Standing {
+        self.standing_with(self.pull.trouble.as_deref())
+    }
+
+    fn standing_with(&self, trouble: Option<&str>) -> Standing {
         let followed = &self.pull;
         let hold = self.hold_of_review().or_else(|| followed.hold.clone());
-        let (lead, what, who) = match (&followed.trouble, &hold, followed.phase()) {
-            (Some(cause), ..) => ("Longshore keeps trying the forge", cause.as_str(), "the forge, by answering"),
+        let (lead, what, who) = match (trouble, &hold, followed.phase()) {
+            (Some(cause), ..) => {
+                ("Longshore keeps trying the forge", cause, "the forge, or whoever may mend its connection")
+            }
             (_, _, None) => ("its branch is pushed", "its pull request is being opened", "Longshore"),
             (_, _, Some(Phase::Closed)) => ("it is resumed", "its pull request is being reopened", "Longshore"),
             (_, Some(hold), _) => ("its pull request is open", hold.why.as_str(), hold.who.as_str()),
