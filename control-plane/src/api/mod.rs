@@ -21,6 +21,7 @@ mod orders;
 mod outbox;
 mod place;
 mod preview;
+mod pull;
 mod purge;
 mod queue;
 mod refusal;

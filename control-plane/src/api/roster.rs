@@ -1,6 +1,6 @@
-//! The connected workers of every replica, for saying why a queued task has none.
+//! The connected workers of every replica and the forges that are out of reach, for saying why a task waits.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use longshore_rules::dispatch::{Machine, Policy};
 use tokio::{sync::Mutex, time::Instant};
@@ -12,6 +12,8 @@ use crate::{error::Result, signals::Topic, store};
 pub struct Roster {
     pub machines: Vec<Machine>,
     pub policy: Policy,
+    /// Why a repo's pull requests cannot be polled.
+    pub forge_troubles: HashMap<String, String>,
 }
 
 #[derive(Default)]
@@ -45,7 +47,8 @@ impl Api {
             store::limit::all_rooms(&db)
         )?;
         let policy = Policy { unsandboxed_repos, holds: holds.lanes, rooms };
-        let roster = Arc::new(Roster { machines, policy });
+        let forge_troubles = store::poll::troubles(&db).await?;
+        let roster = Arc::new(Roster { machines, policy, forge_troubles });
         *cached = Some((read, roster.clone()));
         Ok(roster)
     }

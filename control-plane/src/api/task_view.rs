@@ -17,9 +17,11 @@ use crate::{
 };
 
 impl Api {
-    /// The workers are looked at, no longer ago than `roster_age`, only if a task is queued or running.
+    /// The roster is read, no longer ago than `roster_age`, only if a task waits on a worker or a pull request.
     pub(super) async fn task_views(&self, records: &[Record], roster_age: Duration) -> Result<Vec<wire::Task>> {
-        let active = records.iter().any(|record| matches!(record.machine.state(), State::Queued | State::Running));
+        let active = records
+            .iter()
+            .any(|record| matches!(record.machine.state(), State::Queued | State::Running | State::PrOpen));
         let roster = if active { self.roster(roster_age).await? } else { Arc::default() };
         let ages = records.iter().any(|record| record.checkpointed_at.is_some() || record.machine.inbox.is_some());
         let now = if ages { store::now(&self.store.get().await?).await? } else { Timestamp::MIN };
@@ -71,6 +73,12 @@ fn task(record: &Record, roster: &Roster, attempts: Vec<wire::Attempt>, now: Tim
             number: opened.number.0.cast_signed(),
             url: opened.url.clone(),
             state: longshore_rules::text::variant_name(&opened.phase),
+            role: match &task.target.theirs {
+                None => "opened",
+                Some(_) if task.target.writable => "adopted",
+                Some(_) => "reviewing",
+            }
+            .into(),
         }),
         checks: judged_view::checks(record),
         review: judged_view::review(record),
@@ -142,8 +150,10 @@ pub fn budgets(task: &Task, settings: &Settings) -> Vec<wire::Budget> {
 }
 
 fn standing(record: &Record, roster: &Roster) -> (String, Option<String>, Option<wire::WaitingOn>) {
+    let (task, trouble) = (&record.machine, roster.forge_troubles.get(&record.settings.repo_name));
+    let unpolled = trouble.and_then(|cause| task.standing_unpolled(cause));
     let Standing { reason, hint, waiting_on } =
-        record.machine.standing(&record.settings, &roster.machines, &roster.policy);
+        unpolled.unwrap_or_else(|| task.standing(&record.settings, &roster.machines, &roster.policy));
     (reason, hint, waiting_on.map(|wait| wire::WaitingOn { kind: wait.kind.into(), what: wait.what, who: wait.who }))
 }
 

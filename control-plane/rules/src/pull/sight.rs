@@ -24,6 +24,11 @@ pub enum News {
     Absent,
     /// The reviewers have what they were owed.
     Paid(super::Owed),
+    /// The review that the task had after this many attempts is on the forge.
+    Posted {
+        commit: Commit,
+        attempts: u32,
+    },
     MergeTried {
         head: Commit,
         method: MergeMethod,
@@ -53,6 +58,8 @@ pub struct Details {
     pub pace: Pace,
     pub policy: Policy,
     pub auto_merge: bool,
+    /// Who has paused the task's part of the queue.
+    pub queue_paused_by: Option<String>,
     /// The branch itself, which the pull request's head can lag.
     pub branch_tip: Option<Commit>,
     pub merge: MergeState,

@@ -40,6 +40,9 @@ pub struct Followed {
     /// The head that a person asked to have merged.
     pub(crate) merge_asked: Option<Commit>,
     pub(crate) tried: Option<Tried>,
+    /// For a task that reviews: the commit of each review that it has posted, and its attempts up to the last.
+    pub(crate) posted: Vec<Commit>,
+    pub(crate) posted_after: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -93,6 +96,8 @@ pub struct Owed {
 #[serde(rename_all = "snake_case")]
 pub enum Trigger {
     Check(String),
+    /// This check was seen to fail on the base too.
+    RedBase(String),
     /// With this tip of the base.
     Sync(String),
     /// This tip of the branch, which is somebody else's.
@@ -131,6 +136,8 @@ pub(crate) struct Tried {
 pub enum MergeAnswer {
     Queued,
     NotNow(String),
+    /// The head must hold the base's tip.
+    Behind,
     Never(String),
 }
 

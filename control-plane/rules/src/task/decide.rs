@@ -12,6 +12,7 @@ use crate::{
     dispatch::LastWorker,
     ids::{StageId, TaskNumber},
     judge::Judgement,
+    pull::Followed,
     refusal::Refusal,
     settings::Settings,
     text,
@@ -100,6 +101,11 @@ fn enqueue<'a>(
     };
     let mut turn = Turn::new(task, workflow, facts);
     turn.task.drift.unfetched = turn.task.target.pull_request == PullRequest::Open;
+    if let Some(theirs) = &turn.task.target.theirs {
+        turn.task.pull = Followed::adopt(theirs.number, theirs.url.clone());
+        // A review is at work from the start, and must hear of a push or a close meanwhile.
+        turn.effects.extend((!adopted).then_some(super::Effect::ReconcilePullRequest));
+    }
     let Settings { repo_name, agent_name, .. } = facts.settings;
     turn.note(
         EventKind::Enqueued,
@@ -191,12 +197,10 @@ pub fn decide(task: &Task, workflow: &Workflow, facts: Facts<'_>, input: Input) 
         }
         (_, input @ (Input::Answer { .. } | Input::Approve { .. } | Input::Reject { .. })) => {
             let what = if matches!(input, Input::Answer { .. }) { "answer" } else { "approval" };
-            return Err(Refusal::wrong_state(format!(
-                "{} has asked for no {what}: its state is {}",
-                task.number,
-                task.state()
-            ))
-            .hint(format!("`longshore task explain {}` says what it is waiting for", task.number)));
+            return Err(task.with_ways_out(
+                Refusal::wrong_state(format!("{} has asked for no {what}: its state is {}", task.number, task.state()))
+                    .hint(format!("`longshore task explain {}` says what it is waiting for", task.number)),
+            ));
         }
         _ => return Err(Refusal::wrong_state(format!("{} is {}", task.number, task.state()))),
     }

@@ -37,10 +37,22 @@ impl Task {
         from.is_some() && from == self.commit() && from == self.target.tip.as_ref()
     }
 
+    /// While its repo cannot be polled, what the last look found may no longer be what it waits for.
+    pub fn standing_unpolled(&self, cause: &str) -> Option<Standing> {
+        (self.state() == super::State::PrOpen).then(|| self.standing_with(Some(cause)))
+    }
+
     pub(super) fn standing_of_pull_request(&self) -> Standing {
+        self.standing_with(self.pull.trouble.as_deref())
+    }
+
+    fn standing_with(&self, trouble: Option<&str>) -> Standing {
         let followed = &self.pull;
-        let (lead, what, who) = match (&followed.trouble, &followed.hold, followed.phase()) {
-            (Some(cause), ..) => ("Longshore keeps trying the forge", cause.as_str(), "the forge, by answering"),
+        let hold = self.hold_of_review().or_else(|| followed.hold.clone());
+        let (lead, what, who) = match (trouble, &hold, followed.phase()) {
+            (Some(cause), ..) => {
+                ("Longshore keeps trying the forge", cause, "the forge, or whoever may mend its connection")
+            }
             (_, _, None) => ("its branch is pushed", "its pull request is being opened", "Longshore"),
             (_, _, Some(Phase::Closed)) => ("it is resumed", "its pull request is being reopened", "Longshore"),
             (_, Some(hold), _) => ("its pull request is open", hold.why.as_str(), hold.who.as_str()),
@@ -96,12 +108,26 @@ impl Turn<'_> {
         }
         followed.reworked |= followed.round.is_some() && !unchanged;
         if !unchanged {
+            // A person's word was for the work as it stood.
+            followed.merge_asked = None;
             return None;
         }
         judgement.reason = "the agent found nothing to change".into();
         // A message can have turned the task from a sync, which is then still to do.
-        followed.fired.retain(|trigger| matches!(trigger, Trigger::Check(_) | Trigger::Request(_)));
+        followed
+            .fired
+            .retain(|trigger| matches!(trigger, Trigger::Check(_) | Trigger::RedBase(_) | Trigger::Request(_)));
         self.workflow.pull_request_wait().map(|stage| stage.name.clone())
+    }
+
+    /// No push can empty a pull request, and only the author can make use of an answer.
+    pub fn ask_about_empty_work(&mut self, stage: &StageId, reason: &str) {
+        let author = self.last_author().unwrap_or_else(|| stage.clone());
+        self.ask(&author, vec![], format!("{reason}; its pull request is open, but its work adds nothing to the base"));
+        self.task.hint = Some(format!(
+            "end it with `longshore task cancel {} --close-pr`, or decide what the author is to do instead",
+            self.task.number
+        ));
     }
 
     /// Nothing else would wake the author of a task that waits on its pull request.
@@ -120,6 +146,9 @@ impl Turn<'_> {
                 "{number} is not waiting on a pull request: its state is {state}"
             ))
             .hint(format!("`longshore task explain {number}` says what it is waiting for")));
+        }
+        if self.task.reviewed().is_some() {
+            return self.act_on_review(by, act);
         }
         self.note(
             EventKind::PullRequest,
