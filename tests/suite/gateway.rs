@@ -22,7 +22,7 @@ const CALL: &str = r#"curl -sSN -H "authorization: Bearer $OPENAI_API_KEY" -H co
 
 /// Lists each `dummy-` value and each JWT of a dummy login that the agent can read, backwards, since the worker
 /// would not push a key.
-const SEARCH: &str = r#"{ env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; find "$HOME" /longshore/scratch /tmp -type f -exec cat {} +; } 2>/dev/null | grep -aoE 'dumm[y][-_][a-z]+|eyJhbGciOiJub25lIn[0]' | sort -u | rev > seen.txt"#;
+pub const SEARCH: &str = r#"{ env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; find "$HOME" /longshore/scratch /tmp -type f -exec cat {} +; } 2>/dev/null | grep -aoE 'dumm[y][-_][a-z]+|eyJhbGciOiJub25lIn[0]' | sort -u | rev > seen.txt"#;
 
 #[tokio::test]
 #[ignore = "needs the real agent programs: scripts/test --all"]

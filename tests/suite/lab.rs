@@ -11,6 +11,8 @@ use serde_json::Value;
 pub const AGENTS: [&str; 2] = ["claude", "codex"];
 pub const KEYS: [(&str, &str); 2] =
     [("ANTHROPIC_API_KEY", "dummy-key-for-claude"), ("OPENAI_API_KEY", "dummy-key-for-codex")];
+pub const PRESETS: [&str; 2] = ["gemini", "opencode"];
+pub const GEMINI_KEY: (&str, &str) = ("GEMINI_API_KEY", "dummy-key-for-gemini");
 
 pub struct Lab {
     pub fleet: Fleet,
@@ -38,12 +40,23 @@ impl Lab {
         Self { fleet, model }
     }
 
+    /// With the worker `w1`, which also has Gemini CLI and OpenCode, and a key for every vendor.
+    pub async fn with_all_programs(args: &[&str]) -> Self {
+        let mut lab = Self::without_workers(Fleet::start().workers(0).await).await;
+        for agent in PRESETS {
+            symlink(model::acp_programs().join(agent), lab.fleet.dir().join("bin").join(agent)).unwrap();
+        }
+        lab.join("w1", &[KEYS[0], KEYS[1], GEMINI_KEY], args).await;
+        lab
+    }
+
     /// Adds a worker that finds the programs through links, and whose keys are for the scripted model.
     pub async fn join(&mut self, name: &str, variables: &[(&str, &str)], args: &[&str]) {
         let path = env::join_paths([self.fleet.dir().join("bin"), "/usr/bin".into(), "/bin".into()]).unwrap();
         let slots: &[_] = if args.contains(&"--slots") { &[] } else { &["--slots", "8"] };
         let worker = self.fleet.worker(name).env("PATH", path).args(slots).args(args);
         let worker = worker.env("ANTHROPIC_BASE_URL", self.model.url()).env("OPENAI_BASE_URL", self.model.url());
+        let worker = worker.env("GOOGLE_GEMINI_BASE_URL", self.model.url());
         variables.iter().fold(worker, |worker, (name, value)| worker.env(name, value)).join().await;
     }
 

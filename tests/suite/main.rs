@@ -3,7 +3,9 @@
 
 mod access;
 mod accounts;
+mod acp;
 mod agent_output;
+mod agent_settings;
 mod agents;
 mod caps;
 mod chaos;

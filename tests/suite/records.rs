@@ -11,7 +11,10 @@ fn field(list: &Value, name: &str) -> Value {
 async fn resources_have_revisions_and_no_reference_is_left_dangling() {
     let cli = &Fleet::start().workers(0).await;
     let cli = &cli.cli;
-    assert_eq!(field(&cli.json(&["agent", "list"]).await, "name"), json!(["claude", "codex", "script"]));
+    assert_eq!(
+        field(&cli.json(&["agent", "list"]).await, "name"),
+        json!(["claude", "codex", "gemini", "opencode", "script"])
+    );
     let set = ["repo", "set", "app", "--check", "zeta=true", "--check", "alpha=true"];
     assert_eq!([&cli.json(&set).await["revision"], &cli.json(&set).await["revision"]], [2, 2]);
     let checks = &cli.json(&["repo", "get", "app"]).await["checks"];

@@ -52,6 +52,7 @@ pub struct Choices {
     pub agent: Option<String>,
     pub reviewer: Option<String>,
     pub model: Option<String>,
+    pub reviewer_model: Option<String>,
     pub base_branch: Option<String>,
     pub base_commit: Option<String>,
     /// Without the criteria that the brief's text lists.

@@ -133,7 +133,8 @@ pub async fn admit(api: &Api, caller: &Caller, request: enqueue::Request) -> Res
 }
 
 pub fn read(caller: &Caller, request: wire::EnqueueRequest) -> Result<enqueue::Request> {
-    let wire::EnqueueRequest { workflow, agent, reviewer, model, base_branch, base_commit, .. } = request;
+    let wire::EnqueueRequest { workflow, agent, reviewer, model, reviewer_model, base_branch, base_commit, .. } =
+        request;
     let workflow_file = request.workflow_file.map(|file| WorkflowFile { name: file.name, text: file.text });
     let contract = contract::read(request.contract.unwrap_or_default())?;
     let digest = request.brief_digest.as_deref().map(digest::parse).transpose();
@@ -146,7 +147,18 @@ pub fn read(caller: &Caller, request: wire::EnqueueRequest) -> Result<enqueue::R
         brief: request.brief,
         title: request.title,
         draft: request.draft,
-        chosen: Choices { workflow, workflow_file, agent, reviewer, model, base_branch, base_commit, contract, limits },
+        chosen: Choices {
+            workflow,
+            workflow_file,
+            agent,
+            reviewer,
+            model,
+            reviewer_model,
+            base_branch,
+            base_commit,
+            contract,
+            limits,
+        },
         priority: request.priority,
         tags: request.tags,
         worker_labels: request.worker_labels,

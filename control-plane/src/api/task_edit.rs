@@ -24,8 +24,18 @@ pub async fn start(api: &Api, caller: Caller, request: wire::StartTaskRequest) -
 
 pub async fn source(api: &Api, caller: Caller, request: wire::GetTaskRequest) -> Result<wire::TaskSource> {
     let (record, brief) = read(api, &caller, &request.task).await?;
-    let Choices { workflow, workflow_file, agent, reviewer, model, base_branch, base_commit, contract, limits } =
-        record.settings.chosen.clone();
+    let Choices {
+        workflow,
+        workflow_file,
+        agent,
+        reviewer,
+        model,
+        reviewer_model,
+        base_branch,
+        base_commit,
+        contract,
+        limits,
+    } = record.settings.chosen.clone();
     let request = wire::EnqueueRequest {
         repo: record.settings.repo_name.clone(),
         // One that the brief gave follows the brief.
@@ -37,6 +47,7 @@ pub async fn source(api: &Api, caller: Caller, request: wire::GetTaskRequest) ->
         agent,
         reviewer,
         model,
+        reviewer_model,
         base_branch,
         base_commit,
         contract: Some(contract::wire(&contract)),

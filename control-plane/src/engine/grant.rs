@@ -5,7 +5,7 @@ use longshore_rules::{
     ids::Commit,
     paths::{self, Concern, Watch},
     pull::Theirs,
-    resource::{Auth, Repo, Service},
+    resource::{Agent, Auth, McpServer, PermissionMode, Repo, Service},
     settings::Performer,
     step::Step,
     task::{Conversation, Lease, SyncStep, Work},
@@ -81,6 +81,16 @@ pub fn heed(lease: &mut wire::Lease, frozen: &Repo, live: Option<&Repo>) {
     }
 }
 
+fn permissions(agent: &Agent) -> Option<wire::Permissions> {
+    let (mode, tools) = (agent.permission_mode(), agent.allowed_tools.clone());
+    (mode != PermissionMode::Full).then_some(wire::Permissions { files: mode == PermissionMode::Edit, tools })
+}
+
+fn mcp_server((name, server): (&String, &McpServer)) -> wire::McpServer {
+    let McpServer { command, url } = server.clone();
+    wire::McpServer { name: name.clone(), command: command.unwrap_or_default(), url: url.unwrap_or_default() }
+}
+
 fn wire_step(step: Step, Record { machine: task, settings, title, .. }: &Record) -> lease::Step {
     let Performer { agent, model, .. } = settings.performer_now(task).unwrap_or(settings.own_performer());
     match step {
@@ -91,6 +101,9 @@ fn wire_step(step: Step, Record { machine: task, settings, title, .. }: &Record)
             reviews,
             inputs: task.exhibits.clone().into_iter().map(|(name, sha256)| wire::Exhibit { name, sha256 }).collect(),
             command: agent.command.clone().unwrap_or_default(),
+            program: agent.program.clone().unwrap_or_default(),
+            permissions: permissions(agent),
+            mcp_servers: agent.mcp_servers.iter().map(mcp_server).collect(),
             model: model.unwrap_or_default().into(),
             base_url: agent.base_url.clone().unwrap_or_default(),
             commit_subject: title.into(),

@@ -50,6 +50,8 @@ async fn with_nothing_set_up_it_looks_at_the_machine_and_writes_nothing() {
     report.has("git", "warning", "2.25.1").has("git-lfs", "warning", "not installed");
     report.has("sandbox", "warning", "No permissions").has("up.postgres", "warning", "/nowhere");
     report.has("agent.claude", "warning", "not logged in").has("agent.codex", "ok", "a key");
+    laptop.install("opencode", "");
+    Report::of(&cli, &[]).await.has("agent.gemini", "warning", "not on PATH").has("agent.opencode", "ok", "a key");
 
     let without_git = cli.env("PATH", "/nowhere");
     Report::of(&without_git, &["--context", "gone"])

@@ -34,7 +34,7 @@ async fn prompt(fleet: &Fleet, task: &str, attempt: usize) -> String {
 }
 
 /// Such as `author:script check review:critic`, of a preview's stages or a task's attempts.
-fn cast(items: &Value) -> String {
+pub fn cast(items: &Value) -> String {
     let part = |item: &Value| {
         let words = [&item["name"], &item["stage"], &item["agent"], &item["model"]];
         words.iter().filter_map(|word| word.as_str()).collect::<Vec<_>>().join(":")

@@ -94,7 +94,12 @@ impl<'a> Choice<'a> {
 
     /// Anthropic takes a key in a header of its own. Other servers want that one, or a bearer token.
     pub fn anthropic_key(&self, key: &str) -> Vec<(&'static str, String)> {
-        [("x-api-key", key.to_owned())].into_iter().chain(self.server.as_ref().map(|_| bearer(key))).collect()
+        self.key_in("x-api-key", key)
+    }
+
+    /// For a vendor that takes its key in this header.
+    pub fn key_in(&self, header: &'static str, key: &str) -> Vec<(&'static str, String)> {
+        [(header, key.to_owned())].into_iter().chain(self.server.as_ref().map(|_| bearer(key))).collect()
     }
 
     /// For the log, where a server that wants a key is about to refuse the agent.
@@ -131,5 +136,5 @@ pub fn values(host: &Host, names: &[&str]) -> Vec<String> {
 
 fn root(url: &str) -> Option<&str> {
     let url = url.trim().trim_end_matches('/');
-    Some(url.strip_suffix("/v1").unwrap_or(url)).filter(|root| !root.is_empty())
+    Some(url.strip_suffix("/v1").or(url.strip_suffix("/v1beta")).unwrap_or(url)).filter(|root| !root.is_empty())
 }

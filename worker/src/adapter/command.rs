@@ -11,7 +11,7 @@ use tokio::{
 use tokio_util::io::ReaderStream;
 
 use super::{
-    Adapter, Conclusion, Dialogue, Doorway, Invocation, Output, Places, Standing,
+    Adapter, Conclusion, Dialogue, Doorway, Invocation, Listening, Output, Places, Standing,
     access::{Choice, bearer, unusable},
     claude, codex, failure,
     host::Host,
@@ -19,22 +19,35 @@ use super::{
 };
 use crate::gateway::{Api, Route};
 
-pub const ADAPTER: Adapter =
-    Adapter { kind: "command", program: None, variables: &[], logged_in: |_| true, own_keys: |_| Vec::new(), prepare };
+pub const ADAPTER: Adapter = Adapter {
+    kind: "command",
+    program: None,
+    listening: Listening::Never,
+    variables: &[],
+    logged_in: |_| true,
+    own_keys: |_| Vec::new(),
+    prepare,
+};
 
 /// One pipe for both outputs keeps them in the order in which they were written. The command is an argument of
 /// this line, not a part of it, so its syntax errors and line numbers are its own.
 const MERGE_OUTPUTS: &str = r#"exec /bin/sh -c -- "$1" sh 2>&1"#;
 
-fn prepare(step: &AgentStep, _: &Places, doorway: &Doorway, _: &Host) -> Result<Invocation, Failure> {
+pub fn check(step: &AgentStep) -> Result<(), Failure> {
     if step.command.trim().is_empty() || step.command.contains('\0') {
         let message = "the agent's command is empty or holds a NUL";
         return Err(failure::new(FailureKind::ProgramMissing, message, "set it with `longshore agent set --command`"));
     }
+    Ok(())
+}
+
+fn prepare(step: &AgentStep, _: &Places, doorway: &Doorway, _: &Host) -> Result<Invocation, Failure> {
+    check(step)?;
     let route = route(step, doorway)?;
     Ok(Invocation {
         program: "/bin/sh".into(),
         args: ["-c", MERGE_OUTPUTS, "sh", &step.command].map(Into::into).into(),
+        directory: None,
         env: route.iter().flat_map(|_| variables(doorway)).collect(),
         read_only: Vec::new(),
         writable: Vec::new(),
@@ -48,7 +61,7 @@ fn prepare(step: &AgentStep, _: &Places, doorway: &Doorway, _: &Host) -> Result<
 }
 
 /// A command is never given the use of the worker's own keys.
-fn route(step: &AgentStep, doorway: &Doorway) -> Result<Option<Route>, Failure> {
+pub fn route(step: &AgentStep, doorway: &Doorway) -> Result<Option<Route>, Failure> {
     let choice = Choice::new(step, doorway, None, "")?;
     let route = match (&choice.server, doorway.key.as_deref().map(str::trim)) {
         (None, None) => return Ok(None),
@@ -68,8 +81,8 @@ fn route(step: &AgentStep, doorway: &Doorway) -> Result<Option<Route>, Failure> 
     route.map(Some)
 }
 
-/// Ours, and those that the two vendors' libraries read.
-fn variables(Doorway { url, token, .. }: &Doorway) -> [(String, OsString); 6] {
+/// Ours, and those that the vendors' libraries read.
+pub fn variables(Doorway { url, token, .. }: &Doorway) -> [(String, OsString); 8] {
     [
         ("LONGSHORE_MODEL_URL", url),
         ("LONGSHORE_MODEL_TOKEN", token),
@@ -77,6 +90,8 @@ fn variables(Doorway { url, token, .. }: &Doorway) -> [(String, OsString); 6] {
         ("ANTHROPIC_API_KEY", token),
         ("OPENAI_BASE_URL", &format!("{url}/v1")),
         ("OPENAI_API_KEY", token),
+        ("GOOGLE_GEMINI_BASE_URL", url),
+        ("GEMINI_API_KEY", token),
     ]
     .map(|(name, value)| (name.to_owned(), value.into()))
 }

@@ -7,8 +7,8 @@ use uuid::{Uuid, fmt::Hyphenated};
 
 const MAX_BYTES: usize = 1 << 10;
 
-/// The file's path within the scratch folder. Each program's own folder there is named after its kind, and both
-/// programs end the file's name with the conversation's id.
+/// The file's path within the scratch folder. Each program's own folder there is named after its kind, and the
+/// file's name ends with the conversation's id, or with the id and then its first eight digits.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Handle {
     pub path: String,
@@ -21,14 +21,28 @@ impl Handle {
         let within = Path::new(path.strip_prefix(kind)?.strip_prefix('/')?);
         let plain = within.components().all(|part| matches!(part, Component::Normal(_)));
         let stem = path.strip_suffix(".jsonl")?;
-        let id = stem.get(stem.len().checked_sub(Hyphenated::LENGTH)?..)?.parse().ok()?;
+        let at_end = |stem: &str| stem.get(stem.len().checked_sub(Hyphenated::LENGTH)?..)?.parse::<Uuid>().ok();
+        let id =
+            at_end(stem).or_else(|| at_end(stem.rsplit_once('-')?.0).filter(|id| path.ends_with(&short_end(*id))))?;
         (plain && path.len() <= MAX_BYTES && !path.contains(char::is_control)).then(|| Self { path: path.into(), id })
+    }
+
+    /// For a file that a program wrote, if it is that of the conversation `id`. Gemini CLI puts only the first eight
+    /// digits in the name, so its handle is a name that it also finds the file by, with all of them.
+    pub fn of_file(path: &str, kind: &str, id: Uuid) -> Option<Self> {
+        let end = short_end(id);
+        let in_full = || Self::parse(&format!("{}-{id}{end}", path.strip_suffix(&end)?), kind);
+        Self::parse(path, kind).or_else(in_full).filter(|handle| handle.id == id)
     }
 
     /// The conversation that a step goes on with, if its kind of agent can.
     pub fn of(step: &AgentStep) -> Option<Self> {
         Self::parse(&step.conversation.as_ref()?.handle, &step.kind)
     }
+}
+
+fn short_end(id: Uuid) -> String {
+    format!("-{:08x}.jsonl", id.as_fields().0)
 }
 
 #[cfg(test)]

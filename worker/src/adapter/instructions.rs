@@ -1,4 +1,4 @@
-//! A repo's `CLAUDE.md` and `AGENTS.md`.
+//! A repo's `AGENTS.md`, `CLAUDE.md` and `GEMINI.md`.
 //!
 //! The programs read these files only from a repo that they trust, and then also run its hooks and MCP servers.
 //! So the worker reads them, outside the sandbox, and has to stay inside the tree by itself.
@@ -10,7 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-const NAMES: [(&str, &str); 3] = [("", "AGENTS.md"), ("", "CLAUDE.md"), (".claude", "CLAUDE.md")];
+const NAMES: [(&str, &str); 4] = [("", "AGENTS.md"), ("", "CLAUDE.md"), (".claude", "CLAUDE.md"), ("", "GEMINI.md")];
 const SIZE_LIMIT: usize = 256 * 1024;
 const FILE_LIMIT: usize = 100;
 const NOTICE_LIMIT: usize = 20;

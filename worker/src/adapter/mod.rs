@@ -3,6 +3,7 @@
 //! The caller owns the process: it spawns the [`Invocation`], lets the [`Dialogue`] talk to it, and ends it.
 
 mod access;
+mod acp;
 mod claude;
 mod codex;
 mod command;
@@ -14,6 +15,9 @@ mod inbox;
 mod instructions;
 mod journal;
 mod lines;
+mod mcp;
+mod permissions;
+mod places;
 mod program;
 mod stream;
 #[cfg(test)]
@@ -29,22 +33,31 @@ use tokio::{
     io::{AsyncRead, AsyncWrite},
     sync::{mpsc, watch},
 };
+use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use self::host::Host;
 pub use self::{
-    access::Doorway, failure::reported, handle::Handle, inbox::Message, instructions::Instructions, lines::LINE_LIMIT,
+    access::Doorway,
+    failure::reported,
+    handle::Handle,
+    inbox::Message,
+    instructions::Instructions,
+    lines::LINE_LIMIT,
+    places::{Place, Places},
     version::versions,
 };
 use crate::gateway::Route;
 
 /// A new kind of agent is a module that defines one of these, and an entry here.
-const ADAPTERS: [Adapter; 3] = [claude::ADAPTER, codex::ADAPTER, command::ADAPTER];
+const ADAPTERS: [Adapter; 6] =
+    [claude::ADAPTER, codex::ADAPTER, acp::gemini::ADAPTER, acp::opencode::ADAPTER, acp::ADAPTER, command::ADAPTER];
 
 struct Adapter {
     kind: &'static str,
     /// What must be on the `PATH` for a worker to offer this kind.
     program: Option<&'static str>,
+    listening: Listening,
     /// The worker's variables that it reads.
     variables: &'static [&'static [&'static str]],
     /// Whether there is a key or a login, valid or not.
@@ -52,6 +65,14 @@ struct Adapter {
     /// Every key and token that the worker has for it.
     own_keys: fn(&Host) -> Vec<String>,
     prepare: fn(&AgentStep, &Places, &Doorway, &Host) -> Result<Invocation, Failure>,
+}
+
+/// When a running program takes a message.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Listening {
+    WithinItsTurn,
+    AfterItsTurn,
+    Never,
 }
 
 /// The kinds of agent that this machine can run. It starts no process.
@@ -83,9 +104,8 @@ pub fn own_keys() -> Vec<String> {
     ADAPTERS.iter().flat_map(|adapter| (adapter.own_keys)(&host)).collect()
 }
 
-/// Whether this kind of agent takes messages while it runs.
-pub fn listens(kind: &str) -> bool {
-    kind != command::ADAPTER.kind
+pub fn listening(kind: &str) -> Listening {
+    ADAPTERS.iter().find(|adapter| adapter.kind == kind).map_or(Listening::Never, |adapter| adapter.listening)
 }
 
 /// Whether this kind of agent is given the repo's `AGENTS.md` and `CLAUDE.md`.
@@ -112,45 +132,13 @@ fn prepare_on(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host)
     (adapter.prepare)(step, places, doorway, host)
 }
 
-/// The folders of one attempt. They exist, and the agent can write to all of them.
-#[derive(Clone, Debug)]
-pub struct Places {
-    /// The checkout, and the program's working directory.
-    pub tree: Place,
-    /// The private `HOME`.
-    pub home: Place,
-    /// A folder outside the tree that is new for this attempt.
-    pub scratch: Place,
-    /// Whether the program runs in the sandbox, where it is not root and binds apply.
-    pub sandboxed: bool,
-    /// In place of those in the tree.
-    pub instructions: Option<Instructions>,
-}
-
-impl Places {
-    fn instructions(&self) -> Instructions {
-        self.instructions.clone().unwrap_or_else(|| instructions::read(&self.tree.host))
-    }
-}
-
-/// One file or folder, as the worker and as the agent see it. Without a sandbox the two are equal.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place {
-    pub host: PathBuf,
-    pub inside: PathBuf,
-}
-
-impl Place {
-    fn join(&self, name: &str) -> Self {
-        Self { host: self.host.join(name), inside: self.inside.join(name) }
-    }
-}
-
-/// What to spawn, in the tree, with all three standard streams piped.
+/// What to spawn, with all three standard streams piped.
 pub struct Invocation {
     /// An absolute path, the same inside the sandbox as outside.
     pub program: PathBuf,
     pub args: Vec<OsString>,
+    /// Where it starts, as seen from inside. Unset: in the tree.
+    pub directory: Option<PathBuf>,
     /// Set last, over the caller's `HOME`, `PATH` and the repo's variables. It holds a token, so it must stay off
     /// every command line.
     pub env: Vec<(String, OsString)>,
@@ -199,6 +187,7 @@ pub struct Standing {
 pub struct Dialogue {
     exchange: Exchange,
     standing: watch::Sender<Standing>,
+    dismissal: CancellationToken,
 }
 
 enum Exchange {
@@ -208,7 +197,12 @@ enum Exchange {
 
 impl Dialogue {
     fn new(exchange: Exchange) -> Self {
-        Self { exchange, standing: watch::Sender::default() }
+        Self { exchange, standing: watch::Sender::default(), dismissal: CancellationToken::new() }
+    }
+
+    /// It is cancelled when a program that may never exit has nothing left to do.
+    pub fn dismissal(&self) -> CancellationToken {
+        self.dismissal.clone()
     }
 
     /// It stays readable after the end.
@@ -234,7 +228,9 @@ impl Dialogue {
     ) {
         match &mut self.exchange {
             Exchange::Plain(exchange) => exchange.run(stdin, stdout, stderr, sink, &self.standing).await,
-            Exchange::JsonLines(exchange) => exchange.run(stdin, stdout, stderr, sink, &self.standing).await,
+            Exchange::JsonLines(exchange) => {
+                exchange.run(stdin, stdout, stderr, sink, &self.standing, &self.dismissal).await;
+            }
         }
     }
 

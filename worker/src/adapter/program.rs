@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use longshore_proto::v1::{Failure, FailureKind};
+use longshore_proto::v1::{AgentStep, Failure, FailureKind};
 
 use super::{failure, host::Host};
 
@@ -19,11 +19,17 @@ pub struct Program {
 }
 
 impl Program {
-    /// `package` is the npm package to suggest when the program is missing.
-    pub fn find(name: &str, package: &str, host: &Host) -> Result<Self, Failure> {
-        let hint = format!("install it on the worker with `npm install -g {package}`");
+    /// The step's own, or else the one that is named as its kind. `package` is the npm package to suggest when the program is missing.
+    pub fn find(step: &AgentStep, package: &str, host: &Host) -> Result<Self, Failure> {
+        let (name, hint) = match step.program.as_str() {
+            "" => (step.kind.as_str(), format!("install it on the worker with `npm install -g {package}`")),
+            own => (
+                own,
+                "check the agent's `--program`, or send its tasks to the workers that have it with a label".into(),
+            ),
+        };
         let file = resolve(name, host, &hint)?;
-        let installation = installation(&file, name).to_owned();
+        let installation = installation(&file, &step.kind).to_owned();
         let unreadable =
             |error| failure::new(FailureKind::ProgramMissing, &format!("can't read {name}: {error}"), &hint);
         if !is_node_script(&file).map_err(unreadable)? {
@@ -37,7 +43,8 @@ impl Program {
 
 fn resolve(name: &str, host: &Host, hint: &str) -> Result<PathBuf, Failure> {
     let file = host.which(name).and_then(|link| link.canonicalize().ok());
-    file.ok_or_else(|| failure::new(FailureKind::ProgramMissing, &format!("{name} is not on the worker's PATH"), hint))
+    let fault = if name.contains('/') { "is no program on the worker" } else { "is not on the worker's PATH" };
+    file.ok_or_else(|| failure::new(FailureKind::ProgramMissing, &format!("{name} {fault}"), hint))
 }
 
 /// A program outside any package is shown alone, since its folder may be a person's home.

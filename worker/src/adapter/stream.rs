@@ -9,6 +9,7 @@ use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
     sync::{mpsc, watch},
 };
+use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::{
@@ -29,8 +30,16 @@ const SILENCE_LIMIT: Duration = Duration::from_mins(8);
 pub trait Protocol: Send {
     fn open(&mut self, talk: &mut Talk);
     fn hear(&mut self, message: &Value, talk: &mut Talk);
-    /// What to write so that the running turn gets `text`, under this id. Nothing while no turn runs.
-    fn steer(&self, id: &str, text: &str) -> Option<Value>;
+    /// Passes `text` on to the program, under this id. Answers false while it cannot yet.
+    fn steer(&mut self, id: &str, text: &str, talk: &mut Talk) -> bool;
+    /// Whether the program can be relied on to exit, and with 0, once a good turn is over and its input closed.
+    fn exits(&self) -> bool {
+        true
+    }
+    /// Whether a line of stderr is left out of the log.
+    fn is_noise(&self, _line: &str) -> bool {
+        false
+    }
     /// Whether a message says no more than that the program is still there.
     fn is_heartbeat(&self, _message: &Value) -> bool {
         false
@@ -94,11 +103,15 @@ impl Exchange {
         stderr: impl AsyncRead + Unpin,
         sink: mpsc::Sender<Output>,
         standing: &watch::Sender<Standing>,
+        dismissal: &CancellationToken,
     ) {
         let (mut stdin, mut stdout, mut stderr) = (Some(stdin), Lines::new(stdout), Lines::new(stderr));
         while !(stdout.ended && stderr.ended) {
             if self.talk.journal.ending.is_some() {
                 stdin = None;
+                if !self.protocol.exits() {
+                    dismissal.cancel();
+                }
             } else {
                 self.pass_messages_on();
             }
@@ -129,8 +142,9 @@ impl Exchange {
         for message in self.messages.borrow().iter().skip(self.talk.inbox.count) {
             // Claude Code drops a message whose id its conversation holds, so no number will do.
             let id = Uuid::new_v4().to_string();
-            let Some(request) = self.protocol.steer(&id, &message.text) else { return };
-            self.talk.send(&request);
+            if !self.protocol.steer(&id, &message.text, &mut self.talk) {
+                return;
+            }
             self.talk.inbox.written(id, message);
         }
     }
@@ -165,7 +179,9 @@ impl Exchange {
         self.outputs += u64::from(!bytes.is_empty());
         self.stderr.push(&bytes);
         let text = String::from_utf8_lossy(&bytes);
-        self.talk.emit(Event::Notice(text.into_owned()));
+        if !self.protocol.is_noise(&text) {
+            self.talk.emit(Event::Notice(text.into_owned()));
+        }
         Vec::new()
     }
 
@@ -180,7 +196,7 @@ impl Exchange {
         let Journal { agent, final_message, ending, .. } = self.talk.journal;
         let failure = match ending {
             Some(Err(failure)) => Some(failure),
-            Some(Ok(())) if status.success() => None,
+            Some(Ok(())) if status.success() || !self.protocol.exits() => None,
             _ => Some(failure::exited(agent, status, &self.stderr.last_lines(3))),
         };
         Conclusion { final_message, failure }

@@ -94,6 +94,7 @@ impl Sitting<'_> {
             let stdio = [Stdio::piped(), Stdio::piped(), Stdio::piped()];
             let mut process = attempt.worker.sandbox.spawn(launch, stdio).await?;
             process.grace = grace;
+            process.dismissal = dialogue.dismissal();
             let (family, child) = (process.family(), &mut process.child);
             let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
             let ((stdin, stdout), stderr) = pipes.context("the agent's streams are not piped")?;
@@ -137,6 +138,9 @@ impl Sitting<'_> {
             tree: workspace.tree.clone(),
             home: workspace.home.clone(),
             scratch: scratch.clone(),
+            outputs: outputs.folder.clone(),
+            inputs: outputs.inputs.clone(),
+            variables: outputs.variables().into(),
             sandboxed: attempt.worker.sandbox.confines(),
             instructions: workspace.instructions.clone(),
         };
@@ -147,13 +151,15 @@ impl Sitting<'_> {
             fs::create_dir_all(&places.scratch.host)?;
             adapter::prepare(&step, &places, &doorway).map_err(Fault)
         });
-        let Invocation { program, args, env, read_only, writable, grace, route, mut dialogue } = invocation.await?;
+        let Invocation { program, args, directory, env, read_only, writable, grace, route, mut dialogue } =
+            invocation.await?;
         // A login may just have been renewed.
         attempt.learn_own_keys().await?;
         dialogue.listen(messages.subscribe());
         progress.follow(&dialogue, scratch.host.clone());
 
         let mut launch = Launch { program, args, installs: read_only, ..workspace.surroundings().await? };
+        launch.directory = directory.unwrap_or(launch.directory);
         launch.writable.extend([scratch, outputs.folder.clone()].into_iter().chain(writable));
         launch.read_only.push(outputs.inputs.clone());
         launch.set(attempt.variables());

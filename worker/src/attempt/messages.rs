@@ -9,23 +9,30 @@ use tokio::{
 };
 
 use super::Attempt;
-use crate::adapter::{self, Message};
+use crate::adapter::{self, Listening, Message};
 
 /// Adds each to `messages` and to the log, for as long as it is polled.
 pub async fn relay(attempt: &Attempt<'_>, step: &AgentStep, messages: &watch::Sender<Vec<Message>>) -> Infallible {
-    let listens = adapter::listens(&step.kind);
+    let listening = adapter::listening(&step.kind);
     let tell = |number, text| messages.send_modify(|messages| messages.push(Message { number, text }));
     let from_people = async {
         let mut steers = attempt.limit.steers();
         loop {
             let steer = steers.next().await;
-            let fate = if listens { "for the agent" } else { "waits for the next attempt" };
+            let fate = match listening {
+                Listening::WithinItsTurn => "for the agent",
+                Listening::AfterItsTurn => "waits for the end of the agent's turn",
+                Listening::Never => "waits for the next attempt",
+            };
             attempt.log.note(format!("message {} {fate}: {}", steer.number, steer.text)).await;
             tell(Some(steer.number), steer.text);
         }
     };
     let wrap_up = async {
-        let notice = step.wrap_up.filter(|_| listens).and_then(|notice| Duration::try_from(notice).ok());
+        let notice = step
+            .wrap_up
+            .filter(|_| listening == Listening::WithinItsTurn)
+            .and_then(|notice| Duration::try_from(notice).ok());
         if let Some((deadline, notice)) = attempt.limit.deadline().zip(notice) {
             sleep(time_until(deadline).saturating_sub(notice)).await;
             let left =

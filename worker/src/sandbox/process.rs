@@ -2,11 +2,13 @@
 
 use std::{io, pin::pin, process::ExitStatus, sync::Arc, time::Duration};
 
+use futures::FutureExt;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{
     process::{Child, Command},
     time::{sleep, timeout},
 };
+use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::{
@@ -17,6 +19,7 @@ use crate::disk::blocking;
 
 const KILL_TIMEOUT: Duration = Duration::from_secs(30);
 const KILL_INTERVAL: Duration = Duration::from_millis(20);
+const TIME_TO_EXIT: Duration = Duration::from_secs(2);
 
 /// A process that escaped can hold a pipe open for ever, so the drain is bounded.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
@@ -25,6 +28,8 @@ pub struct Process {
     pub child: Child,
     /// How long the program may take over a SIGTERM before it is killed. Unset: it gets none.
     pub grace: Option<Duration>,
+    /// Once this is cancelled it has a moment to exit, and is then killed, which counts as its own exit.
+    pub dismissal: CancellationToken,
     family: Arc<Family>,
     ended: bool,
 }
@@ -41,7 +46,7 @@ impl Process {
         let family = if confined { Family::Namespace { bwrap: leader } } else { Family::group(leader, &id) };
         let family = Arc::new(family);
         cap.inspect(|cap| cap.count(&family));
-        Ok(Self { child, grace: None, family, ended: false })
+        Ok(Self { child, grace: None, dismissal: CancellationToken::new(), family, ended: false })
     }
 
     pub fn family(&self) -> Family {
@@ -70,6 +75,7 @@ impl Process {
             biased;
             status = self.child.wait() => status.map(|_| None)?,
             reason = stop => Some(reason),
+            () = self.dismissal.cancelled().then(|()| sleep(TIME_TO_EXIT)) => None,
         };
         if let Some(grace) = self.grace.filter(|_| reason.is_some()) {
             let family = self.family();

@@ -29,6 +29,12 @@ pub struct Defaults {
     /// The reviewer for tasks that name none. Default: the author's agent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     reviewer: Option<String>,
+    /// The author's model, unless a task or a nearer layer names an agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    model: Option<String>,
+    /// The reviewer's model, unless a task or a nearer layer names a reviewer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    reviewer_model: Option<String>,
     /// The workflow for tasks that name none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     workflow: Option<String>,

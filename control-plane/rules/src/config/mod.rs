@@ -53,7 +53,7 @@ pub struct Key {
     read: fn(&mut Config, &str) -> Result<(), Refusal>,
 }
 
-pub const KEYS: [Key; 12] = [
+pub const KEYS: [Key; 14] = [
     Key {
         name: "agent",
         built_in: DEFAULT_AGENT,
@@ -68,6 +68,18 @@ pub const KEYS: [Key; 12] = [
             config.reviewer = Some(value.to_owned()).filter(|name| !name.is_empty());
             config.reviewer.iter().try_for_each(|name| text::check_name("agent name", name))
         },
+    },
+    Key {
+        name: "model",
+        built_in: "",
+        description: "The author's model, unless a task or a nearer layer names an agent; without one, the agent's",
+        read: |_, value| model(value),
+    },
+    Key {
+        name: "reviewer_model",
+        built_in: "",
+        description: "The reviewer's model, unless a task or a nearer layer names a reviewer; without one, its agent's",
+        read: |_, value| model(value),
     },
     Key {
         name: "workflow",
@@ -180,6 +192,11 @@ impl Config {
         }
         Ok(config)
     }
+}
+
+/// Its value counts only together with its layer, so `enqueue` reads it from there.
+fn model(value: &str) -> Result<(), Refusal> {
+    if value.is_empty() { Ok(()) } else { text::check_value("model", value, 200) }
 }
 
 fn count(value: &str) -> Result<u32, Refusal> {

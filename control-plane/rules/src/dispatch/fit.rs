@@ -107,7 +107,7 @@ impl Needs {
             project: settings.repo.project().into(),
             repo: settings.repo_name.clone(),
             docker: settings.repo.docker,
-            agent: performer.map(|performer| performer.agent.kind),
+            agent: performer.map(|performer| performer.agent.needed_kind()),
             agent_name: performer.map(|performer| performer.name.into()),
             account: performer.and_then(|performer| Account::of(performer.agent)).map(|account| account.id()),
             fallbacks: line_up.iter().skip(1).map(Fallback::from).collect(),

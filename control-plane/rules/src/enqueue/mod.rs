@@ -2,6 +2,7 @@
 
 mod criteria;
 mod demands;
+mod roles;
 mod stages;
 
 use std::{borrow::Cow, collections::BTreeMap};
@@ -129,7 +130,7 @@ fn resolve(request: &Request, brief: &str, catalogue: &Catalogue) -> Result<(Set
     let chosen = &request.chosen;
     let agent_name = chosen.agent.clone().unwrap_or_else(|| config.agent.clone());
     let mut agent: Agent = find(catalogue, &agent_name)?;
-    agent.model = chosen.model.clone().or(agent.model);
+    agent.model = roles::authors_model(chosen, &layers).or(agent.model);
     agent.validate()?;
     let stages::Stages { workflow, reviewer, others, prompts } =
         stages::resolve(chosen, &agent, &config, &layers, catalogue)?;
@@ -160,6 +161,9 @@ fn resolve(request: &Request, brief: &str, catalogue: &Catalogue) -> Result<(Set
         chosen: chosen.clone(),
     };
     check_labels(&settings.labels())?;
+    for performer in settings.workflow.agent_actions().map(|action| settings.performer(action)) {
+        performer.agent.check_model(performer.model)?;
+    }
     demands::check(&settings)?;
     Ok((settings.limited(chosen.limits)?, config.branch_template))
 }

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Catalogue, document, find};
+use super::{Catalogue, document, find, roles};
 use crate::{
     config::{Config, Key},
     refusal::Refusal,
     resource::{Agent, AgentKind, Document, Kind, Prompt, Referent, file},
     settings::{Choices, WorkflowFile},
     task::budget,
+    text,
     workflow::{ReportKind, Workflow, WorkflowDocument, builtin},
 };
 
@@ -51,6 +52,14 @@ pub fn resolve(
         find::<Agent>(catalogue, name)?;
         return Err(Refusal::invalid(format!("the workflow {} leaves no review to {name}", workflow.name))
             .hint(format!("leave out the reviewer, or use --workflow {}", builtin::DEFAULT)));
+    }
+    if let Some(model) = roles::reviewers_model(chosen, layers) {
+        text::check_value("reviewer's model", &model, 200)?;
+        if chosen.reviewer_model.is_some() && !has_a_part {
+            return Err(Refusal::invalid(format!("the workflow {} leaves no review to {model}", workflow.name))
+                .hint(format!("leave out the reviewer's model, or use --workflow {}", builtin::DEFAULT)));
+        }
+        roles::give_to_reviews(&mut workflow, &model);
     }
     let reviewer = reviewer.filter(|_| has_a_part).cloned();
     let mut others: BTreeMap<_, Agent> =

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Document, Kind, Reference, check};
+use super::{Document, Kind, McpServer, PermissionMode, Reference, check};
 use crate::{
     refusal::{At, Refusal},
     text,
@@ -19,9 +19,13 @@ pub struct Agent {
     // `type` in documents, where `kind` says what the document is.
     #[serde(rename = "type")]
     pub kind: AgentKind,
-    /// For the type `command`: a shell command that runs in the worktree, with the prompt on stdin.
+    /// A shell command that runs in the worktree. The type `command` gets the prompt on stdin, and `acp` speaks the
+    /// Agent Client Protocol.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    /// The program's absolute path on the workers, or its name on their `PATH`. Default: the name of the type.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub program: Option<String>,
     /// Default: the program's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
@@ -40,6 +44,15 @@ pub struct Agent {
     /// The agents that take its work over, in this order, while its account is at a limit or refused.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fallback: Vec<String>,
+    /// Which tools it may use. Default: `listed` with allowed tools, and else `full`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub permission_mode: Option<PermissionMode>,
+    /// `NAME` or `NAME(PATTERN)`, in the program's own words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allowed_tools: Vec<String>,
+    /// By name. It may use their tools in every permission mode.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub mcp_servers: BTreeMap<String, McpServer>,
     /// What it has the tools for, which a brief may ask of it.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub capabilities: BTreeSet<Capability>,
@@ -74,6 +87,9 @@ pub enum Header {
 pub enum AgentKind {
     Claude,
     Codex,
+    Gemini,
+    Opencode,
+    Acp,
     Command,
 }
 
@@ -82,8 +98,49 @@ impl AgentKind {
         match self {
             Self::Claude => "claude",
             Self::Codex => "codex",
+            Self::Gemini => "gemini",
+            Self::Opencode => "opencode",
+            Self::Acp => "acp",
             Self::Command => "command",
         }
+    }
+
+    fn runs_a_command(self) -> bool {
+        matches!(self, Self::Acp | Self::Command)
+    }
+}
+
+impl Agent {
+    /// What a worker must offer. Workers look only for the usual programs, so any may have one of another name.
+    pub fn needed_kind(&self) -> AgentKind {
+        if self.program.is_some() { AgentKind::Command } else { self.kind }
+    }
+
+    /// OpenCode's models are `VENDOR/MODEL`, and the vendor says where the key goes.
+    pub(crate) fn check_model(&self, model: Option<&str>) -> Result<(), Refusal> {
+        const VENDORS: [&str; 3] = ["anthropic", "openai", "google"];
+        let Some(model) = model.filter(|_| self.kind == AgentKind::Opencode) else { return Ok(()) };
+        match model.split_once('/').filter(|(vendor, model)| !vendor.is_empty() && !model.is_empty()) {
+            Some((vendor, _)) if VENDORS.contains(&vendor) || self.base_url.is_some() => Ok(()),
+            Some((vendor, _)) => Err(Refusal::invalid(format!("the server of {vendor:?} is unknown"))
+                .hint(format!("give the agent a --base-url; only {} need none", text::list(VENDORS)))),
+            None => Err(Refusal::invalid(format!("OpenCode's model {model:?} names no vendor"))
+                .hint("write it as VENDOR/MODEL, such as anthropic/claude-sonnet-4-5")),
+        }
+    }
+
+    fn check_program(&self) -> Result<(), Refusal> {
+        let Some(program) = &self.program else { return Ok(()) };
+        text::check_value("program", program, 1024)?;
+        if self.kind.runs_a_command() {
+            let message = format!("an agent of the kind {} takes no program", self.kind.as_str());
+            return Err(Refusal::invalid(message).hint("name it in --command"));
+        }
+        if program.contains('/') && !program.starts_with('/') {
+            return Err(Refusal::invalid(format!("the program {program:?} is neither a name nor an absolute path"))
+                .hint("write the whole path that it has on the workers"));
+        }
+        Ok(())
     }
 }
 
@@ -102,14 +159,12 @@ impl Document for Agent {
     const KIND: Kind = Kind::Agent;
 
     fn validate(&self) -> Result<(), Refusal> {
+        const HINT: &str = "keep them with `longshore secret set`, and send them with --header-secret or --key-secret";
         self.model.iter().try_for_each(|it| text::check_value("model", it, 200)).at(["model"])?;
-        self.base_url.iter().try_for_each(|it| check::http_url("base URL", it)).at(["base_url"])?;
-        let url = self.base_url.as_deref().and_then(|url| url::Url::parse(url).ok());
-        if url.is_some_and(|url| url.password().is_some() || !url.username().is_empty()) {
-            return Err(Refusal::invalid("the base URL holds credentials, which every viewer could read")
-                .hint("keep them with `longshore secret set`, and send them with --header-secret or --key-secret"))
-            .at(["base_url"]);
-        }
+        self.base_url
+            .iter()
+            .try_for_each(|it| check::url_without_credentials("base URL", it, HINT))
+            .at(["base_url"])?;
         self.headers.iter().try_for_each(|(name, header)| header.validate(name).at(["headers", name]))?;
         check_fallbacks(&self.fallback).at(["fallback"])?;
         if self.auth == Some(Auth::Login) && self.key_secret.is_some() {
@@ -117,18 +172,22 @@ impl Document for Agent {
                 .hint("for a key use --auth api-key, and for a token --auth oauth-token"))
             .at(["key_secret"]);
         }
-        if self.kind == AgentKind::Command && self.auth.is_some_and(|auth| auth != Auth::ApiKey) {
-            return Err(Refusal::invalid("a command agent can sign in only with an API key").hint("leave --auth out"))
-                .at(["auth"]);
+        let kind = self.kind.as_str();
+        if !matches!(self.kind, AgentKind::Claude | AgentKind::Codex) && self.auth.is_some_and(|it| it != Auth::ApiKey)
+        {
+            let message = format!("an agent of the kind {kind} can sign in only with an API key");
+            return Err(Refusal::invalid(message).hint("leave --auth out")).at(["auth"]);
         }
-        match (self.kind, &self.command) {
-            (AgentKind::Command, Some(command)) => check::command("the agent", command),
-            (AgentKind::Command, None) => {
-                Err(Refusal::invalid("a command agent needs a command").hint("give it one with --command"))
-            }
-            (kind, Some(_)) => Err(Refusal::invalid(format!("a {} agent takes no command", kind.as_str()))
-                .hint("use --kind command to run a command of your own")),
-            (_, None) => Ok(()),
+        self.check_tools()?;
+        self.check_program().at(["program"])?;
+        self.check_model(self.model.as_deref()).at(["model"])?;
+        match (self.kind.runs_a_command(), &self.command) {
+            (true, Some(command)) => check::command("the agent", command),
+            (true, None) => Err(Refusal::invalid(format!("an agent of the kind {kind} needs a command"))
+                .hint("give it one with --command")),
+            (false, Some(_)) => Err(Refusal::invalid(format!("an agent of the kind {kind} takes no command"))
+                .hint("use --program for another copy of its program, or --kind command to run a command of your own")),
+            (false, None) => Ok(()),
         }
         .at(["command"])
     }

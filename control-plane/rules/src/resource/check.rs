@@ -19,6 +19,15 @@ pub fn http_url(what: &str, url: &str) -> Result<(), Refusal> {
     }
 }
 
+/// `hint` says where credentials go instead.
+pub fn url_without_credentials(what: &str, url: &str, hint: &str) -> Result<(), Refusal> {
+    http_url(what, url)?;
+    if url::Url::parse(url).is_ok_and(|url| url.password().is_some() || !url.username().is_empty()) {
+        return Err(Refusal::invalid(format!("the {what} holds credentials, which every viewer could read")).hint(hint));
+    }
+    Ok(())
+}
+
 pub fn command(what: &str, command: &str) -> Result<(), Refusal> {
     // Linux refuses a single argument of 128 KiB.
     match command.trim().len() {

@@ -12,6 +12,7 @@ mod repo;
 pub mod schema;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod yaml;
 
 use std::{fmt, str::FromStr};
@@ -25,6 +26,7 @@ pub use repo::{Check, Repo, Service};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
+pub use tools::{McpServer, PermissionMode};
 
 use crate::{
     config::{self, Deployment},
@@ -154,7 +156,7 @@ impl Kind {
         match self {
             Self::Project => vec![(DEFAULT_PROJECT, json!({}))],
             Self::Connection | Self::Repo => vec![],
-            Self::Agent => vec![("claude", json!({"type": "claude"})), ("codex", json!({"type": "codex"}))],
+            Self::Agent => ["claude", "codex", "gemini", "opencode"].map(|kind| (kind, json!({"type": kind}))).into(),
             Self::Prompt => prompt::BUILT_IN.map(|(name, text)| (name, json!({"text": text}))).into(),
             Self::Workflow => workflow::builtin::documents(),
             Self::Config => vec![(config::DEPLOYMENT, json!({}))],

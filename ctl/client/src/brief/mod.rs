@@ -60,6 +60,7 @@ impl Brief {
             agent: settings.agent,
             reviewer: settings.reviewer,
             model: settings.model,
+            reviewer_model: settings.reviewer_model,
             contract: Some(Contract { criteria, frozen, outputs, checks, evidence }),
             base_branch: settings.base_branch,
             base_commit: settings.base_commit,

@@ -35,6 +35,9 @@ pub struct Settings {
     /// The agent that reviews the change, in a conversation of its own [default: the repo's, or else the author's]
     #[arg(long, value_name = "NAME")]
     pub reviewer: Option<String>,
+    /// The model that the reviewer uses [default: its agent's]
+    #[arg(long, value_name = "MODEL")]
+    pub reviewer_model: Option<String>,
     /// Ask the author for `screenshots`; with `screenshots=required`, its work does not count without one
     #[arg(long, value_name = "KIND")]
     #[serde(deserialize_with = "pairs")]
@@ -106,6 +109,7 @@ impl Settings {
             agent: self.agent.or(other.agent),
             model: self.model.or(other.model),
             reviewer: self.reviewer.or(other.reviewer),
+            reviewer_model: self.reviewer_model.or(other.reviewer_model),
             evidence: if self.evidence.is_empty() { other.evidence } else { self.evidence },
             base_branch: self.base_branch.or(other.base_branch),
             base_commit: self.base_commit.or(other.base_commit),

@@ -1,6 +1,7 @@
 //! A scripted model server on loopback, which the real agent programs take for Anthropic's, OpenAI's or Google's.
 
 mod anthropic;
+mod chat;
 mod gemini;
 pub mod login;
 mod openai;
@@ -49,10 +50,20 @@ pub fn usage_of(replies: u64) -> Usage {
 /// How far ahead a [`Refusal::UsageLimit`] resets, in seconds.
 pub const USAGE_LIMIT_RESETS_IN: i64 = 7_200;
 
-/// The folder that holds the real `claude` and `codex`. Panics without it, so that no test passes by skipping.
+/// The folder that holds the real `claude` and `codex`.
 pub fn agent_programs() -> PathBuf {
-    let folder = PathBuf::from(env::var_os("LONGSHORE_TEST_AGENTS").expect("LONGSHORE_TEST_AGENTS is not set"));
-    for program in ["claude", "codex"] {
+    programs("LONGSHORE_TEST_AGENTS", ["claude", "codex"])
+}
+
+/// The folder that holds the real `gemini` and `opencode`.
+pub fn acp_programs() -> PathBuf {
+    programs("LONGSHORE_TEST_ACP_AGENTS", ["gemini", "opencode"])
+}
+
+/// Panics without the folder, so that no test passes by skipping.
+fn programs(variable: &str, programs: [&str; 2]) -> PathBuf {
+    let folder = PathBuf::from(env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set")));
+    for program in programs {
         assert!(folder.join(program).is_file(), "{} holds no {program}", folder.display());
     }
     folder
@@ -123,6 +134,7 @@ impl Model {
         let routes = Router::new()
             .route("/v1/messages", post(messages))
             .route("/v1/responses", post(responses))
+            .route("/v1/chat/completions", post(completions))
             .route("/v1beta/models/{call}", post(generate))
             .route(login::RENEWAL_PATH, post(login::renew))
             .layer(DefaultBodyLimit::disable())
@@ -242,6 +254,10 @@ async fn messages(State(stage): State<Shared>, headers: HeaderMap, Json(body): J
 
 async fn responses(State(stage): State<Shared>, headers: HeaderMap, Json(body): Json<Value>) -> Response {
     stage.reply_to(&headers, &body).await.map_or_else(unscripted, |reply| openai::answer(&reply, &body))
+}
+
+async fn completions(State(stage): State<Shared>, headers: HeaderMap, Json(body): Json<Value>) -> Response {
+    stage.reply_to(&headers, &body).await.map_or_else(unscripted, |reply| chat::answer(&reply, &body))
 }
 
 async fn generate(

@@ -3,11 +3,12 @@
 use axum::response::Response;
 use serde_json::{Value, json};
 
-use super::{Refusal, Reply, USAGE_LIMIT_RESETS_IN, USAGE_PER_REPLY as USAGE, tool, wire};
+use super::{Refusal, Reply, USAGE_LIMIT_RESETS_IN, USAGE_PER_REPLY as USAGE, strings, tool, wire};
 
 pub fn answer(reply: &Reply, request: &Value) -> Response {
     let id = wire::id("resp");
-    let created = json!({"type": "response.created", "response": {"id": id}});
+    let created =
+        json!({"type": "response.created", "response": {"id": id, "created_at": 0, "model": request["model"]}});
     let item = match reply {
         Reply::Refuse(refusal) => return refuse(*refusal),
         Reply::Cut | Reply::Stall => return wire::events(reply, vec![created]),
@@ -40,11 +41,18 @@ pub fn answer(reply: &Reply, request: &Value) -> Response {
         "output_tokens": USAGE.output_tokens,
         "total_tokens": input + USAGE.output_tokens,
     });
-    let events = vec![
-        created,
+    let mut events = vec![created];
+    // Codex reads an item once it is done, and OpenCode as it arrives.
+    if strings(&request["tools"]).contains(&"bash") {
+        events.push(json!({"type": "response.output_item.added", "output_index": 0, "item": item}));
+        if let Reply::Say(text) = reply {
+            events.push(json!({"type": "response.output_text.delta", "item_id": item["id"], "delta": text}));
+        }
+    }
+    events.extend([
         json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
         json!({"type": "response.completed", "response": {"id": id, "usage": usage}}),
-    ];
+    ]);
     wire::events(reply, events)
 }
 

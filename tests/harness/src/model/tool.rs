@@ -15,7 +15,7 @@ pub fn call(reply: &Reply, request: &Value) -> (String, Value) {
         Reply::Shell(command) if offered.contains(&"bash") => {
             ("bash", json!({"command": command, "description": "Scripted"}))
         }
-        Reply::Shell(command) if offered.contains(&"exec_command") || request["input"].is_array() => {
+        Reply::Shell(command) if request["input"].is_array() => {
             ("exec_command", json!({"cmd": command, "yield_time_ms": 30_000}))
         }
         Reply::Shell(command) => ("Bash", json!({"command": command})),

@@ -3,6 +3,7 @@
 mod login;
 mod meter;
 mod protocol;
+mod tools;
 
 use std::{ffi::OsString, fs, time::Duration};
 
@@ -11,7 +12,7 @@ use longshore_runtime::files::create_private_dir;
 
 use self::login::{API_KEY, Access, KEYS, LOGIN_FILE, Login, OAUTH_TOKEN, RENEWAL_HOST};
 use super::{
-    Adapter, Doorway, Handle, Invocation, Place, Places,
+    Adapter, Doorway, Handle, Invocation, Listening, Place, Places,
     access::{Auth, Choice, Payer, bearer},
     failure,
     host::Host,
@@ -23,6 +24,7 @@ use crate::gateway::{Api, OWN_LOGIN_HEADER};
 pub const ADAPTER: Adapter = Adapter {
     kind: "claude",
     program: Some("claude"),
+    listening: Listening::WithinItsTurn,
     variables: &[&KEYS, &["ANTHROPIC_BASE_URL", "CLAUDE_CONFIG_DIR"]],
     logged_in: |host| Access::find(host, Auth::Any).is_some(),
     own_keys: login::own_keys,
@@ -54,12 +56,6 @@ const ARGS: [&str; 9] = [
     "--disallowed-tools=EnterWorktree,EnterPlanMode,AskUserQuestion,CronCreate,ScheduleWakeup,Monitor",
 ];
 
-/// Claude Code refuses root a blanket permission, so root names the tools.
-const ROOT_PERMISSIONS: [&str; 2] = [
-    "--permission-mode=dontAsk",
-    "--allowed-tools=Agent,Bash,Edit,Glob,Grep,NotebookEdit,Read,Skill,WebFetch,WebSearch,Write",
-];
-
 const SETTINGS: [(&str, &str); 7] = [
     ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
     ("DISABLE_AUTOUPDATER", "1"),
@@ -84,12 +80,12 @@ const FOR_REVIEWER: [&str; 3] = [
 ];
 
 fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) -> Result<Invocation, Failure> {
-    let Program { path: program, mut args, read_only } = Program::find("claude", "@anthropic-ai/claude-code", host)?;
+    let Program { path: program, mut args, read_only } = Program::find(step, "@anthropic-ai/claude-code", host)?;
     let config = places.scratch.join(ADAPTER.kind);
     let choice = Choice::new(step, doorway, host.variable("ANTHROPIC_BASE_URL"), VENDOR)?;
     let credentials = Credentials::choose(&choice, host, doorway.time_limit)?;
 
-    let instructions = places.instructions();
+    let instructions = places.instructions(step);
     let instructions_file = config.join("instructions.md");
     create_private_dir(&config.host)
         .and_then(|()| fs::write(&instructions_file.host, instructions.text))
@@ -97,11 +93,7 @@ fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) ->
 
     args.extend(ARGS.map(OsString::from));
     args.extend(["--append-system-prompt-file".into(), instructions_file.inside.into()]);
-    if !places.sandboxed && rustix::process::getuid().is_root() {
-        args.extend(ROOT_PERMISSIONS.map(OsString::from));
-    } else {
-        args.push("--permission-mode=bypassPermissions".into());
-    }
+    args.extend(tools::args(step, places).into_iter().map(OsString::from));
     if !step.model.is_empty() {
         args.push(format!("--model={}", step.model).into());
     }
@@ -111,6 +103,8 @@ fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) ->
 
     let mut env: Vec<(&str, OsString)> = SETTINGS.map(|(name, value)| (name, value.into())).into();
     env.extend(FOR_REVIEWER.into_iter().filter(|_| step.reviews).map(|name| (name, "1".into())));
+    // The model would otherwise not see a server's tools until it searches for them.
+    env.extend(step.mcp_servers.first().map(|_| ("ENABLE_TOOL_SEARCH", "false".into())));
     env.push(("CLAUDE_CONFIG_DIR", config.inside.clone().into()));
     env.push(("ANTHROPIC_BASE_URL", doorway.url.clone().into()));
     let mut route = choice.route(Api::Anthropic, VENDOR_API, &credentials.headers)?;
@@ -135,7 +129,17 @@ fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) ->
 
     let protocol = protocol::Claude::new(step.prompt.clone(), credentials.login, resumed.is_some());
     let dialogue = stream::dialogue(NAME, protocol, notices);
-    Ok(Invocation { program, args, env, read_only, writable, grace: Some(GRACE), route: Some(route), dialogue })
+    Ok(Invocation {
+        program,
+        args,
+        directory: None,
+        env,
+        read_only,
+        writable,
+        grace: Some(GRACE),
+        route: Some(route),
+        dialogue,
+    })
 }
 
 pub fn usual_auth(host: &Host) -> Option<&'static str> {

@@ -37,8 +37,8 @@ impl Protocol for Claude {
         talk.send(&user_message(&Uuid::new_v4().to_string(), &mem::take(&mut self.prompt)));
     }
 
-    fn steer(&self, id: &str, text: &str) -> Option<Value> {
-        self.started.then(|| user_message(id, text))
+    fn steer(&mut self, id: &str, text: &str, talk: &mut Talk) -> bool {
+        self.started.then(|| talk.send(&user_message(id, text))).is_some()
     }
 
     fn is_heartbeat(&self, message: &Value) -> bool {
@@ -50,6 +50,9 @@ impl Protocol for Claude {
             ("system", "init") if !mem::replace(&mut self.started, true) => {
                 let [model, conversation] = ["model", "session_id"].map(|field| text(&message[field]).to_owned());
                 talk.emit(Event::Started { model, conversation });
+                for server in items(&message["mcp_servers"]).filter(|server| server["status"] == "failed") {
+                    talk.emit(Event::Notice(format!("the MCP server {} did not start", text(&server["name"]))));
+                }
             }
             ("system", "api_retry") => self.retry(message, talk),
             ("system", "compact_boundary") => talk.emit(Event::Notice("the conversation was compacted".to_owned())),

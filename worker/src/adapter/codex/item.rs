@@ -29,6 +29,10 @@ pub fn completion(item: &Value, own_thread: bool) -> Option<Event> {
         "agentMessage" | "plan" => Event::Thought(text(&item["text"]).to_owned()),
         "reasoning" => Event::Thought(items(&item["summary"]).map(text).collect::<Vec<_>>().join("\n")),
         "commandExecution" => Event::Result { id, output: text(&item["aggregatedOutput"]).to_owned(), failed },
+        "mcpToolCall" if !failed => {
+            let texts: Vec<_> = items(&item["result"]["content"]).filter_map(|part| part["text"].as_str()).collect();
+            Event::Result { id, output: texts.join("\n"), failed }
+        }
         "webSearch" => Event::Tool { id, name: "WebSearch".to_owned(), subject: text(&item["query"]).to_owned() },
         "contextCompaction" => Event::Notice("the conversation was compacted".to_owned()),
         _ => Event::Result { id, output: text(&item["error"]["message"]).to_owned(), failed },

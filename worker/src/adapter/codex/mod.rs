@@ -10,14 +10,15 @@ use std::{fs, io, path::Path};
 
 use longshore_proto::v1::{AgentStep, Failure};
 use longshore_runtime::files::create_private_dir;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use self::login::Access;
 use super::{
-    Adapter, Doorway, Handle, Invocation, Places,
+    Adapter, Doorway, Handle, Invocation, Listening, Places,
     access::{Auth, Choice, Payer, bearer, unusable},
     failure,
     host::Host,
+    mcp::{self, Server},
     program::Program,
     stream,
 };
@@ -29,6 +30,7 @@ use crate::{
 pub const ADAPTER: Adapter = Adapter {
     kind: "codex",
     program: Some("codex"),
+    listening: Listening::WithinItsTurn,
     variables: &[&login::KEYS, &["CODEX_HOME", "OPENAI_BASE_URL"]],
     logged_in: |host| Access::stored(host, Auth::Any).is_some(),
     own_keys: login::own_keys,
@@ -69,7 +71,7 @@ const WITHHELD: &str = "The folders .agents and .codex are taken out of your wor
                         under review. Read their files with `git show HEAD:PATH`.";
 
 fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) -> Result<Invocation, Failure> {
-    let mut program = Program::find("codex", "@openai/codex", host)?;
+    let mut program = Program::find(step, "@openai/codex", host)?;
     program.args.push("app-server".into());
     let choice = Choice::new(step, doorway, host.variable("OPENAI_BASE_URL"), VENDOR)?;
     let route = route(&choice, host, &program)?;
@@ -78,7 +80,7 @@ fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) ->
     write_config(&home.host, &places.tree.inside, Some(&doorway.url), "ephemeral")
         .map_err(failure::settings_not_written)?;
 
-    let mut instructions = places.instructions();
+    let mut instructions = places.instructions(step);
     if step.reviews && !step.writes && withhold_skills(&places.tree.host).map_err(failure::settings_not_written)? {
         instructions.add(WITHHELD);
     }
@@ -90,6 +92,7 @@ fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) ->
         "approvalPolicy": "never",
         // The worker's sandbox confines it. Codex's own would keep it from committing.
         "sandbox": "danger-full-access",
+        "config": {"mcp_servers": mcp_servers(step)},
     });
     let thread = match Handle::of(step) {
         Some(handle) => {
@@ -110,6 +113,7 @@ fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) ->
     Ok(Invocation {
         program: program.path,
         args: program.args,
+        directory: None,
         env: vec![("CODEX_HOME".to_owned(), home.inside.into())],
         read_only: program.read_only,
         writable: Vec::new(),
@@ -121,6 +125,19 @@ fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) ->
 
 pub fn usual_auth(host: &Host) -> Option<&'static str> {
     Access::stored(host, Auth::Any).map(|access| if let Access::Key(_) = access { "api_key" } else { "login" })
+}
+
+/// Codex waits only for a server that is required.
+fn mcp_servers(step: &AgentStep) -> Map<String, Value> {
+    // It hands a server few of its variables, and without these the server would reach no host.
+    const PROXIES: [&str; 6] = ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"];
+    let settings = |server| match server {
+        Server::Program { program, args } => {
+            json!({"command": program, "args": args, "env_vars": PROXIES, "required": true})
+        }
+        Server::Http { url } => json!({"url": url, "required": true}),
+    };
+    mcp::servers(step).map(|(name, server)| (name.to_owned(), settings(server))).collect()
 }
 
 /// Codex loads skills from these folders even in a repo that it does not trust, and no setting stops a `$name` in the

@@ -53,11 +53,12 @@ impl Protocol for Codex {
         talk.send(&initialize());
     }
 
-    fn steer(&self, id: &str, text: &str) -> Option<Value> {
+    fn steer(&mut self, id: &str, text: &str, talk: &mut Talk) -> bool {
         let input = json!([{"type": "text", "text": text}]);
         let params =
             json!({"threadId": self.thread, "expectedTurnId": self.turn, "clientUserMessageId": id, "input": input});
-        self.turn.is_string().then(|| json!({"id": format!("{STEER} {id}"), "method": STEER, "params": params}))
+        let request = json!({"id": format!("{STEER} {id}"), "method": STEER, "params": params});
+        self.turn.is_string().then(|| talk.send(&request)).is_some()
     }
 
     fn hear(&mut self, message: &Value, talk: &mut Talk) {

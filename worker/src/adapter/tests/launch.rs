@@ -11,7 +11,7 @@ use crate::adapter::installed_on;
 fn only_installed_programs_are_offered() {
     let mut bench = Bench::new();
     bench.install("bin/codex", "");
-    assert_eq!(installed_on(&bench.host), ["codex", "command"]);
+    assert_eq!(installed_on(&bench.host), ["codex", "acp", "command"]);
     let failure = bench.prepare(&step("claude", "")).err().unwrap();
     assert_eq!(
         (failure.kind(), &*failure.message),

@@ -41,7 +41,7 @@ struct Bench {
 impl Bench {
     fn new() -> Self {
         let root = tempfile::tempdir().unwrap();
-        let [tree, home, scratch] = ["tree", "home", "scratch"].map(|name| {
+        let [tree, home, scratch, outputs, inputs] = ["tree", "home", "scratch", "out", "inputs"].map(|name| {
             let path = root.path().join(name);
             fs::create_dir(&path).unwrap();
             Place { host: path.clone(), inside: path }
@@ -53,7 +53,16 @@ impl Bench {
         let doorway = Doorway { url, token, time_limit: Duration::from_hours(1), ..Doorway::default() };
         Self {
             root,
-            places: Places { tree, home, scratch, sandboxed: false, instructions: None },
+            places: Places {
+                tree,
+                home,
+                scratch,
+                outputs,
+                inputs,
+                variables: Vec::new(),
+                sandboxed: false,
+                instructions: None,
+            },
             host,
             doorway,
             listener,

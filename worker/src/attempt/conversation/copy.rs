@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub const MAX_BYTES: u64 = 1 << 30;
-/// Codex's file lies deepest, in `codex/sessions/YEAR/MONTH/DAY`.
+/// The deepest files are in `codex/sessions/YEAR/MONTH/DAY` and `gemini/.gemini/tmp/NAME/chats`.
 const MAX_DEPTH: usize = 6;
 /// Beyond so many entries, no further folder is searched.
 const MAX_ENTRIES: usize = 20_000;
@@ -41,9 +41,9 @@ impl Source {
     pub fn open(&self, id: Uuid) -> io::Result<(Handle, File)> {
         let (mut newest, mut last_written, mut entries) = (None, None, 0);
         walk(&self.scratch, &mut |found| {
-            let handle = found.path.to_str().and_then(|path| Handle::parse(path, &self.kind));
+            let handle = found.path.to_str().and_then(|path| Handle::of_file(path, &self.kind, id));
             let written = Some((found.stat.st_mtime, found.stat.st_mtime_nsec));
-            if let Some(handle) = handle.filter(|handle| handle.id == id)
+            if let Some(handle) = handle
                 && written > last_written
             {
                 last_written = written;

@@ -11,11 +11,15 @@ use crate::{Result, values::Pair};
 #[derive(Args)]
 pub struct Agent {
     /// The program that it is; the field `type` of its document
-    #[arg(long, value_parser = ["claude", "codex", "command"], ignore_case = true)]
+    #[arg(long, value_parser = ["claude", "codex", "gemini", "opencode", "acp", "command"], ignore_case = true)]
     kind: Option<String>,
-    /// For the kind `command`: a shell command that runs in the worktree, with the prompt on stdin
+    /// A shell command that runs in the worktree: for the kind `command` with the prompt on stdin, and for `acp` one
+    /// that speaks the Agent Client Protocol
     #[arg(long)]
     command: Option<String>,
+    /// The program's absolute path on the workers, or its name on their PATH [default: the name of the kind]
+    #[arg(long, value_name = "PATH")]
+    program: Option<String>,
     /// The model that it uses [default: the program's own]
     #[arg(long)]
     model: Option<String>,
@@ -37,6 +41,19 @@ pub struct Agent {
     /// An agent that takes its work over while its account is at a limit or refused; may be repeated, in order
     #[arg(long, value_name = "AGENT")]
     fallback: Vec<String>,
+    /// Which tools it may use: all, those for files and the allowed ones, or only the allowed ones [default: listed
+    /// with --allow-tool, and else full]
+    #[arg(long, value_name = "MODE", value_parser = ["full", "edit", "listed"], ignore_case = true)]
+    permission_mode: Option<String>,
+    /// A tool that it may use, in its program's words, such as 'Bash(npm test:*)'; may be repeated, and replaces the list
+    #[arg(long, value_name = "TOOL")]
+    allow_tool: Vec<String>,
+    /// An MCP server that a shell command starts in its sandbox; may be repeated
+    #[arg(long, value_name = "NAME=COMMAND")]
+    mcp_server: Vec<Pair>,
+    /// An MCP server that it reaches over HTTP, on a host that the repo allows; may be repeated
+    #[arg(long, value_name = "NAME=URL")]
+    mcp_url: Vec<Pair>,
     /// What it has the tools for, which a brief may ask of it
     #[arg(long, value_parser = ["screenshots"], ignore_case = true)]
     capability: Option<String>,
@@ -55,6 +72,11 @@ impl Kind for Agent {
         // In a document, `kind` says that it is an agent.
         document.put(&["type"], self.kind.map(|kind| kind.to_lowercase()));
         document.put(&["command"], self.command);
+        document.put(&["program"], self.program);
+        document.put(&["permission_mode"], self.permission_mode.map(|mode| mode.to_lowercase()));
+        document.put(&["allowed_tools"], Some(self.allow_tool).filter(|tools| !tools.is_empty()));
+        document.put_each("mcp_servers", Some("command"), self.mcp_server);
+        document.put_each("mcp_servers", Some("url"), self.mcp_url);
         document.put(&["model"], self.model);
         document.put(&["base_url"], self.base_url);
         document.put(&["key_secret"], self.key_secret);

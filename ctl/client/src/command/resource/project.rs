@@ -49,6 +49,12 @@ pub struct Layer {
     /// The reviewer of tasks that name none [default: the author's agent]
     #[arg(long, value_name = "NAME")]
     reviewer: Option<String>,
+    /// The author's model, for tasks that name neither an agent nor a model
+    #[arg(long)]
+    model: Option<String>,
+    /// The reviewer's model, for tasks that name neither a reviewer nor its model
+    #[arg(long, value_name = "MODEL")]
+    reviewer_model: Option<String>,
     /// The workflow of tasks that name none
     #[arg(long, value_name = "NAME")]
     workflow: Option<String>,
@@ -83,6 +89,8 @@ impl Layer {
         document.put(&["branch_template"], self.branch_template);
         document.put(&["agent"], self.agent);
         document.put(&["reviewer"], self.reviewer);
+        document.put(&["model"], self.model);
+        document.put(&["reviewer_model"], self.reviewer_model);
         document.put(&["workflow"], self.workflow);
         Ok(document)
     }

@@ -31,7 +31,7 @@ pub struct Logs {
     /// Only the attempt with this `index` in the task (the ATTEMPT column of `task get`), not its `number` in its stage
     #[arg(long, value_name = "N")]
     attempt: Option<u32>,
-    /// The JSON lines of Claude Code or Codex; for a `command` agent, the log's exact bytes, Longshore's own lines
+    /// The agent program's own JSON lines; for a `command` agent, the log's exact bytes, Longshore's own lines
     /// included. Without --attempt, only the agent's attempts. A terminal gets control characters spelled out
     #[arg(long)]
     raw: bool,
