@@ -28,7 +28,8 @@ pub struct Account<'a> {
 #[derive(Clone, Copy, Debug, Serialize)]
 struct Own<'a> {
     kind: AgentKind,
-    command: Option<&'a str>,
+    /// OpenCode uses another of the worker's keys for each.
+    vendor: Option<&'a str>,
     auth: Option<&'a str>,
 }
 
@@ -42,8 +43,10 @@ impl<'a> Account<'a> {
         let secrets: BTreeSet<_> = agent.key_secret.iter().chain(in_headers).map(String::as_str).collect();
         let server = agent.base_url.as_deref().map(|url| url.trim_end_matches('/').trim_end_matches("/v1"));
         let headers_pay = server.is_some() && agent.auth.is_none() && !secrets.is_empty();
-        let workers = agent.key_secret.is_none() && agent.kind != AgentKind::Command && !headers_pay;
-        let own = Own { kind: agent.kind, command: agent.command.as_deref(), auth: agent.auth.map(Auth::as_str) };
+        let workers = agent.key_secret.is_none() && !agent.kind.runs_a_command() && !headers_pay;
+        let model = agent.model.as_deref().filter(|_| agent.kind == AgentKind::Opencode);
+        let vendor = model.and_then(|model| model.split('/').next());
+        let own = Own { kind: agent.kind, vendor, auth: agent.auth.map(Auth::as_str) };
         (workers || agent.key_secret.is_some() || server.is_some()).then_some(Self {
             secrets,
             server,

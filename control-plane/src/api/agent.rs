@@ -38,7 +38,7 @@ async fn standings(api: &Api, caller: Caller) -> Result<wire::AgentStandings> {
     let mut standings = wire::AgentStandings::default();
     for stored in resource::with_builtins(&db, Kind::Agent, None).await? {
         let agent = Agent::from_json(&stored.document)?;
-        let kind = agent.kind.as_str();
+        let kind = agent.needed_kind().as_str();
         let able = workers.iter().filter(|worker| worker.connected && worker.agents.iter().any(|has| has == kind));
         let able =
             able.map(|it| wire::AgentWorker { name: it.name.clone(), version: it.agent_versions.get(kind).cloned() });

@@ -44,12 +44,13 @@ async fn errors_and_unfinished_turns_are_typed_failures() {
         (json!({"result": {"stopReason": "refusal"}}), "agent_failed", "refused to go on"),
         (json!({"result": {}}), "agent_failed", "session/prompt is not valid"),
     ];
+    // The agent calls no model, so it has no account that a refusal would pause.
+    let fleet = start().await;
     for (ending, result, words) in cases {
-        // A refusal holds back all tasks of its account.
-        let fleet = start().await;
         let number = enqueue(&fleet, ending, &[]).await;
         let task = fleet.task_when(&number, |task| task["attempts"][0]["result"].is_string()).await;
         assert!(task["attempts"][0]["result"] == result && task.to_string().contains(words), "{task:#}");
+        fleet.cli.run(&["task", "cancel", &number]).await;
     }
 }
 

@@ -47,7 +47,11 @@ pub struct Fallback {
 
 impl From<&Performer<'_>> for Fallback {
     fn from(Performer { name, agent, .. }: &Performer<'_>) -> Self {
-        Self { name: (*name).into(), kind: agent.kind, account: Account::of(agent).map(|account| account.id()) }
+        Self {
+            name: (*name).into(),
+            kind: agent.needed_kind(),
+            account: Account::of(agent).map(|account| account.id()),
+        }
     }
 }
 

@@ -105,7 +105,7 @@ impl AgentKind {
         }
     }
 
-    fn runs_a_command(self) -> bool {
+    pub(crate) fn runs_a_command(self) -> bool {
         matches!(self, Self::Acp | Self::Command)
     }
 }
