@@ -65,9 +65,9 @@ impl Look<'_> {
     }
 
     async fn queue_paused_by(&self) -> Result<Option<String>> {
-        let (pauses, _) = store::pause::holds(&self.loops.store.get().await?).await?;
-        let policy = dispatch::Policy { pauses, ..Default::default() };
-        Ok(dispatch::Needs::of(self.task(), &self.record.settings).pause(&policy).map(|pause| pause.by.clone()))
+        let holds = store::hold::all(&self.loops.store.get().await?).await?;
+        let needs = dispatch::Needs::of(self.task(), &self.record.settings);
+        Ok(holds.pauses().find(|pause| pause.covers(&needs)).map(|pause| pause.by.clone()))
     }
 
     async fn writers(&self, discussion: &Discussion) -> longshore_forge::Result<Vec<Login>> {

@@ -64,8 +64,8 @@ async fn compare(loops: &Loops, poll: &Poll) -> look::Result<(bool, PollCost)> {
     let settings = serde_json::json!([repo.auto_merge, repo.pull_requests]).to_string();
     let db = loops.store.get().await?;
     // As a part of the base's pulse, the end of a pause reaches those that it holds up without a look at all others.
-    let (pauses, _) = store::pause::holds(&db).await?;
-    let paused: BTreeSet<_> = pauses.iter().map(|pause| (&pause.project, &pause.repo)).collect();
+    let holds = store::hold::all(&db).await?;
+    let paused: BTreeSet<_> = holds.pauses().map(|pause| (&pause.project, &pause.repo)).collect();
     let paused = text::digest(&format!("{paused:?}"));
     pulses.iter_mut().for_each(|pulse| pulse.base.push_str(&paused));
     let changed = store::poll::compare(&db, poll, &pulses, &settings).await?;

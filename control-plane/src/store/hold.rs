@@ -1,7 +1,7 @@
 //! All that dispatch must heed and cannot tell from a lane. Every transaction that dispatches reads it, so it is one
 //! statement, each part of which finds nothing in an index while nothing is held back.
 
-use longshore_rules::dispatch::Hold;
+use longshore_rules::dispatch::{Hold, Pause};
 use serde::Deserialize;
 use tokio_postgres::types::Json;
 
@@ -15,6 +15,12 @@ pub struct Holds {
     pub draining: Vec<String>,
     /// Whether any project, repo or agent limits its running tasks.
     pub limited: bool,
+}
+
+impl Holds {
+    pub fn pauses(&self) -> impl Iterator<Item = &Pause> {
+        self.lanes.iter().filter_map(|hold| if let Hold::Pause(pause) = hold { Some(pause) } else { None })
+    }
 }
 
 #[derive(Deserialize)]

@@ -66,7 +66,7 @@ impl Policy {
 }
 
 impl Pause {
-    fn covers(&self, needs: &Needs) -> bool {
+    pub fn covers(&self, needs: &Needs) -> bool {
         let covers = |only: &Option<String>, own| only.as_ref().is_none_or(|only| only == own);
         covers(&self.project, &needs.project) && covers(&self.repo, &needs.repo)
     }
