@@ -335,9 +335,9 @@ impl WorkerBuilder<'_> {
 }
 
 impl Gate {
-    /// A line of shell that ends once the gate is open.
+    /// A line of shell that ends once the gate is open, or its folder is gone: without a sandbox it outlives its worker.
     pub fn wait(&self) -> String {
-        format!("until [ -e '{}' ]; do sleep 0.02; done", self.0.display())
+        format!(r#"until [ -e '{}' ]; do [ -d "$PWD" ] || exit 1; sleep 0.02; done"#, self.0.display())
     }
 
     pub fn open(&self) {
