@@ -130,10 +130,11 @@ fn resolve(request: &Request, brief: &str, catalogue: &Catalogue) -> Result<(Set
     let chosen = &request.chosen;
     let agent_name = chosen.agent.clone().unwrap_or_else(|| config.agent.clone());
     let mut agent: Agent = find(catalogue, &agent_name)?;
-    agent.model = roles::authors_model(chosen, &layers).or(agent.model);
+    let (model, reviewer_model) = roles::models(chosen, &layers, reviews);
+    agent.model = model.or(agent.model);
     agent.validate()?;
     let stages::Stages { workflow, reviewer, others, prompts } =
-        stages::resolve(chosen, &agent, &config, &layers, catalogue)?;
+        stages::resolve(chosen, &agent, reviewer_model, &config, &layers, catalogue)?;
     for (name, required) in &repo.layer.worker_labels {
         if let Some(asked) = request.worker_labels.get(name).filter(|asked| *asked != required) {
             let message = format!(

@@ -7,16 +7,31 @@ use crate::{
     workflow::{Action, ReportKind, Workflow},
 };
 
-/// `layers` are the documents of the settings, the nearest to the task first.
-pub fn authors_model(chosen: &Choices, layers: &[&Value]) -> Option<String> {
+/// The model of the task's own agent, and that of its reviews. `layers` are the documents of the settings, the nearest
+/// to the task first. Where the task only `reviews` somebody's pull request, its own agent is the reviewer.
+pub fn models(chosen: &Choices, layers: &[&Value], reviews: bool) -> (Option<String>, Option<String>) {
+    if !reviews {
+        return (authors_model(chosen, layers), reviewers_model(chosen, layers));
+    }
+    let reviewer_model = chosen.model.clone().or_else(|| chosen.reviewer_model.clone());
+    let chosen = Choices { reviewer: chosen.agent.clone(), reviewer_model, ..Choices::default() };
+    let authors = || (!has_reviewer(&chosen, layers)).then(|| authors_model(&chosen, layers)).flatten();
+    (reviewers_model(&chosen, layers).or_else(authors), None)
+}
+
+fn has_reviewer(chosen: &Choices, layers: &[&Value]) -> bool {
+    chosen.reviewer.is_some() || layers.iter().any(|layer| is_set(layer, "reviewer"))
+}
+
+fn authors_model(chosen: &Choices, layers: &[&Value]) -> Option<String> {
     let configured = || chosen.agent.is_none().then(|| setting(layers, "model", "agent")).flatten();
     chosen.model.clone().or_else(configured)
 }
 
 /// Without a reviewer of its own, a task's reviews go to its author's agent.
-pub fn reviewers_model(chosen: &Choices, layers: &[&Value]) -> Option<String> {
-    let has_reviewer = chosen.reviewer.is_some() || layers.iter().any(|layer| is_set(layer, "reviewer"));
-    let (named, key) = if has_reviewer { (&chosen.reviewer, "reviewer") } else { (&chosen.agent, "agent") };
+fn reviewers_model(chosen: &Choices, layers: &[&Value]) -> Option<String> {
+    let (named, key) =
+        if has_reviewer(chosen, layers) { (&chosen.reviewer, "reviewer") } else { (&chosen.agent, "agent") };
     let configured = || named.is_none().then(|| setting(layers, "reviewer_model", key)).flatten();
     chosen.reviewer_model.clone().or_else(configured)
 }
@@ -41,4 +56,25 @@ fn setting(layers: &[&Value], model: &str, agent: &str) -> Option<String> {
 
 fn is_set(layer: &Value, key: &str) -> bool {
     layer[key].as_str().is_some_and(|value| !value.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_review_of_a_pull_request_has_the_reviewers_model() {
+        let model = |chosen: Choices, repo: Value| models(&chosen, &[&repo], true).0;
+        let both = json!({"model": "large", "reviewer": "codex", "reviewer_model": "keen"});
+        assert_eq!(model(Choices::default(), both.clone()).as_deref(), Some("keen"));
+        assert_eq!(
+            model(Choices { model: Some("own".into()), ..Choices::default() }, both.clone()).as_deref(),
+            Some("own")
+        );
+        assert_eq!(model(Choices { agent: Some("gemini".into()), ..Choices::default() }, both), None);
+        assert_eq!(model(Choices::default(), json!({"model": "large", "reviewer": "codex"})), None);
+        assert_eq!(model(Choices::default(), json!({"model": "large"})).as_deref(), Some("large"));
+    }
 }

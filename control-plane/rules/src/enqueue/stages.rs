@@ -26,6 +26,7 @@ pub struct Stages {
 pub fn resolve(
     chosen: &Choices,
     author: &Agent,
+    reviewer_model: Option<String>,
     config: &Config,
     layers: &[&Value],
     catalogue: &Catalogue,
@@ -53,7 +54,7 @@ pub fn resolve(
         return Err(Refusal::invalid(format!("the workflow {} leaves no review to {name}", workflow.name))
             .hint(format!("leave out the reviewer, or use --workflow {}", builtin::DEFAULT)));
     }
-    if let Some(model) = roles::reviewers_model(chosen, layers) {
+    if let Some(model) = reviewer_model {
         text::check_value("reviewer's model", &model, 200)?;
         if chosen.reviewer_model.is_some() && !has_a_part {
             return Err(Refusal::invalid(format!("the workflow {} leaves no review to {model}", workflow.name))
