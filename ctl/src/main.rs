@@ -23,6 +23,9 @@ use longshore_runtime::{
 use tokio::runtime::Builder;
 use tracing::{Instrument, Span, info_span};
 
+/// An attempt's futures nest deeply, and without optimisation they come close to the usual 2 MiB.
+const STACK_BYTES: usize = 8 << 20;
+
 fn main() -> ExitCode {
     if let Some(exit) = longshore_worker::run_helper() {
         return exit;
@@ -45,7 +48,11 @@ fn start(session: &Session, command: Command, name: &str) -> Result<Exit> {
     // A client does one thing at a time, and starts sooner without a pool of threads.
     let mut builder =
         if program == Program::Client { Builder::new_current_thread() } else { Builder::new_multi_thread() };
-    let runtime = builder.enable_all().build().map_err(|error| Problem::failed(format!("cannot start: {error}")))?;
+    let runtime = builder
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build()
+        .map_err(|error| Problem::failed(format!("cannot start: {error}")))?;
     let exit = runtime.block_on(async {
         let telemetry = telemetry::init(program)?;
         // The trace of a task starts here. What runs for days is the root of nothing.

@@ -12,6 +12,7 @@ mod fault;
 mod gateway;
 mod git;
 mod link;
+mod meter;
 mod metrics;
 mod options;
 mod preflight;

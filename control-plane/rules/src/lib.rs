@@ -18,6 +18,7 @@ pub mod pull;
 pub mod refusal;
 pub mod resource;
 pub mod settings;
+pub mod spend;
 pub mod step;
 pub mod task;
 pub mod text;

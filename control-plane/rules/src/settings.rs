@@ -8,6 +8,7 @@ use crate::{
     contract::Contract,
     refusal::Refusal,
     resource::{Agent, Prompt, Repo},
+    spend::{Cap, Caps},
     task::{Task, budget},
     workflow::{AgentAction, ReportKind, Workflow},
 };
@@ -38,6 +39,9 @@ pub struct Settings {
     pub idle_limit: Duration,
     /// How long before the time limit an agent is warned, where that limit is long.
     pub wrap_up: Duration,
+    /// For all its attempts together.
+    #[serde(default, skip_serializing_if = "Caps::are_lifted")]
+    pub caps: Caps,
     pub contract: Contract,
     pub research: Option<Research>,
     pub credit: Credit,
@@ -87,6 +91,8 @@ pub struct Limits {
     pub repairs: Option<u32>,
     pub time: Option<Duration>,
     pub idle: Option<Duration>,
+    pub tokens: Option<Cap>,
+    pub cost: Option<Cap>,
 }
 
 impl Limits {
@@ -96,6 +102,8 @@ impl Limits {
             repairs: self.repairs.or(other.repairs),
             time: self.time.or(other.time),
             idle: self.idle.or(other.idle),
+            tokens: self.tokens.or(other.tokens),
+            cost: self.cost.or(other.cost),
         }
     }
 }
@@ -108,6 +116,8 @@ impl Settings {
         }
         self.time_limit = limits.time.unwrap_or(self.time_limit);
         self.idle_limit = limits.idle.unwrap_or(self.idle_limit);
+        self.caps.tokens = limits.tokens.unwrap_or(self.caps.tokens);
+        self.caps.cost = limits.cost.unwrap_or(self.caps.cost);
         check_time_limit("the time limit", self.time_limit)?;
         check_time_limit("the idle limit", self.idle_limit)?;
         self.chosen.limits = limits.or(self.chosen.limits);

@@ -7,6 +7,7 @@ use longshore_rules::{
     enqueue::{self, Admitted},
     resource::Kind,
     settings::{Choices, Limits, WorkflowFile},
+    spend::{Per, Unit},
 };
 use longshore_runtime::{
     digest,
@@ -139,7 +140,8 @@ pub fn read(caller: &Caller, request: wire::EnqueueRequest) -> Result<enqueue::R
     let contract = contract::read(request.contract.unwrap_or_default())?;
     let digest = request.brief_digest.as_deref().map(digest::parse).transpose();
     let digest = digest.map_err(|cause| Problem::invalid(format!("the brief's digest is wrong: {cause}")))?;
-    let limits = limits(request.max_retries, request.max_repairs, request.max_time, request.max_idle)?;
+    let caps = Per { tokens: request.max_tokens, cost: request.max_cost };
+    let limits = limits(request.max_retries, request.max_repairs, request.max_time, request.max_idle, caps)?;
     Ok(enqueue::Request {
         submitter: caller.name.clone(),
         repo: Some(request.repo).filter(|repo| !repo.is_empty()),
@@ -173,6 +175,9 @@ pub fn limits(
     repairs: Option<u32>,
     time: Option<prost_types::Duration>,
     idle: Option<prost_types::Duration>,
+    caps: Per<Option<String>>,
 ) -> Result<Limits> {
-    Ok(Limits { retries, repairs, time: duration("the time limit", time)?, idle: duration("the idle limit", idle)? })
+    let cap = |unit: Unit| caps[unit].as_deref().map(|written| unit.cap(written)).transpose();
+    let (time, idle) = (duration("the time limit", time)?, duration("the idle limit", idle)?);
+    Ok(Limits { retries, repairs, time, idle, tokens: cap(Unit::Tokens)?, cost: cap(Unit::Cost)? })
 }

@@ -6,7 +6,7 @@ use longshore_rules::{
     paths::Hit,
     task::{
         AgentEvidence, AttemptReport, Base, Checkpoint, CommandResult, Conflict, Conversation, Evidence, Fault,
-        FaultKind, Lease, MAX_UNSAVED, Synced, Unsaved, Usage, Work,
+        FaultKind, Lease, MAX_UNSAVED, Synced, Unsaved, Work,
     },
     text,
 };
@@ -126,6 +126,9 @@ pub fn fault(failure: wire::Failure) -> Fault {
         FailureKind::BranchMoved => FaultKind::BranchMoved,
         FailureKind::BranchRewritten => FaultKind::BranchRewritten,
         FailureKind::SyncBlocked => FaultKind::SyncBlocked,
+        FailureKind::CapReached => FaultKind::CapReached,
+        FailureKind::DaySpent => FaultKind::DaySpent,
+        FailureKind::Unmetered => FaultKind::Unmetered,
         FailureKind::WorkerFault | FailureKind::Unspecified => FaultKind::WorkerFault,
     };
     let retry_after = failure.retry_after.and_then(|wait| wait.try_into().ok());
@@ -194,7 +197,6 @@ fn agent(agent: wire::AgentEvidence) -> Result<AgentEvidence> {
         work: agent.work.map(work).transpose()?,
         report: agent.report.map(Vec::from),
         final_message: agent.final_message,
-        usage: usage(agent.usage.unwrap_or_default()),
         conversation: conversation.filter(|Conversation { handle, parts }| {
             let sound = (1..=MAX_CONVERSATION_PARTS).contains(&parts.len()) && parts.iter().all(|part| is_hash(part));
             sound && handle.len() <= 1024 && !handle.contains('\0')
@@ -220,10 +222,4 @@ pub fn work(wire: wire::Work) -> Result<Work> {
 
 fn is_hash(text: &str) -> bool {
     text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
-fn usage(usage: wire::Usage) -> Usage {
-    let wire::Usage { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd } = usage;
-    let cost_usd = cost_usd.filter(|cost| (0.0..1e9).contains(cost));
-    Usage { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd }
 }

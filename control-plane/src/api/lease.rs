@@ -1,13 +1,15 @@
 //! The workers' service.
 
 use longshore_proto::v1::{
-    Checkpoint, Fingerprints, GetLeaseFingerprintsRequest, GetLeaseSecretsRequest, LeaseSecrets, RenewLeaseRequest,
-    RenewLeaseResponse, ReportRefusalRequest, ReportRefusalResponse, SaveCheckpointResponse, ServerMessage,
-    WorkerMessage, lease_service_server::LeaseService,
+    Allowance, Checkpoint, Fingerprints, GetLeaseFingerprintsRequest, GetLeaseSecretsRequest, LeaseSecrets,
+    RenewLeaseRequest, RenewLeaseResponse, ReportRefusalRequest, ReportRefusalResponse, ReportUsageRequest,
+    SaveCheckpointResponse, ServerMessage, WorkerMessage, lease_service_server::LeaseService,
 };
 use tonic::{Request, Streaming};
 
-use super::{Access, Answer, Api, Feed, claimed_lease, evidence, lease_is_over, lease_secrets, refusal, session};
+use super::{
+    Access, Answer, Api, Feed, claimed_lease, evidence, lease_is_over, lease_secrets, ledger, refusal, session,
+};
 use crate::{engine::Job, store};
 
 #[tonic::async_trait]
@@ -46,6 +48,13 @@ impl LeaseService for Api {
 
     async fn get_lease_fingerprints(&self, request: Request<GetLeaseFingerprintsRequest>) -> Answer<Fingerprints> {
         self.call(Access::Worker, request, |caller, request| lease_secrets::fingerprints(self, caller, request)).await
+    }
+
+    async fn report_usage(&self, request: Request<ReportUsageRequest>) -> Answer<Allowance> {
+        self.call(Access::Worker, request, |caller, request| async move {
+            ledger::report(self, &claimed_lease(&caller.name, &request.attempt_id)?, request).await
+        })
+        .await
     }
 
     async fn renew_lease(&self, request: Request<RenewLeaseRequest>) -> Answer<RenewLeaseResponse> {

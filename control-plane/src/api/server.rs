@@ -5,13 +5,14 @@ use std::{convert::Infallible, time::Duration};
 use futures::Stream;
 use longshore_proto::v1::{
     agent_service_server::AgentServiceServer, artifact_service_server::ArtifactServiceServer,
-    audit_service_server::AuditServiceServer, config_service_server::ConfigServiceServer,
-    identity_service_server::IdentityServiceServer, inbox_service_server::InboxServiceServer,
-    lease_service_server::LeaseServiceServer, log_service_server::LogServiceServer,
-    outbox_service_server::OutboxServiceServer, pull_request_service_server::PullRequestServiceServer,
-    queue_service_server::QueueServiceServer, resource_service_server::ResourceServiceServer,
-    secret_service_server::SecretServiceServer, status_service_server::StatusServiceServer,
-    task_service_server::TaskServiceServer, worker_service_server::WorkerServiceServer,
+    audit_service_server::AuditServiceServer, budget_service_server::BudgetServiceServer,
+    config_service_server::ConfigServiceServer, identity_service_server::IdentityServiceServer,
+    inbox_service_server::InboxServiceServer, lease_service_server::LeaseServiceServer,
+    log_service_server::LogServiceServer, outbox_service_server::OutboxServiceServer,
+    pull_request_service_server::PullRequestServiceServer, queue_service_server::QueueServiceServer,
+    resource_service_server::ResourceServiceServer, secret_service_server::SecretServiceServer,
+    status_service_server::StatusServiceServer, task_service_server::TaskServiceServer,
+    worker_service_server::WorkerServiceServer,
 };
 use longshore_runtime::telemetry;
 use tonic::{service::interceptor::InterceptedService, transport::Server};
@@ -55,6 +56,7 @@ pub async fn serve(
         .add_service(AgentServiceServer::new(api.clone()))
         .add_service(ArtifactServiceServer::new(api.clone()))
         .add_service(AuditServiceServer::new(api.clone()))
+        .add_service(BudgetServiceServer::new(api.clone()))
         .add_service(ConfigServiceServer::new(api.clone()))
         .add_service(IdentityServiceServer::new(api.clone()).max_decoding_message_size(64 << 10))
         .add_service(InboxServiceServer::new(api.clone()))

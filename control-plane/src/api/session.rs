@@ -31,7 +31,7 @@ use tokio::{
 use tonic::Streaming;
 use uuid::Uuid;
 
-use super::{Api, Caller, Feed, claimed_lease, evidence, orders, refusal};
+use super::{Api, Caller, Feed, claimed_lease, evidence, ledger, orders, refusal};
 use crate::{
     engine::{Job, Link},
     error::{Error, Result},
@@ -231,6 +231,13 @@ impl Session {
     async fn result(&self, result: AttemptResult) -> Result<()> {
         let attempt_id = result.attempt_id.clone();
         let lease = claimed_lease(&self.worker, &attempt_id)?;
+        // It goes first, so that the task's next attempt finds this one's allowance free.
+        if let Some(reading) = &result.reading {
+            match ledger::close(&self.api, &lease, reading).await {
+                Err(error) if !error.is_transient() => tracing::warn!(worker = self.worker, "usage is lost: {error}"),
+                closed => closed?,
+            }
+        }
         let report = |report| self.api.engine.offer(Job::Report { lease: lease.clone(), report: Box::new(report) });
         let read = async {
             let failure = result.failure.clone();

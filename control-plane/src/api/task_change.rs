@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use longshore_proto::v1::{self as wire};
-use longshore_rules::{ids::TaskNumber, settings::Limits, task::Input};
+use longshore_rules::{ids::TaskNumber, settings::Limits, spend::Per, task::Input};
 use longshore_runtime::problem::Problem;
 
-use super::{Api, Caller, enqueue, evidence};
+use super::{Api, Caller, enqueue, evidence, ledger};
 use crate::{
     engine::{Job, out_of_reach},
     error::Result,
@@ -30,7 +30,9 @@ pub async fn resume(api: &Api, caller: Caller, request: wire::ResumeTaskRequest)
     let deed = caller.deed(&request.idempotency_key, &request)?;
     let record = api.find(&caller, &request.task).await?;
     let task = record.id;
-    let limits = enqueue::limits(request.max_retries, request.max_repairs, request.max_time, request.max_idle)?;
+    let caps = Per { tokens: request.max_tokens, cost: request.max_cost };
+    let limits = enqueue::limits(request.max_retries, request.max_repairs, request.max_time, request.max_idle, caps)?;
+    ledger::check_resume(api, &record, limits).await?;
     let from = request.from.map(evidence::work).transpose()?;
     if let Some(work) = &from
         && !store::artifact::carries(&api.store.get().await?, task, 0, work).await?
@@ -41,7 +43,7 @@ pub async fn resume(api: &Api, caller: Caller, request: wire::ResumeTaskRequest)
         super::handed_in::refuse_secrets(api, &record, work).await?;
     }
     let input = Input::Resume { by: caller.name.clone(), message: request.message, from };
-    let limits = Some(limits).filter(|limits| *limits != Limits::default());
+    let limits = Some(limits).filter(|limits| *limits != Limits::default()).map(Box::new);
     submit(api, deed, Job::Change { task, actor: caller.name.clone(), input, limits }).await
 }
 

@@ -4,6 +4,7 @@ use longshore_proto::v1::{self as wire};
 use longshore_rules::{
     enqueue::{self, Request},
     settings::{Choices, Credit},
+    spend::Unit,
 };
 use longshore_runtime::{digest, problem::Problem};
 use prost::Message;
@@ -58,6 +59,8 @@ pub async fn source(api: &Api, caller: Caller, request: wire::GetTaskRequest) ->
         max_repairs: limits.repairs,
         max_time: limits.time.and_then(|limit| limit.try_into().ok()),
         max_idle: limits.idle.and_then(|limit| limit.try_into().ok()),
+        max_tokens: limits.tokens.map(|cap| Unit::Tokens.write(cap)),
+        max_cost: limits.cost.map(|cap| Unit::Cost.write(cap)),
         ..wire::EnqueueRequest::default()
     };
     Ok(wire::TaskSource { number: record.machine.number.0, version: record.version(), request: Some(request) })

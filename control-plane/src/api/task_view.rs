@@ -7,13 +7,19 @@ use longshore_proto::v1 as wire;
 use longshore_rules::{
     dispatch::Needs,
     settings::Settings,
+    spend,
     task::{Outcome, Standing, State, Task, Unsaved},
 };
 
 use super::{Api, inbox_view, judged_view, roster::Roster};
 use crate::{
     error::Result,
-    store::{self, attempt::wire_usage, task::Record, wire_time},
+    store::{
+        self,
+        attempt::{Listed, wire_usage},
+        task::Record,
+        wire_time,
+    },
 };
 
 impl Api {
@@ -29,7 +35,7 @@ impl Api {
         let mut attempts: HashMap<_, Vec<_>> = HashMap::new();
         if !begun.is_empty() {
             for listed in store::attempt::list(&self.store.get().await?, &begun, 0).await? {
-                attempts.entry(listed.task).or_default().push(listed.attempt);
+                attempts.entry(listed.task).or_default().push(listed);
             }
         }
         Ok(records
@@ -43,7 +49,7 @@ impl Api {
     }
 }
 
-fn task(record: &Record, roster: &Roster, attempts: Vec<wire::Attempt>, now: Timestamp) -> wire::Task {
+fn task(record: &Record, roster: &Roster, attempts: Vec<Listed>, now: Timestamp) -> wire::Task {
     let (task, settings) = (&record.machine, &record.settings);
     let (reason, hint, waiting_on) = standing(record, roster);
     let commit = task.commit().map(|commit| commit.as_str().to_owned());
@@ -83,7 +89,9 @@ fn task(record: &Record, roster: &Roster, attempts: Vec<wire::Attempt>, now: Tim
         checks: judged_view::checks(record),
         review: judged_view::review(record),
         document: task.has_document(),
-        usage: Some(wire_usage(task.usage)),
+        usage: Some(wire_usage(attempts.iter().map(|listed| listed.usage).sum())),
+        max_tokens: settings.caps.tokens.limit(),
+        max_cost_usd: settings.caps.cost.limit().map(spend::dollars),
         workflow: settings.workflow.name.clone(),
         stage: task.cursor.stage().map(ToString::to_string),
         agent: task.agent_name(settings).into(),
@@ -91,7 +99,7 @@ fn task(record: &Record, roster: &Roster, attempts: Vec<wire::Attempt>, now: Tim
         brief_digest: record.brief_digest.clone(),
         summary: task.notes.summary().map(Into::into),
         finished_at: record.finished_at.map(wire_time),
-        attempts,
+        attempts: attempts.into_iter().map(|listed| listed.attempt).collect(),
         checkpoint: checkpoint(record, now),
         not_saved: task
             .not_saved()

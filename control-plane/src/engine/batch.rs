@@ -118,7 +118,7 @@ impl<'a> Batch<'a> {
             }
             Job::Change { task, actor, input, limits: None } => self.apply(*task, actor, input.clone()),
             Job::Change { task, actor, input, limits: Some(limits) } => {
-                self.apply_with_limits(*task, actor, input.clone(), *limits)
+                self.apply_with_limits(*task, actor, input.clone(), **limits)
             }
             Job::Start { task, actor, digest } => self.start(*task, actor, digest.as_deref()),
             Job::Edit { task, actor, edit } => self.edit(*task, actor, edit),

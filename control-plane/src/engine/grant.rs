@@ -68,6 +68,9 @@ fn aim_at(lease: &mut wire::Lease, theirs: &Theirs) {
 
 /// What a lease may do follows the repo as it is now, so that withdrawing a grant also reaches older tasks.
 pub fn heed(lease: &mut wire::Lease, frozen: &Repo, live: Option<&Repo>) {
+    if let Some(lease::Step::Agent(step)) = &mut lease.step {
+        step.capped |= live.is_none_or(|repo| repo.has_daily_cap);
+    }
     let Some(source) = &mut lease.source else { return };
     if let Some(lease::Step::Agent(wire::AgentStep { writes: true, .. }) | lease::Step::Push(_)) = lease.step {
         source.watches.extend(paths::protected(&live.unwrap_or(frozen).layer.protected_paths).into_iter().map(watch));
@@ -116,6 +119,7 @@ fn wire_step(step: Step, Record { machine: task, settings, title, .. }: &Record)
             idle_limit: settings.idle_limit.try_into().ok(),
             wrap_up: settings.wrap_up_notice().and_then(|notice| notice.try_into().ok()),
             auth: agent.auth.map(Auth::as_str).unwrap_or_default().into(),
+            capped: !settings.caps.are_lifted(),
             model_secrets: agent.key_secret.is_some() || !agent.headers.is_empty(),
         }),
         Step::Commands(commands) => {

@@ -64,7 +64,7 @@ pub enum Job {
         actor: String,
         input: Input,
         /// In place of the task's own, if the input is taken.
-        limits: Option<Limits>,
+        limits: Option<Box<Limits>>,
     },
     Start {
         task: TaskId,

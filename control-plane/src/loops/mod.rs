@@ -2,6 +2,7 @@
 
 pub mod accounts;
 mod baselines;
+mod days;
 mod expiry;
 mod objects;
 mod outbox;
@@ -50,6 +51,7 @@ impl Loops {
             never = every(POLL, "expiring claims", || self.expire_claims()) => never,
             never = every(POLL, "waking tasks whose account is back", || accounts::wake_askers(&self)) => never,
             never = every(3 * POLL, "following agents", || accounts::follow_agents(&self.store, &self.engine)) => never,
+            never = every(POLL, "reviewing daily caps", || days::pass(&self)) => never,
             never = retention::run(&self.store) => never,
             never = objects::run(&self.objects) => never,
             never = outbox::deliver(&self) => never,

@@ -9,6 +9,7 @@ use longshore_rules::{
         view::{NewPull, Pull, PullState},
     },
     resource::Repo,
+    spend::Usage,
     task::{Input, Outcome, Task},
 };
 
@@ -58,6 +59,10 @@ impl<'a> Look<'a> {
 
     pub fn task(&self) -> &Task {
         &self.record.machine
+    }
+
+    pub async fn usage(&self) -> Result<Usage> {
+        Ok(store::meter::usage_of_task(&self.loops.store.get().await?, self.claim.task).await?)
     }
 
     pub async fn tell(&mut self, news: News) -> Result<()> {
@@ -115,7 +120,7 @@ impl<'a> Look<'a> {
             head_branch: task.target.branch.clone(),
             base_branch,
             title: text::title(&self.record.title),
-            body: text::body(self.record.id, task, &self.record.settings.contract.criteria),
+            body: text::body(self.record.id, task, &self.record.settings.contract.criteria, self.usage().await?),
             draft: self.repo.pull_requests.draft == Some(true),
         };
         match client.create(&new).await {

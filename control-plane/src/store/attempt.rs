@@ -3,7 +3,8 @@
 use longshore_proto::v1 as wire;
 use longshore_rules::{
     ids::{AttemptId, TaskId},
-    task::{AttemptEnd, AttemptStart, Lease, Usage},
+    spend::Usage,
+    task::{AttemptEnd, AttemptStart, Lease},
 };
 use tokio_postgres::{Row, types::Json};
 
@@ -23,6 +24,7 @@ pub struct Listed {
     pub task: TaskId,
     pub id: AttemptId,
     pub attempt: wire::Attempt,
+    pub usage: Usage,
 }
 
 pub async fn start(db: &impl Db, all: &[Started]) -> Result<()> {
@@ -64,15 +66,11 @@ pub async fn end(db: &impl Db, all: &[AttemptEnd]) -> Result<()> {
         return Ok(());
     }
     let sql = "WITH released AS (DELETE FROM leases WHERE attempt_id = ANY($1))
-               UPDATE attempts SET ended_at = now(), result = ended.result, detail = ended.detail, usage = ended.usage
-               FROM unnest($1::uuid[], $2::text[], $3::text[], $4::jsonb[]) AS ended (id, result, detail, usage)
+               UPDATE attempts SET ended_at = now(), result = ended.result, detail = ended.detail
+               FROM unnest($1::uuid[], $2::text[], $3::text[]) AS ended (id, result, detail)
                WHERE attempts.id = ended.id";
-    let params: super::Params<'_> = &[
-        &column(all, |end| end.lease.attempt.0),
-        &column(all, |end| &end.result),
-        &column(all, |end| &end.detail),
-        &column(all, |end| (end.usage != Usage::default()).then_some(Json(end.usage))),
-    ];
+    let params: super::Params<'_> =
+        &[&column(all, |end| end.lease.attempt.0), &column(all, |end| &end.result), &column(all, |end| &end.detail)];
     db.run(sql, params).await.map(drop)
 }
 
@@ -86,17 +84,18 @@ pub async fn of(db: &impl Db, lease: &Lease) -> Result<Option<(TaskId, u32)>> {
 /// Of each task in order, from the one with the index `from`.
 pub async fn list(db: &impl Db, tasks: &[TaskId], from: u32) -> Result<Vec<Listed>> {
     let sql = "SELECT id, task_id, index, stage, number, worker, agent, started_at, ended_at, result, detail, usage
-               FROM attempts WHERE task_id = ANY($1) AND index >= $2::bigint ORDER BY index";
+               FROM attempts LEFT JOIN meters ON attempt_id = id WHERE task_id = ANY($1) AND index >= $2::bigint ORDER BY index";
     Ok(db.rows(sql, &[&column(tasks, |id| id.0), &i64::from(from)]).await?.iter().map(listed).collect())
 }
 
 pub fn wire_usage(usage: Usage) -> wire::Usage {
-    let Usage { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd } = usage;
-    wire::Usage { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd }
+    let Usage { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd, cost_estimated } = usage;
+    wire::Usage { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd, cost_estimated }
 }
 
 fn listed(row: &Row) -> Listed {
     let id = AttemptId(row.get("id"));
+    let usage = row.get::<_, Option<Json<Usage>>>("usage").map(|usage| usage.0).unwrap_or_default();
     let attempt = wire::Attempt {
         id: id.0.to_string(),
         stage: row.get("stage"),
@@ -106,9 +105,9 @@ fn listed(row: &Row) -> Listed {
         agent: row.get("agent"),
         result: row.get("result"),
         detail: row.get("detail"),
-        usage: Some(wire_usage(row.get::<_, Option<Json<Usage>>>("usage").map(|usage| usage.0).unwrap_or_default())),
+        usage: Some(wire_usage(usage)),
         started_at: time(row, "started_at"),
         ended_at: time(row, "ended_at"),
     };
-    Listed { task: TaskId(row.get("task_id")), id, attempt }
+    Listed { task: TaskId(row.get("task_id")), id, attempt, usage }
 }

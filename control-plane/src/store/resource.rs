@@ -155,7 +155,9 @@ pub async fn live_repos(db: &impl Db, names: BTreeSet<&str>) -> Result<BTreeMap<
     let repo = |row: &Row| {
         let mut repo = Repo::from_json(&row.get(1)).ok()?;
         let project = row.get::<_, Option<Value>>(2).unwrap_or_else(|| serde_json::json!({}));
-        repo.layer.inherit(Project::from_json(&project).ok()?.layer);
+        let project = Project::from_json(&project).ok()?;
+        repo.has_daily_cap = !project.daily_caps().ok()?.are_lifted();
+        repo.layer.inherit(project.layer);
         Some((row.get(0), repo))
     };
     Ok(db.rows(sql, &[&Vec::from_iter(names), &DEFAULT_PROJECT]).await?.iter().filter_map(repo).collect())

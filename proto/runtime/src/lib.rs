@@ -11,6 +11,7 @@ pub mod outside;
 pub mod problem;
 pub mod replicas;
 pub mod shutdown;
+pub mod tally;
 pub mod telemetry;
 pub mod tls;
 pub mod token;

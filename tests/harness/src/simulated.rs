@@ -120,7 +120,12 @@ impl SimulatedWorker {
 
     pub fn result(lease: &Lease, evidence: Evidence) -> AttemptResult {
         let base = Some(Base { branch: "main".into(), commit: Self::BASE.into() });
-        AttemptResult { attempt_id: lease.attempt_id.clone(), base, failure: None, evidence: Some(evidence) }
+        AttemptResult {
+            attempt_id: lease.attempt_id.clone(),
+            base,
+            evidence: Some(evidence),
+            ..AttemptResult::default()
+        }
     }
 }
 

@@ -59,7 +59,7 @@ pub fn combine(one: Usage, other: Usage, by: fn(u64, u64) -> u64) -> Usage {
         output_tokens: by(one.output_tokens, other.output_tokens),
         cache_read_tokens: by(one.cache_read_tokens, other.cache_read_tokens),
         cache_write_tokens: by(one.cache_write_tokens, other.cache_write_tokens),
-        cost_usd: one.cost_usd,
+        ..one
     }
 }
 

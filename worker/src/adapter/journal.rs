@@ -121,7 +121,7 @@ fn excerpt(text: &str, first: &str, rest: &str) -> String {
 }
 
 fn bill(usage: Usage) -> String {
-    let Usage { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd } = usage;
+    let Usage { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd, .. } = usage;
     let cost = cost_usd.map(|cost| format!("; ${cost:.4}")).unwrap_or_default();
     format!(
         "Tokens: {input_tokens} in, {output_tokens} out, {cache_read_tokens} read from the cache, \

@@ -24,6 +24,8 @@ pub async fn run(
     step: &AgentStep,
     evidence: &mut Option<Evidence>,
 ) -> Result<(), Fault> {
+    // No worktree is prepared for an agent that may not call its model.
+    attempt.limit.within(attempt.limit.meter.room()).await?;
     let stamp = stamp(attempt, step);
     let outputs = Outputs::new(attempt, start);
     // A slot that is dropped halfway is lost, so nothing here is cut short by another's failure.

@@ -8,7 +8,7 @@ use tokio::sync::{mpsc, watch};
 use tracing::instrument;
 use uuid::Uuid;
 
-use super::{Attempt, denial, messages, outputs::Outputs, progress::Progress, watchdog, workspace::Workspace};
+use super::{Attempt, budget, denial, messages, outputs::Outputs, progress::Progress, watchdog, workspace::Workspace};
 use crate::{
     adapter::{self, Conclusion, Dialogue, Doorway, Handle, Invocation, Message, Place, Places},
     disk::blocking,
@@ -90,6 +90,7 @@ impl Sitting<'_> {
         let (folders, standing) =
             ([workspace.tree.host.clone(), self.outputs.folder.host.clone()], dialogue.standing());
         let guard = workspace.guard.clone();
+        let (meter, account) = (&attempt.limit.meter, standing.clone());
         let run = async {
             let stdio = [Stdio::piped(), Stdio::piped(), Stdio::piped()];
             let mut process = attempt.worker.sandbox.spawn(launch, stdio).await?;
@@ -109,7 +110,7 @@ impl Sitting<'_> {
             let output = async { tokio::join!(dialogue.run(stdin, stdout, stderr, sink), relay).0 };
             let idle = async {
                 match self.step.idle_limit.and_then(|limit| Duration::try_from(limit).ok()) {
-                    Some(limit) if !limit.is_zero() => watchdog::idle(limit, standing, family, folders).await,
+                    Some(limit) if !limit.is_zero() => watchdog::idle(limit, standing, meter, family, folders).await,
                     _ => pending().await,
                 }
             };
@@ -118,6 +119,7 @@ impl Sitting<'_> {
                     fault = attempt.limit.reached() => fault,
                     fault = idle => fault,
                     fault = denial::final_one(pass.as_ref()) => fault,
+                    fault = budget::spent(meter, account.clone()) => fault,
                 }
             };
             Ok::<_, Fault>(guard.supervise(process, output, stop).await?)
@@ -125,6 +127,8 @@ impl Sitting<'_> {
         let (status, stopped) = workspace.slot().lend(run).await?;
         let denied = pass.and_then(|pass| pass.denials().last());
         let conclusion = dialogue.finish(status);
+        meter.hear(account.borrow().usage);
+        let stopped = stopped.or(meter.fault());
         let mut failure = denial::judge(stopped.map(|fault| fault.0).or(conclusion.failure), denied);
         if let Some(failure) = &mut failure {
             Box::pin(attempt.report_refusal(self.step, failure)).await;
@@ -168,7 +172,12 @@ impl Sitting<'_> {
         launch.set(outputs.variables());
         launch.set(env);
         let gateway = attempt.gateway().await?;
-        Ok(Ready { launch, grace, dialogue, pass: route.map(|route| gateway.admit(token, route)) })
+        Ok(Ready {
+            launch,
+            grace,
+            dialogue,
+            pass: route.map(|route| gateway.admit(token, route, attempt.limit.meter.clone())),
+        })
     }
 
     async fn doorway(&self) -> Result<Doorway, Fault> {

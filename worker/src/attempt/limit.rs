@@ -1,4 +1,4 @@
-//! What reaches an attempt from outside: its time limit, a halt, the loss of its lease, and people's messages.
+//! What reaches an attempt from outside: its time limit, its allowance, a halt, the loss of its lease, and people's messages.
 
 use std::{sync::OnceLock, time::Duration};
 
@@ -10,9 +10,10 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::fault::Fault;
+use crate::{fault::Fault, meter::Meter};
 
 pub struct Limit {
+    pub meter: Meter,
     began: Instant,
     time: Duration,
     /// Programs must end, and an agent's edits are still wanted.
@@ -40,8 +41,9 @@ impl Steers {
 }
 
 impl Limit {
-    pub fn new(time: Option<Duration>, shutdown: &CancellationToken) -> Self {
+    pub fn new(time: Option<Duration>, meter: Meter, shutdown: &CancellationToken) -> Self {
         Self {
+            meter,
             began: Instant::now(),
             time: time.unwrap_or(Duration::MAX),
             interrupted: shutdown.child_token(),

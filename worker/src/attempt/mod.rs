@@ -1,6 +1,7 @@
 //! One lease, from its arrival to its result. An attempt gathers evidence and judges nothing.
 
 mod agent;
+mod budget;
 mod bundle;
 mod capture;
 mod checkouts;

@@ -52,10 +52,10 @@ impl<'a> Progress<'a> {
         self.program.send_replace(Some(Program { standing: dialogue.standing(), source: source.into() }));
     }
 
-    /// The usage, the last message heard and the conversation, whose new parts are added to `parcel`.
+    /// The last message heard and the conversation, whose new parts are added to `parcel`.
     pub async fn evidence(&self, parcel: &Parcel) -> AgentEvidence {
         let Some(Program { standing, source }) = self.program.borrow().clone() else { return AgentEvidence::default() };
-        let Standing { usage, heard, conversation, .. } = *standing.borrow();
+        let Standing { heard, conversation, .. } = *standing.borrow();
         let mut archive = self.archive.lock().await;
         // A conversation in which the model never replied is not worth the one that the task has.
         if let Some(id) = conversation
@@ -63,6 +63,6 @@ impl<'a> Progress<'a> {
         {
             self.attempt.log.note(format!("the conversation is not saved: {trouble}")).await;
         }
-        AgentEvidence { usage, heard, conversation: archive.saved(), ..AgentEvidence::default() }
+        AgentEvidence { heard, conversation: archive.saved(), ..AgentEvidence::default() }
     }
 }

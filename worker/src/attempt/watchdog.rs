@@ -13,7 +13,7 @@ use longshore_proto::v1::FailureKind;
 use tokio::{sync::watch, time::sleep};
 
 use super::walk::walk;
-use crate::{adapter::Standing, disk::blocking, fault::Fault, sandbox::Family};
+use crate::{adapter::Standing, disk::blocking, fault::Fault, meter::Meter, sandbox::Family};
 
 /// How often it looks within the limit.
 const LOOKS: u32 = 10;
@@ -29,6 +29,7 @@ const CPU_NOISE: Duration = Duration::from_millis(50);
 pub async fn idle(
     limit: Duration,
     standing: watch::Receiver<Standing>,
+    meter: &Meter,
     family: Family,
     folders: [PathBuf; 2],
 ) -> Fault {
@@ -45,6 +46,7 @@ pub async fn idle(
         let spoke = changes(&mut outputs, standing.borrow().outputs);
         // Only this sign costs the size of the tree.
         let progress = stood_still
+            || meter.holds_up()
             || computed
             || spoke
             || changes(&mut files, Some(blocking(move || folders.map(|it| fingerprint(&it))).await));

@@ -6,6 +6,7 @@
 mod address;
 mod denial;
 mod dial;
+mod metered;
 mod model;
 mod notes;
 mod proxy;
@@ -41,7 +42,10 @@ pub use self::{
     route::{Api, OWN_LOGIN_HEADER, Route},
     rules::{Policy, Target},
 };
-use crate::sandbox::{Launch, Network};
+use crate::{
+    meter::Meter,
+    sandbox::{Launch, Network},
+};
 
 /// Further ones wait, so that one attempt cannot use up the worker's files.
 const MAX_CONNECTIONS: usize = 256;
@@ -101,6 +105,7 @@ struct Admitted {
     token: String,
     route: Route,
     denials: Arc<Denials>,
+    meter: Meter,
 }
 
 /// An agent's right to call its model, which ends when this is dropped.
@@ -145,10 +150,10 @@ impl Gateway {
         launch.set(NO_PROXY_VARIABLES.map(|name| (name, &direct)));
     }
 
-    /// Model calls that bear `token` take `route`.
-    pub fn admit(&self, token: String, route: Route) -> Pass {
+    /// Model calls that bear `token` take `route`, and count on `meter`.
+    pub fn admit(&self, token: String, route: Route, meter: Meter) -> Pass {
         let denials = Arc::<Denials>::default();
-        *lock(&self.shared.admitted) = Some(Arc::new(Admitted { denials: denials.clone(), token, route }));
+        *lock(&self.shared.admitted) = Some(Arc::new(Admitted { denials: denials.clone(), token, route, meter }));
         Pass(self.shared.clone(), denials)
     }
 

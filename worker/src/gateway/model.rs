@@ -9,12 +9,12 @@ use hyper::{
     body::Incoming,
     header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_ENCODING, CONTENT_LENGTH, HeaderValue, SET_COOKIE},
 };
-use reqwest::{Body, Client, ClientBuilder, redirect};
+use reqwest::{Client, ClientBuilder, redirect};
 use subtle::ConstantTimeEq;
 use tokio::time::timeout;
 
 use super::{
-    Admitted, Denials, OWN_LOGIN_HEADER, Refusal, Response, Route, Shared, dial::CONNECT_TIMEOUT, lock,
+    Admitted, Denials, OWN_LOGIN_HEADER, Refusal, Response, Route, Shared, dial::CONNECT_TIMEOUT, lock, metered,
     proxy::remove_hop_by_hop,
 };
 
@@ -50,23 +50,24 @@ pub fn client(builder: ClientBuilder) -> reqwest::Result<Client> {
 pub async fn serve(shared: &Shared, request: Request<Incoming>) -> Result<Response, Refusal> {
     let admitted = lock(&shared.admitted).clone().filter(|admitted| bears(request.headers(), &admitted.token));
     let unknown = || Refusal(StatusCode::UNAUTHORIZED, "the gateway does not know this token".to_owned());
-    let Admitted { route, denials, .. } = &**admitted.as_ref().ok_or_else(unknown)?;
+    let Admitted { route, denials, meter, .. } = &**admitted.as_ref().ok_or_else(unknown)?;
     denials.check()?;
-    let (head, body) = request.into_parts();
+    let (mut head, body) = request.into_parts();
     let Some(url) = route.url_for(&head.method, &head.uri) else {
         let message = format!("the gateway passes on only model calls, and not {} {}", head.method, head.uri.path());
         return Err(shared.noted(StatusCode::NOT_FOUND, message).await);
     };
 
+    let (metered, body) = metered::admit(meter, &mut head, body).await?;
     let call = async {
         let client = shared.uplink.models.as_ref().map_err(|error| anyhow::anyhow!("{}", root_cause(error)))?;
-        let call = client.request(head.method, url).headers(outgoing(head.headers, route)).body(Body::wrap(body));
+        let call = client.request(head.method, url).headers(outgoing(head.headers, route)).body(body);
         let answer = call.send().await.map_err(|error| anyhow::anyhow!("{}", root_cause(&error)))?;
         anyhow::ensure!(!answer.status().is_redirection(), "it answers with a redirect; give the final base URL");
         Ok(answer)
     };
     match call.await {
-        Ok(answer) => Ok(incoming(answer.into(), route, denials).await),
+        Ok(answer) => Ok(metered::count(shared, metered, incoming(answer.into(), route, denials).await)),
         Err(error) => {
             let message = format!("the gateway cannot call the model at {}: {error}", route.server());
             denials.hear_silence(&message);

@@ -10,6 +10,7 @@ use tokio::{
 };
 
 use super::{Api, Gateway, Notes, Pass, Policy, Route, Target, Uplink};
+use crate::meter::Meter;
 
 const KEY: &str = "dummy/real-key";
 const TOKEN: &str = "x-api-key: the-token";
@@ -39,7 +40,7 @@ impl Rig {
         let mut route = Route::new(Api::Anthropic, &format!("{}/company/v1", site.url())).unwrap();
         route.set("authorization", &format!("Bearer {KEY}")).unwrap();
         route.set("x-team", "core").unwrap();
-        let pass = rig.gateway.admit("the-token".into(), route);
+        let pass = rig.gateway.admit("the-token".into(), route, Meter::default());
         (rig, site, pass)
     }
 

@@ -14,9 +14,9 @@ use std::{
 use backon::Retryable;
 use futures::{Stream, StreamExt, stream};
 use longshore_proto::v1::{
-    AppendLogRequest, Checkpoint, Failure, Fingerprints, GetLeaseBlobRequest, GetLeaseFingerprintsRequest,
-    GetLeaseSecretsRequest, LeaseSecrets, LogChunk, RenewLeaseRequest, ReportRefusalRequest, SecretPurpose,
-    UploadArtifactRequest, UploadHeader, artifact_service_client::ArtifactServiceClient,
+    Allowance, AppendLogRequest, Checkpoint, Failure, Fingerprints, GetLeaseBlobRequest, GetLeaseFingerprintsRequest,
+    GetLeaseSecretsRequest, LeaseSecrets, LogChunk, RenewLeaseRequest, ReportRefusalRequest, ReportUsageRequest,
+    SecretPurpose, UploadArtifactRequest, UploadHeader, artifact_service_client::ArtifactServiceClient,
     lease_service_client::LeaseServiceClient, log_service_client::LogServiceClient,
 };
 use longshore_runtime::{
@@ -142,6 +142,14 @@ impl Bulk {
         self.call(CALL_TIMEOUT, |connection| async move {
             LeaseServiceClient::new(connection).report_refusal(request).await?;
             Ok(())
+        })
+        .await
+    }
+
+    /// Makes one try.
+    pub(super) async fn report_usage(&self, report: ReportUsageRequest) -> Result<Allowance, Problem> {
+        self.call(CALL_TIMEOUT, |connection| async move {
+            Ok(LeaseServiceClient::new(connection).report_usage(report).await?.into_inner())
         })
         .await
     }

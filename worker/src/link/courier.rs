@@ -161,6 +161,6 @@ impl<'a> Courier<'a> {
     }
 }
 
-fn ends_lease(problem: &Problem) -> bool {
+pub(super) fn ends_lease(problem: &Problem) -> bool {
     matches!(problem.kind, Kind::WrongState | Kind::NotFound)
 }

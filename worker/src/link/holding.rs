@@ -12,6 +12,7 @@ use tokio_util::sync::DropGuard;
 use tracing::{Instrument, Span, info};
 
 use super::{
+    accountant::keep_account,
     courier::{Courier, Edits},
     log::Logs,
     spool::{Record, Spool},
@@ -81,9 +82,11 @@ impl Holding {
         let ended = tokio::select! {
             ended = Box::pin(logs.record(run)) => ended,
             never = courier.send_checkpoints() => match never {},
+            never = keep_account(&worker.bulk, spool, limit) => match never {},
         };
         let crashed = |_| self.failed(Fault::from(anyhow::anyhow!("the attempt crashed in the worker")));
-        let record = spool.conclude(ended.unwrap_or_else(crashed), &parcel);
+        let result = AttemptResult { reading: limit.meter.last_reading(), ..ended.unwrap_or_else(crashed) };
+        let record = spool.conclude(result, &parcel);
         spool.seal(&record).await;
         record
     }
@@ -92,11 +95,12 @@ impl Holding {
         info!(attempt.id = self.spool.attempt_id(), "handing in what was spooled before the restart");
         let (found, ()) = tokio::join!(self.spool.recover(), logs.resume());
         let fault = Fault::new(FailureKind::Interrupted, "the attempt was stopped: its worker was restarted");
-        let record = match found {
+        let mut record = match found {
             Some(result) if result.checkpoint == 0 => return logs.record(|_| async { result }).await,
             Some(checkpoint) => checkpoint.ended_by(fault.0.clone()),
             None => self.spool.conclude(self.failed(fault.clone()), &self.spool.parcel()),
         };
+        record.result.reading = Some(self.spool.recover_reading().await);
         logs.record(|log| async move { log.note(fault).await }).await;
         self.spool.seal(&record).await;
         record

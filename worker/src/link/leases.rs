@@ -12,7 +12,10 @@ use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
 use super::{holding::Holding, spool::Spool};
-use crate::attempt::{Limit, Worker};
+use crate::{
+    attempt::{Limit, Worker},
+    meter::Meter,
+};
 
 pub struct Leases {
     worker: Arc<Worker>,
@@ -66,7 +69,7 @@ impl Leases {
 
     fn hold(&mut self, spool: Spool, lease: Option<Lease>) {
         let time_limit = lease.as_ref().and_then(|lease| lease.time_limit?.try_into().ok());
-        let limit = Arc::new(Limit::new(time_limit, &self.shutdown));
+        let limit = Arc::new(Limit::new(time_limit, lease.as_ref().map(Meter::of).unwrap_or_default(), &self.shutdown));
         let pushes = matches!(lease, Some(Lease { step: Some(Step::Push(_)), .. }));
         let (spooled, (verdict, awaited)) = (CancellationToken::new(), oneshot::channel());
         let (worker, results) = (self.worker.clone(), self.results.0.clone());

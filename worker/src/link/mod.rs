@@ -1,6 +1,7 @@
 //! The worker's two connections to the control plane, a session for leases and another for bulky bytes,
 //! and the spool in which all that is bound for them waits.
 
+mod accountant;
 mod bulk;
 mod courier;
 mod holding;

@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use super::Config;
 use crate::{
-    refusal::Refusal,
+    refusal::{At, Refusal},
     resource::{self, Document, Kind, Reference},
+    spend::{Figure, Prices},
 };
 
 /// The deployment's own settings.
@@ -18,6 +19,9 @@ pub struct Deployment {
     defaults: Defaults,
     #[serde(default, skip_serializing_if = "Retention::is_unset")]
     retention: Retention,
+    /// What models charge, by name or by the start of some with a `*` after it. They come before the built-in ones.
+    #[serde(default, skip_serializing_if = "Prices::is_empty")]
+    pub(crate) prices: Prices,
 }
 
 /// The keys that the deployment, a project and a repo can each set.
@@ -50,6 +54,12 @@ pub struct Defaults {
     /// The longest that an agent may show no progress, such as `10m`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     max_idle: Option<String>,
+    /// The most tokens that all of a task's attempts may use, such as `2M`, or `none`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    max_tokens: Option<Figure>,
+    /// The most that all of a task's attempts may cost, in US dollars, or `none`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    max_cost: Option<Figure>,
     /// How long before its time limit an agent is warned, such as `5m`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     wrap_up: Option<String>,
@@ -98,6 +108,7 @@ impl Document for Deployment {
     const KIND: Kind = Kind::Config;
 
     fn validate(&self) -> Result<(), Refusal> {
+        self.prices.validate().at(["prices"])?;
         Config::resolve(&[&json!(self)]).map(drop)
     }
 

@@ -11,6 +11,7 @@ use crate::{
     branch,
     refusal::{At, Refusal},
     settings::check_time_limit,
+    spend::{Caps, Unit},
     text,
     workflow::builtin,
 };
@@ -34,6 +35,7 @@ pub struct Config {
     pub max_time: Duration,
     pub max_idle: Duration,
     pub wrap_up: Duration,
+    pub caps: Caps,
     pub branch_template: branch::Template,
     pub retention: Retention,
 }
@@ -53,7 +55,7 @@ pub struct Key {
     read: fn(&mut Config, &str) -> Result<(), Refusal>,
 }
 
-pub const KEYS: [Key; 14] = [
+pub const KEYS: [Key; 16] = [
     Key {
         name: "agent",
         built_in: DEFAULT_AGENT,
@@ -110,6 +112,18 @@ pub const KEYS: [Key; 14] = [
         built_in: "10m",
         description: "The longest that an agent may show no progress",
         read: |config, value| limit(value).map(|limit| config.max_idle = limit),
+    },
+    Key {
+        name: "max_tokens",
+        built_in: "none",
+        description: "The most tokens that all of a task's attempts may use, the cache's included",
+        read: |config, value| Unit::Tokens.cap(value).map(|cap| config.caps.tokens = cap),
+    },
+    Key {
+        name: "max_cost",
+        built_in: "none",
+        description: "The most that all of a task's attempts may cost, in US dollars",
+        read: |config, value| Unit::Cost.cap(value).map(|cap| config.caps.cost = cap),
     },
     Key {
         name: "wrap_up",

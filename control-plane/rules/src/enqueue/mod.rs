@@ -11,12 +11,13 @@ use serde_json::Value;
 
 use crate::{
     branch::{self, Naming},
-    config::{self, Config},
+    config::{self, Config, Deployment},
     ids::{Commit, TaskNumber},
     pull::{Role, Theirs},
     refusal::Refusal,
     resource::{Agent, Document, Kind, Project, Repo},
     settings::{Choices, Credit, Settings},
+    spend,
     task::{PullRequest, Target},
     text,
 };
@@ -120,7 +121,9 @@ fn resolve(request: &Request, brief: &str, catalogue: &Catalogue) -> Result<(Set
     let own = document(catalogue, Kind::Repo, &repo_name)?;
     let mut repo = Repo::from_json(&own)?;
     let project = document(catalogue, Kind::Project, repo.project())?;
-    repo.layer.inherit(Project::from_json(&project)?.layer);
+    let inherited = Project::from_json(&project)?;
+    let daily = inherited.daily_caps()?;
+    repo.layer.inherit(inherited.layer);
     let deployment = document(catalogue, Kind::Config, config::DEPLOYMENT)?;
     let layers = [&*own, &*project, &*deployment];
     let mut config = Config::resolve(&layers)?;
@@ -156,6 +159,7 @@ fn resolve(request: &Request, brief: &str, catalogue: &Catalogue) -> Result<(Set
         time_limit: config.max_time,
         idle_limit: config.max_idle,
         wrap_up: config.wrap_up,
+        caps: config.caps,
         contract: demands::contract(brief, &chosen.contract),
         research: None,
         credit: credit(request),
@@ -166,7 +170,11 @@ fn resolve(request: &Request, brief: &str, catalogue: &Catalogue) -> Result<(Set
         performer.agent.check_model(performer.model)?;
     }
     demands::check(&settings)?;
-    Ok((settings.limited(chosen.limits)?, config.branch_template))
+    let settings = settings.limited(chosen.limits)?;
+    if settings.caps.cost.limit().or(daily.cost.limit()).is_some() {
+        spend::check_costs_are_known(&settings, daily, &Deployment::from_json(&deployment)?.prices)?;
+    }
+    Ok((settings, config.branch_template))
 }
 
 fn find<D: Document>(catalogue: &Catalogue, name: &str) -> Result<D, Refusal> {

@@ -12,6 +12,7 @@ use crate::{
     enqueue::check_labels,
     paths::{self, MAX_PATTERNS, Protection},
     refusal::{At, Refusal},
+    spend::{Cap, Caps, Figure, Unit},
     text,
 };
 
@@ -26,6 +27,12 @@ pub struct Project {
     /// What it is for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
+    /// The most tokens that its tasks may use in a day, by UTC, such as `500M`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_daily_tokens: Option<Figure>,
+    /// The most that its tasks may cost in a day, by UTC, in US dollars.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_daily_cost: Option<Figure>,
     #[serde(flatten)]
     pub layer: Layer,
 }
@@ -62,6 +69,7 @@ impl Document for Project {
 
     fn validate(&self) -> Result<(), Refusal> {
         self.description.iter().try_for_each(|it| text::check_value("description", it, 500)).at(["description"])?;
+        self.daily_caps()?;
         self.layer.validate()
     }
 
@@ -71,6 +79,16 @@ impl Document for Project {
 
     fn check_flattened(document: &Value) -> Result<(), Refusal> {
         Layer::check_types(Self::KIND, document)
+    }
+}
+
+impl Project {
+    pub fn daily_caps(&self) -> Result<Caps, Refusal> {
+        let cap = |figure: &Option<Figure>, unit| figure.as_ref().map_or(Ok(Cap::Lifted), |figure| figure.cap(unit));
+        Ok(Caps {
+            tokens: cap(&self.max_daily_tokens, Unit::Tokens).at(["max_daily_tokens"])?,
+            cost: cap(&self.max_daily_cost, Unit::Cost).at(["max_daily_cost"])?,
+        })
     }
 }
 

@@ -87,6 +87,9 @@ pub struct Repo {
     /// A URL that gets a POST when a task finishes or needs input.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub webhook: Option<String>,
+    /// Whether its project has a daily cap. Only a repo that is read as it stands knows.
+    #[serde(skip)]
+    pub has_daily_cap: bool,
     #[serde(flatten)]
     pub layer: Layer,
 }

@@ -205,7 +205,7 @@ impl Turn<'_> {
     }
 
     /// Ends the task, unless that would abandon its open pull request: then a person may send it on at `resume`.
-    fn give_up(&mut self, resume: &StageId, refill: Vec<String>, outcome: Outcome, reason: String) {
+    pub(super) fn give_up(&mut self, resume: &StageId, refill: Vec<String>, outcome: Outcome, reason: String) {
         if self.task.target.pull_request == PullRequest::Open {
             self.ask(resume, refill, reason);
         } else {

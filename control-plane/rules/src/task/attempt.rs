@@ -1,6 +1,6 @@
 //! The end of an attempt: keep its work, then judge its evidence or deal with its fault.
 
-use super::{AttemptEnd, AttemptReport, Evidence, Fault, FaultKind, Lease, Usage, decide::Turn, saved};
+use super::{AttemptEnd, AttemptReport, Evidence, Fault, FaultKind, Lease, decide::Turn, saved};
 use crate::{
     dispatch::LastWorker,
     judge::{self, Case, Compared, Ruling},
@@ -15,9 +15,9 @@ impl Turn<'_> {
             self.pin(base);
         }
         let (evidence, moved) = self.take_in(stage, evidence, fault.is_some());
-        let (usage, heard) = match &evidence {
-            Some(Evidence::Agent(agent)) => (agent.usage, agent.heard),
-            _ => (Usage::default(), 0),
+        let heard = match &evidence {
+            Some(Evidence::Agent(agent)) => agent.heard,
+            _ => 0,
         };
         let held = matches!(evidence, Some(Evidence::Held { .. }));
         let changed = moved || self.task.saved.inherited;
@@ -37,9 +37,7 @@ impl Turn<'_> {
             Err(fault) => (text::variant_name(&fault.kind), fault.message.clone()),
         };
         let fault = ruled.as_ref().err().map(|fault| fault.kind);
-        if fault
-            .is_some_and(|kind| !matches!(kind, FaultKind::AgentFailed | FaultKind::Breach | FaultKind::BranchMoved))
-        {
+        if fault.is_some_and(FaultKind::may_be_the_workers) {
             self.task.last_worker = Some(LastWorker::Suspect(lease.worker.clone()));
         }
         let (document, settled) = match &ruled {
@@ -48,7 +46,7 @@ impl Turn<'_> {
         };
         self.task.exhibits.extend(document.as_deref().map(|it| (saved::document_name(&stage.name), text::digest(it))));
         let revoked = fault == Some(FaultKind::LeaseLost);
-        self.ended = Some(AttemptEnd { lease, result, detail, usage, revoked, document });
+        self.ended = Some(AttemptEnd { lease, result, detail, revoked, document });
         self.task.target.in_doubt.take_if(|_| settled);
         let agent_failed = fault == Some(FaultKind::AgentFailed);
         let saved = &mut self.task.saved;

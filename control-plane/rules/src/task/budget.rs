@@ -10,6 +10,8 @@ pub const SYNCS: &str = "syncs";
 pub const RETRIES: &str = "retries";
 pub const INTERRUPTIONS: &str = "interruptions";
 pub const OUTAGES: &str = "outages";
+/// No counter. It marks a wait for an answer that `task resume`, with new caps, also ends.
+pub const CAPS: &str = "caps on spending";
 
 /// Every workflow has these. They count faults in a row, so a verdict makes them whole again.
 const FOR_FAULTS: [(&str, u32); 3] = [(RETRIES, 2), (INTERRUPTIONS, 10), (OUTAGES, 15)];

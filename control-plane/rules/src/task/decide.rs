@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     AttemptEnd, AttemptStart, Cursor, Decision, Event, EventKind, Input, Judge, Lease, Notes, Outcome, PullRequest,
-    Target, Task, Usage, Wait,
+    Target, Task, Wait,
 };
 use crate::{
     dispatch::LastWorker,
@@ -78,7 +78,6 @@ fn enqueue<'a>(
         last_author: None,
         last_worker: None,
         notes: Notes::default(),
-        usage: Usage::default(),
         saved: Default::default(),
         mail: Default::default(),
         checked: None,

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Lease, Task, Usage};
+use super::{Lease, Task};
 use crate::ids::StageId;
 
 #[derive(Clone, Debug)]
@@ -76,7 +76,6 @@ pub struct AttemptEnd {
     /// A verdict, or the kind of a fault.
     pub result: String,
     pub detail: String,
-    pub usage: Usage,
     /// The worker did not end it, so it must be told to stop.
     pub revoked: bool,
     /// To be kept as its document.

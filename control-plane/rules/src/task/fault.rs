@@ -52,6 +52,17 @@ pub enum FaultKind {
     SecretInWork,
     /// The work breaks a rule of the repo's or of the brief's.
     Breach,
+    CapReached,
+    DaySpent,
+    Unmetered,
+}
+
+impl FaultKind {
+    /// Whether another worker might fare better.
+    pub(super) fn may_be_the_workers(self) -> bool {
+        use FaultKind::*;
+        !matches!(self, AgentFailed | Breach | BranchMoved | CapReached | DaySpent | Unmetered)
+    }
 }
 
 impl Fault {
@@ -96,6 +107,10 @@ impl Turn<'_> {
             // Another try would end the same way.
             BaseMissing | ProgramMissing => self.finish(stage, Outcome::Failed, reason),
             TimedOut => self.finish(stage, Outcome::BudgetExhausted, reason),
+            CapReached => self.give_up(stage, vec![budget::CAPS.into()], Outcome::BudgetExhausted, reason),
+            Unmetered => self.ask(stage, vec![budget::CAPS.into()], reason),
+            // Dispatch holds it back for as long as the day is spent.
+            DaySpent => self.try_again(stage, None, reason),
             // A person can put these right, and the work is good.
             BadCredentials | NoCredit | PushRefused | SecretMissing => self.ask(stage, vec![], reason),
             AgentFailed | Idle | SetupFailed | RemoteUnreachable => self.retry(stage, &fault, reason),

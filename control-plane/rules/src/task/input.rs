@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Checkpoint, Conversation, Fault, Lease, Unsaved, Usage, Work};
+use super::{Checkpoint, Conversation, Fault, Lease, Unsaved, Work};
 use crate::{
     ids::{Commit, TaskNumber},
     judge::Compared,
@@ -146,7 +146,6 @@ pub struct AgentEvidence {
     pub work: Option<Work>,
     pub report: Option<Vec<u8>>,
     pub final_message: String,
-    pub usage: Usage,
     pub conversation: Option<Conversation>,
     pub not_saved: Vec<Unsaved>,
     /// The number of the last message that reached it while it ran.

@@ -25,7 +25,6 @@ mod saved;
 mod standing;
 mod switch;
 mod sync;
-mod usage;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -51,7 +50,6 @@ use serde::{Deserialize, Serialize};
 pub use standing::{Standing, State, WaitingOn};
 pub use switch::Switch;
 pub use sync::{Conflict, Drift, SyncStep, Synced};
-pub use usage::Usage;
 
 use crate::{
     dispatch::{LastWorker, Permit},
@@ -81,7 +79,6 @@ pub struct Task {
     pub last_author: Option<StageId>,
     pub last_worker: Option<LastWorker>,
     pub notes: Notes,
-    pub usage: Usage,
     // Most tasks have none of the rest, and their rows stay short.
     #[serde(default, skip_serializing_if = "is_default")]
     pub saved: Saved,

@@ -1,11 +1,11 @@
 //! What people do to a task, whatever it is doing.
 
-use super::{AttemptEnd, Cursor, Effect, EventKind, Exchange, Outcome, Task, Wait, Work, decide::Turn};
+use super::{AttemptEnd, Cursor, Effect, EventKind, Exchange, Outcome, Task, Wait, Work, budget, decide::Turn};
 use crate::{
     ids::{StageId, TaskNumber},
     refusal::Refusal,
     text,
-    workflow::{Action, Git},
+    workflow::{Action, Git, Workflow},
 };
 
 const MAX_ANSWER_BYTES: usize = 64 << 10;
@@ -21,6 +21,13 @@ impl Task {
                 .hint(format!("`longshore task keep --undo {number}` ends that")));
         }
         Ok(())
+    }
+
+    /// Whether it has stopped, and would go on with an agent.
+    pub fn stands_before_an_agent(&self, workflow: &Workflow) -> bool {
+        let has_stopped = matches!(self.cursor, Cursor::Finished(_) | Cursor::Waiting(_, Wait::Answer { .. }));
+        let stage = self.stage_to_run().and_then(|name| self.stage(workflow, name));
+        has_stopped && stage.is_some_and(|stage| stage.action.agent().is_some())
     }
 
     pub(super) fn check_finished(&self) -> Result<(), Refusal> {
@@ -55,7 +62,7 @@ impl Turn<'_> {
         let saved = self.fall_back_on_checkpoint(&stage, None).unwrap_or_default();
         self.task.saved.inherited |= self.keep(&stage, &saved);
         let (result, detail) = (result.into(), reason.into());
-        self.ended = Some(AttemptEnd { lease, result, detail, usage: saved.usage, revoked: true, document: None });
+        self.ended = Some(AttemptEnd { lease, result, detail, revoked: true, document: None });
     }
 
     pub fn answer(&mut self, stage: &StageId, refill: &[String], answer: &str) -> Result<(), Refusal> {
@@ -89,6 +96,9 @@ impl Turn<'_> {
                     .hint(format!("`longshore task retry {number}` makes a new task from its brief"))
             })?),
             (Cursor::Waiting(stage, Wait::Delay(_)), Some(_)) => Some(stage.clone()),
+            (Cursor::Waiting(stage, Wait::Answer { refill }), _) if refill.iter().any(|it| it == budget::CAPS) => {
+                Some(stage.clone())
+            }
             (Cursor::Waiting(_, Wait::Answer { .. }), None) => {
                 return Err(Refusal::wrong_state(format!("{number} is not paused, but waits for an answer"))
                     .hint(format!("give one with `longshore answer {number} TEXT`")));

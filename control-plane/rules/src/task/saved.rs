@@ -155,7 +155,6 @@ impl Turn<'_> {
     pub fn keep(&mut self, stage: &Stage, evidence: &AgentEvidence) -> bool {
         let saved = &mut self.task.saved;
         saved.conversations.extend(evidence.conversation.clone().map(|it| (stage.name.clone(), it)));
-        self.task.usage += evidence.usage;
         if stage.listens() {
             let images = evidence.images.iter().map(|(name, hash)| (format!("{IMAGES}{name}"), hash.clone()));
             let document = evidence.document.clone().map(|hash| (document_name(&stage.name), hash));

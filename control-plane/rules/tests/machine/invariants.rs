@@ -24,7 +24,8 @@ use crate::{
 
 const COOLDOWN: CooldownId = CooldownId(uuid::Uuid::nil());
 
-const FAULTS: [FaultKind; 20] = {
+/// Without a spent day, whose wait is in dispatch.
+const FAULTS: [FaultKind; 22] = {
     use FaultKind::*;
     [
         RemoteUnreachable,
@@ -47,6 +48,8 @@ const FAULTS: [FaultKind; 20] = {
         BranchMoved,
         BranchRewritten,
         SyncBlocked,
+        CapReached,
+        Unmetered,
     ]
 };
 

@@ -15,4 +15,5 @@ mod pull_text;
 mod pulls;
 mod reports;
 mod run;
+mod spending;
 mod sync;

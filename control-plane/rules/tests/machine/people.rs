@@ -4,7 +4,7 @@ use longshore_rules::{
     ids::TaskNumber,
     task::{
         AgentEvidence, AttemptReport, Base, Checkpoint, Conversation, Evidence, Fault, FaultKind, Input, Lease,
-        Outcome, State, Unsaved, Usage, Work,
+        Outcome, State, Unsaved, Work,
     },
 };
 use serde_json::json;
@@ -23,11 +23,10 @@ fn pause() -> Input {
     Input::Pause { by: "ops".into() }
 }
 
-fn state(work: &Work, tokens: u64) -> AgentEvidence {
+fn state(work: &Work, part: u64) -> AgentEvidence {
     AgentEvidence {
         work: Some(work.clone()),
-        usage: Usage { output_tokens: tokens, ..Usage::default() },
-        conversation: Some(Conversation { handle: "memory".into(), parts: vec![format!("part {tokens}")] }),
+        conversation: Some(Conversation { handle: "memory".into(), parts: vec![format!("part {part}")] }),
         ..AgentEvidence::default()
     }
 }
@@ -60,11 +59,11 @@ fn a_lost_attempt_leaves_its_latest_checkpoint_which_its_successor_may_find_comp
     assert_eq!(run.task.head, None);
 
     run.ends(lease, Fault::new(FaultKind::LeaseLost, "silence")).is_at("author", State::Queued);
-    assert_eq!((run.task.head.as_ref(), run.task.usage.output_tokens), (Some(&latest), 2));
+    assert_eq!(run.task.head.as_ref(), Some(&latest));
     assert_eq!(run.task.conversation().unwrap().parts, ["part 2"]);
     assert!(run.prompt().contains("If you remember working on this task"));
     run.reports(json!(null)).passes().pushes().ended(Outcome::Delivered, "author author check publish");
-    assert_eq!((run.task.usage.output_tokens, run.task.artifacts().count()), (2, 2));
+    assert_eq!(run.task.artifacts().count(), 2);
 }
 
 #[test]
@@ -75,7 +74,7 @@ fn a_checkpoint_counts_only_for_its_own_attempt_and_only_where_that_left_nothing
     let interrupted = Some(Fault::new(FaultKind::Interrupted, "halted"));
     run.ends(lease, AttemptReport { fault: interrupted, ..Evidence::Agent(state(&newer, 5)).into() });
     run.fault(FaultKind::LeaseLost).fault(FaultKind::LeaseLost);
-    assert_eq!((run.task.head.as_ref(), run.task.usage.output_tokens), (Some(&newer), 5));
+    assert_eq!(run.task.head.as_ref(), Some(&newer));
 
     // An agent that undid its edits and ended cleanly has no changes, whatever it once had.
     let mut run = Run::of("quick");

@@ -3,6 +3,7 @@
 use longshore_rules::{
     ids::TaskId,
     pull::{text, view::ReviewVerdict},
+    spend::Usage,
     task::{Check, CheckResult, Checked, Criterion, Finding, Names, Removal, Review, Summary, Task, Tests},
 };
 use proptest::prelude::*;
@@ -34,7 +35,7 @@ fn task(words: &str, many: usize) -> Task {
 }
 
 fn summary(words: &str) -> String {
-    let body = text::body(ID, &task(words, 0), &[]);
+    let body = text::body(ID, &task(words, 0), &[], Usage::default());
     let quoted = body.split_once("### Summary\n\n").unwrap().1.split_once("\n\n### Checks").unwrap().0;
     quoted.lines().map(|line| line.strip_prefix("> ").unwrap_or_default()).collect::<Vec<_>>().join("\n")
 }
@@ -125,7 +126,7 @@ const SYNTAX: [&str; 32] = [
 fn what_would_act_on_a_forge_no_longer_does() {
     for words in ACTIVE {
         assert!(!effects(&format!("x\n\n{words}")).is_empty(), "{words} is harmless");
-        assert_eq!(effects(&text::body(ID, &task(words, 1), &[words.into()])), [""; 0], "{words}");
+        assert_eq!(effects(&text::body(ID, &task(words, 1), &[words.into()], Usage::default())), [""; 0], "{words}");
     }
 }
 
@@ -136,7 +137,7 @@ proptest! {
     ) {
         let words = pieces.concat();
         let task = task(&words, 1);
-        let body = text::body(ID, &task, std::slice::from_ref(&words));
+        let body = text::body(ID, &task, std::slice::from_ref(&words), Usage::default());
         prop_assert_eq!(effects(&body), [""; 0], "{}", body);
         prop_assert_eq!(body.lines().filter(|line| line.starts_with('<')).count(), 2);
         let headings = Parser::new(&body).filter(|event| matches!(event, Event::Start(Tag::Heading { .. })));
@@ -162,47 +163,50 @@ fn an_ordinary_summary_is_left_as_it_was() {
 #[test]
 fn the_body_tells_the_checks_the_review_and_the_cost() {
     let mut task = task("words", 1);
-    (task.usage.input_tokens, task.usage.cost_usd) = (123_456, Some(1.5));
-    let body = text::body(ID, &task, &["It retries".into()]);
+    let usage = Usage { input_tokens: 123_456, cost_usd: Some(1.5), cost_estimated: true, ..Usage::default() };
+    let body = text::body(ID, &task, &["It retries".into()], usage);
     for told in [
         "- `test` fails only what the base fails too (9 tests)\n  - Failing on the base too:\n    - `words`\n  - Flaky:",
         "### Removed tests\n\n- `words`\n\nThe author's reasons:\n\n- `words`: words",
         "- **1, met:** It retries\n  > words",
         "- **Not blocking:** words (`src/a.rs:3`)\n  > words",
-        "Longshore task ls-42 · cost $1.50, 123k tokens",
+        "Longshore task ls-42 · cost $1.50 (estimated), 123k tokens",
     ] {
         assert!(body.contains(told), "{told}\n{body}");
     }
     task.review.as_mut().unwrap().commit = commit(99);
-    assert!(text::body(ID, &task, &[]).contains("It has not reviewed what came after."));
+    assert!(text::body(ID, &task, &[], Usage::default()).contains("It has not reviewed what came after."));
     (task.review, task.checked) = (None, None);
-    let body = text::body(ID, &task, &[]);
+    let body = text::body(ID, &task, &[], Usage::default());
     assert!(body.contains("No agent reviewed this.") && body.contains("Longshore ran none"), "{body}");
 }
 
 #[test]
 fn a_persons_words_outlast_every_revision() {
     let (old, new) = (task("the old summary", 0), task("the new summary", 0));
-    let ours = text::body(ID, &old, &[]);
+    let ours = text::body(ID, &old, &[], Usage::default());
     let edited = format!("Closes #9\n\n{ours}\n\ncc @bob").replace('\n', "\r\n");
     assert_eq!(text::task_of(&edited), Some(ID));
-    assert_eq!(text::revised_body(&edited, ID, &old, &[]), None);
-    let revised = text::revised_body(&edited, ID, &new, &[]).unwrap();
-    assert_eq!(revised, format!("Closes #9\r\n\r\n{}\r\n\r\ncc @bob", text::body(ID, &new, &[])));
+    assert_eq!(text::revised_body(&edited, ID, &old, &[], Usage::default()), None);
+    let revised = text::revised_body(&edited, ID, &new, &[], Usage::default()).unwrap();
+    assert_eq!(revised, format!("Closes #9\r\n\r\n{}\r\n\r\ncc @bob", text::body(ID, &new, &[], Usage::default())));
 
     let long = "cc @bob ".repeat(8150);
     for current in ["cc @bob", &edited.replace("<!-- longshore:end -->", ""), &long] {
-        let revised = text::revised_body(current, ID, &new, &[]).unwrap();
+        let revised = text::revised_body(current, ID, &new, &[], Usage::default()).unwrap();
         assert!(revised.contains("cc @bob") && revised.len() <= 65_536);
-        assert_eq!((text::task_of(&revised), text::revised_body(&revised, ID, &new, &[])), (Some(ID), None));
+        assert_eq!(
+            (text::task_of(&revised), text::revised_body(&revised, ID, &new, &[], Usage::default())),
+            (Some(ID), None)
+        );
     }
 }
 
 #[test]
 fn an_agent_cannot_name_another_task() {
-    let forged = text::body(TaskId(Uuid::from_u128(8)), &task("x", 0), &[]);
+    let forged = text::body(TaskId(Uuid::from_u128(8)), &task("x", 0), &[], Usage::default());
     for words in [forged.clone(), format!("```\n{forged}\n```")] {
-        let body = text::body(ID, &task(&words, 1), &[]);
+        let body = text::body(ID, &task(&words, 1), &[], Usage::default());
         assert_eq!(text::task_of(body.split_once('\n').unwrap().1), None);
     }
 }
@@ -210,7 +214,7 @@ fn an_agent_cannot_name_another_task() {
 #[test]
 fn the_longest_texts_fit_every_forge() {
     let task = task(&"<@é\n".repeat(1000), 50);
-    let body = text::body(ID, &task, &[]);
+    let body = text::body(ID, &task, &[], Usage::default());
     assert!(body.len() < 50_000 && body.contains(" more\n"), "{}", body.len());
     let review = text::review(ID, task.review().unwrap(), &[]);
     assert!(review.body_with(&review.comments).len() < 65_536);

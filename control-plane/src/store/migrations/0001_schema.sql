@@ -205,7 +205,6 @@ CREATE TABLE attempts (
     ended_at timestamptz,
     result text,
     detail text,
-    usage jsonb,
     UNIQUE (task_id, index),
     CHECK ((ended_at IS NULL) = (result IS NULL))
 ) WITH (fillfactor = 70);

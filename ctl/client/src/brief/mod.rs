@@ -71,6 +71,8 @@ impl Brief {
             max_repairs: settings.max_repairs,
             max_time: settings.max_time.map(values::wire_duration),
             max_idle: settings.max_idle.map(values::wire_duration),
+            max_tokens: settings.max_tokens,
+            max_cost: settings.max_cost,
             author_name: None,
             author_email: None,
         })

@@ -73,6 +73,12 @@ pub struct Settings {
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     #[serde(deserialize_with = "duration")]
     pub max_idle: Option<Duration>,
+    /// The most tokens that all its attempts may use, the cache's included, such as 2M, or none
+    #[arg(long, value_name = "N")]
+    pub max_tokens: Option<String>,
+    /// The most that all its attempts may cost, or none
+    #[arg(long, value_name = "USD")]
+    pub max_cost: Option<String>,
     /// Make a draft, which does nothing until `task start`
     #[arg(long)]
     pub draft: bool,
@@ -121,6 +127,8 @@ impl Settings {
             max_repairs: self.max_repairs.or(other.max_repairs),
             max_time: self.max_time.or(other.max_time),
             max_idle: self.max_idle.or(other.max_idle),
+            max_tokens: self.max_tokens.or(other.max_tokens),
+            max_cost: self.max_cost.or(other.max_cost),
             draft: self.draft || other.draft,
             idempotency_key: self.idempotency_key.or(other.idempotency_key),
             criteria: [other.criteria, self.criteria].concat(),

@@ -2,6 +2,7 @@
 
 mod artifact;
 mod audit;
+mod budget;
 pub mod config;
 mod context;
 mod decide;
@@ -55,9 +56,14 @@ pub enum Command {
     /// Settings of the deployment, a project or a repo: defaults for tasks, and retention
     #[command(subcommand)]
     Config(config::ConfigCommand),
+    /// What each project has used a day, in tokens and money
+    Usage(budget::Usage),
+    /// Prices: what models charge, for estimates and for caps on cost
+    #[command(subcommand)]
+    Price(budget::PriceCommand),
     /// Projects: groups of repos, to which people, workers and secrets can be confined
     #[command(subcommand)]
-    Project(resource::Verb<resource::Project>),
+    Project(Box<resource::Verb<resource::Project>>),
     /// Repos: where the code is, how it is set up and how it is checked
     #[command(subcommand)]
     Repo(resource::RepoCommand),
@@ -117,6 +123,8 @@ impl Command {
             Self::Queue(command) => command.run(session).await?,
             Self::Audit(command) => command.run(session).await?,
             Self::Config(command) => command.run(session).await?,
+            Self::Usage(command) => command.run(session).await?,
+            Self::Price(command) => command.run(session).await?,
             Self::Project(command) => command.run(session).await?,
             Self::Repo(command) => return command.run(session).await,
             Self::Apply(command) => command.run(session).await?,

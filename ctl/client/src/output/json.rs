@@ -132,7 +132,7 @@ mod tests {
             "pull_request": null,
             "usage": {
                 "input_tokens": 1_099_511_627_776_u64, "output_tokens": 0, "cache_read_tokens": 0,
-                "cache_write_tokens": 0, "cost_usd": null,
+                "cache_write_tokens": 0, "cost_usd": null, "cost_estimated": false,
             },
         });
         for (name, value) in expected.as_object().unwrap() {

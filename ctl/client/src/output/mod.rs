@@ -5,6 +5,7 @@ pub mod json;
 mod judgement;
 pub mod preview;
 mod progress;
+pub mod spending;
 pub mod table;
 pub mod task;
 pub mod text;

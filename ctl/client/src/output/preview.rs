@@ -3,6 +3,7 @@
 use longshore_proto::v1::{Contract, Preview, PreviewStage};
 
 use super::{
+    spending,
     table::{Cell, fields, table},
     task::{base, fits, sections},
     text::{self, NOTICE, STRONG, paint},
@@ -32,6 +33,7 @@ pub fn preview(preview: &Preview) -> String {
         ("budgets", budgets.join(", ").into()),
         ("time limit", text::duration(preview.max_time).into()),
         ("idle limit", text::duration(preview.max_idle).into()),
+        ("cap", spending::caps(preview.max_tokens, preview.max_cost_usd).into()),
         ("start", (&preview.reason).into()),
         ("hint", Cell::styled(STRONG, preview.hint())),
         ("workers", fits(&preview.workers)),

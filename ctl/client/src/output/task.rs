@@ -2,12 +2,12 @@
 
 use anstyle::Style;
 use longshore_proto::v1::{
-    Attempt, Event, Explanation, InboxKind, LastCheckpoint, Outcome, Task, TaskState, Usage, WaitingOn, WorkerFit,
+    Attempt, Event, Explanation, InboxKind, LastCheckpoint, Outcome, Task, TaskState, WaitingOn, WorkerFit,
 };
 use longshore_runtime::word::Word;
 
 use super::{
-    inbox, judgement,
+    inbox, judgement, spending,
     table::{Cell, fields, table},
     text::{self, ACTIVE, BAD, GOOD, NOTICE, PLAIN, STRONG, paint},
 };
@@ -102,7 +102,8 @@ pub fn details(task: &Task) -> String {
         ("pull request", task.pull_request.as_ref().map_or("", |pull| &pull.url).into()),
         ("checks", judgement::results(task)),
         ("agent", format!("{}, in the {} workflow", task.agent, task.workflow).into()),
-        ("usage", usage(task.usage).into()),
+        ("usage", spending::usage(task.usage).into()),
+        ("cap", spending::caps(task.max_tokens, task.max_cost_usd).into()),
         ("digest", (&task.brief_digest).into()),
         ("tags", task.tags.join(", ").into()),
         ("created", format!("{} by {}", text::time(task.created_at), task.submitter).into()),
@@ -145,13 +146,6 @@ fn next(task: &Task) -> String {
         None => return String::new(),
     };
     fields([("next", Cell::styled(STRONG, commands.join("\n")))])
-}
-
-fn usage(usage: Option<Usage>) -> String {
-    let Some(usage) = usage.filter(|usage| *usage != Usage::default()) else { return String::new() };
-    let cached = usage.cache_read_tokens.saturating_add(usage.cache_write_tokens);
-    let cost = usage.cost_usd.map(|cost| format!(", {}", text::dollars(cost))).unwrap_or_default();
-    format!("{} tokens in, {} out, {cached} cached{cost}", usage.input_tokens, usage.output_tokens)
 }
 
 fn attempts(attempts: &[Attempt]) -> String {

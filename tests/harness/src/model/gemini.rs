@@ -39,11 +39,12 @@ pub fn answer(reply: &Reply, model: &str, request: &Value) -> Response {
     wire::events(reply, vec![last])
 }
 
-/// Gemini CLI asks on the side which model suits a prompt. That is answered for free, and is no part of a script.
+/// Gemini CLI asks on the side which model suits a prompt. That is billed a little input, and is no part of a script.
 pub fn aside() -> Response {
     let text = json!({"complexity_reasoning": "scripted", "complexity_score": 100}).to_string();
     let content = json!({"role": "model", "parts": [{"text": text}]});
-    Json(json!({"candidates": [{"content": content, "finishReason": "STOP"}]})).into_response()
+    let candidate = json!({"content": content, "finishReason": "STOP"});
+    Json(json!({"candidates": [candidate], "usageMetadata": {"promptTokenCount": 9}})).into_response()
 }
 
 /// Gemini CLI sends no id, so a conversation is known by its first prompt.

@@ -33,8 +33,14 @@ use tokio::{
 use crate::eventually;
 
 /// What each complete reply is billed as. The four counts differ, so that a mix-up shows.
-const USAGE_PER_REPLY: Usage =
-    Usage { input_tokens: 130, output_tokens: 17, cache_read_tokens: 2_900, cache_write_tokens: 61, cost_usd: None };
+const USAGE_PER_REPLY: Usage = Usage {
+    input_tokens: 130,
+    output_tokens: 17,
+    cache_read_tokens: 2_900,
+    cache_write_tokens: 61,
+    cost_usd: None,
+    cost_estimated: false,
+};
 
 /// What so many complete replies are billed as. Gemini's API bills no cache writes.
 pub fn usage_of(replies: u64) -> Usage {
@@ -43,7 +49,7 @@ pub fn usage_of(replies: u64) -> Usage {
         output_tokens: replies * USAGE_PER_REPLY.output_tokens,
         cache_read_tokens: replies * USAGE_PER_REPLY.cache_read_tokens,
         cache_write_tokens: replies * USAGE_PER_REPLY.cache_write_tokens,
-        cost_usd: None,
+        ..Usage::default()
     }
 }
 

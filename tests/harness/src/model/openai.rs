@@ -51,7 +51,7 @@ pub fn answer(reply: &Reply, request: &Value) -> Response {
     }
     events.extend([
         json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
-        json!({"type": "response.completed", "response": {"id": id, "usage": usage}}),
+        json!({"type": "response.completed", "response": {"id": id, "model": request["model"], "usage": usage}}),
     ]);
     wire::events(reply, events)
 }

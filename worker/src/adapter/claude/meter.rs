@@ -65,5 +65,5 @@ impl Meter {
 
 fn tokens(usage: &Value, fields: [&str; 4]) -> Usage {
     let [input_tokens, output_tokens, cache_read_tokens, cache_write_tokens] = fields.map(|field| count(&usage[field]));
-    Usage { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd: None }
+    Usage { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, ..Usage::default() }
 }

@@ -63,6 +63,6 @@ fn usage(tokens: &Value) -> Usage {
         output_tokens: count(&tokens["outputTokens"]),
         cache_read_tokens: read,
         cache_write_tokens: written,
-        cost_usd: None,
+        ..Usage::default()
     }
 }

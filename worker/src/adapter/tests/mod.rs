@@ -115,7 +115,7 @@ impl Bench {
         let (uplink, listener) =
             (Uplink::through(Matcher::builder().build_lossy()), self.listener.try_clone().unwrap());
         let gateway = Gateway::open(uplink, (None, listener), None, Notes::new(|_| async {})).unwrap();
-        let _pass = route.map(|route| gateway.admit(self.doorway.token.clone(), route));
+        let _pass = route.map(|route| gateway.admit(self.doorway.token.clone(), route, Default::default()));
         let mut command = Command::new(program);
         command.args(args).env_clear().env("PATH", "/usr/bin:/bin").env("HOME", &self.places.home.host).envs(env);
         command.env("TMPDIR", &self.places.home.host).current_dir(&self.places.tree.host).kill_on_drop(true);

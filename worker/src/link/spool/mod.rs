@@ -1,12 +1,13 @@
 //! What an attempt owes the server, in a folder of its own until the server has acknowledged it.
 //!
-//! The folder holds the logs, the newest checkpoint, the result, and the files that those two name, by hash.
+//! The folder holds the logs, the newest checkpoint, the result, the files that those two name, by hash, and the usage.
 //! All of it outlasts the process as soon as it is written. Against a crash of the machine, a checkpoint is
 //! synced before it replaces the last, and a result only if the server is slow to take it.
 
 mod kept;
 mod log;
 mod parcel;
+mod reading;
 mod record;
 #[cfg(test)]
 mod tests;

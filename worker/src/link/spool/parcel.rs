@@ -55,7 +55,9 @@ impl Parcel {
         let remembered = || self.spool.newest()?.record.agent()?.conversation.clone();
         state.conversation = state.conversation.or_else(remembered);
         let (attempt_id, evidence) = (self.spool.attempt_id().to_owned(), Some(Evidence::Agent(state)));
-        self.spool.checkpoint(AttemptResult { attempt_id, base: Some(base), failure: None, evidence }).await
+        self.spool
+            .checkpoint(AttemptResult { attempt_id, base: Some(base), evidence, ..AttemptResult::default() })
+            .await
     }
 
     pub(super) fn artifacts(&self) -> Vec<UploadHeader> {

@@ -3,6 +3,7 @@
 use super::{MAX_BODY_BYTES, list, markdown, marker, paragraphs, review};
 use crate::{
     ids::TaskId,
+    spend::Usage,
     task::{Check, CheckResult, Names, Task},
     text,
 };
@@ -12,27 +13,27 @@ const SECTION_BYTES: usize = 12 << 10;
 const MAX_NAME_BYTES: usize = 200;
 
 /// Longshore's part. `criteria` are the brief's.
-pub fn body(id: TaskId, task: &Task, criteria: &[String]) -> String {
+pub fn body(id: TaskId, task: &Task, criteria: &[String], usage: Usage) -> String {
     let sections = [summaries(task), checks(task), removals(task), reviewed(task, criteria)];
-    marked(id, task, sections.into_iter().flatten())
+    marked(id, task, usage, sections.into_iter().flatten())
 }
 
 /// `current` with Longshore's part brought up to date and all else kept. `None` if there is nothing to change.
-pub fn revised_body(current: &str, id: TaskId, task: &Task, criteria: &[String]) -> Option<String> {
+pub fn revised_body(current: &str, id: TaskId, task: &Task, criteria: &[String], usage: Usage) -> Option<String> {
     let (before, after) = match marker::own_part(current) {
         Some(part) => (current[..part.start].to_owned(), &current[part.end..]),
         None if current.trim().is_empty() => (String::new(), ""),
         None => (format!("{}\n\n", current.trim_end()), ""),
     };
     let no_room = format!("There is no room here for the summary: see `longshore task get {}`.", task.number);
-    let parts = [body(id, task, criteria), marked(id, task, [no_room])];
+    let parts = [body(id, task, criteria, usage), marked(id, task, usage, [no_room])];
     let revised = parts.iter().map(|part| format!("{before}{part}{after}")).find(|it| it.len() <= MAX_BODY_BYTES)?;
     // A browser saves the text with CRLF.
     (text::normalise(&revised) != text::normalise(current)).then_some(revised)
 }
 
-fn marked(id: TaskId, task: &Task, sections: impl IntoIterator<Item = String>) -> String {
-    let footer = format!("---\n\nLongshore task {} · {}", task.number, cost(task));
+fn marked(id: TaskId, task: &Task, usage: Usage, sections: impl IntoIterator<Item = String>) -> String {
+    let footer = format!("---\n\nLongshore task {} · {}", task.number, cost(usage));
     paragraphs([marker::start(id)].into_iter().chain(sections).chain([footer, marker::END.into()]))
 }
 
@@ -109,15 +110,14 @@ fn reviewed(task: &Task, criteria: &[String]) -> Vec<String> {
     opening.into_iter().chain(review::account(review, criteria, SECTION_BYTES, |_| true)).collect()
 }
 
-fn cost(task: &Task) -> String {
-    let usage = task.usage;
-    let counts = [usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens];
-    let tokens = match counts.into_iter().fold(0, u64::saturating_add) {
+fn cost(usage: Usage) -> String {
+    let tokens = match usage.amount().tokens {
         0 => None,
         few @ ..10_000 => Some(format!("{few} tokens")),
         some @ ..1_000_000 => Some(format!("{}k tokens", some / 1000)),
         many => Some(format!("{:.1}M tokens", many as f64 / 1e6)),
     };
-    let known: Vec<_> = usage.cost_usd.map(|cost| format!("${cost:.2}")).into_iter().chain(tokens).collect();
+    let mark = if usage.cost_estimated { " (estimated)" } else { "" };
+    let known: Vec<_> = usage.cost_usd.map(|cost| format!("${cost:.2}{mark}")).into_iter().chain(tokens).collect();
     if known.is_empty() { "cost not reported".into() } else { format!("cost {}", known.join(", ")) }
 }

@@ -12,6 +12,12 @@ pub struct Project {
     /// What it is for
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
+    /// The most tokens that its tasks may use in a day, by UTC, such as 500M, or none
+    #[arg(long, value_name = "N")]
+    max_daily_tokens: Option<String>,
+    /// The most that its tasks may cost in a day, by UTC, or none
+    #[arg(long, value_name = "USD")]
+    max_daily_cost: Option<String>,
     #[command(flatten)]
     layer: Layer,
 }
@@ -68,6 +74,8 @@ impl Kind for Project {
     fn document(self) -> Result<Document> {
         let mut document = self.layer.document()?;
         document.put(&["description"], self.description);
+        document.put(&["max_daily_tokens"], self.max_daily_tokens);
+        document.put(&["max_daily_cost"], self.max_daily_cost);
         Ok(document)
     }
 

@@ -37,6 +37,12 @@ pub struct Resume {
     /// A new limit on how long an agent may show no progress
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     max_idle: Option<Duration>,
+    /// A new cap on the tokens of all its attempts, the earlier ones included, or none
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<String>,
+    /// A new cap on the cost of all its attempts, the earlier ones included, or none
+    #[arg(long, value_name = "USD")]
+    max_cost: Option<String>,
 }
 
 impl Resume {
@@ -61,6 +67,8 @@ impl Resume {
                 max_repairs: self.max_repairs,
                 max_time: self.max_time.map(values::wire_duration),
                 max_idle: self.max_idle.map(values::wire_duration),
+                max_tokens: self.max_tokens.clone(),
+                max_cost: self.max_cost.clone(),
             };
             link.call(rpc!(TaskServiceClient::resume_task, request)).await
         };

@@ -1,0 +1,153 @@
+//! Workers' reports of what attempts have used, and the allowances that answer them. None of it passes the engine.
+
+use std::collections::BTreeMap;
+
+use longshore_proto::v1::{self as wire, FailureKind};
+use longshore_rules::{
+    settings::Limits,
+    spend::{self, Amount, Cap, Per, Prices, Unit, Usage},
+    task::{Fault, FaultKind, Lease},
+};
+use longshore_runtime::{problem::Problem, tally};
+
+use super::{Api, budget::wire_price, lease_is_over};
+use crate::{
+    error::Result,
+    store::{
+        self, day,
+        meter::{self, Meter},
+        task::Record,
+    },
+};
+
+/// The sequence of the report that comes with a result.
+const LAST: i64 = i64::MAX;
+/// In dollars. No attempt is believed to cost more.
+const HIGHEST_COST: f64 = 1e9;
+
+type PriceList = BTreeMap<String, wire::Price>;
+
+/// Answers with what the attempt may spend from now on.
+pub async fn report(api: &Api, lease: &Lease, request: wire::ReportUsageRequest) -> Result<wire::Allowance> {
+    let reading = wire::Reading { agent_cost_usd: None, ..request.reading.unwrap_or_default() };
+    let held = Per { tokens: request.held_tokens, cost: request.held_cost_micros };
+    enter(api, lease, request.sequence.into(), &reading, held).await?.ok_or_else(lease_is_over)
+}
+
+/// Takes an attempt's last word, also after its lease is over, and frees what was reserved for it.
+pub async fn close(api: &Api, lease: &Lease, reading: &wire::Reading) -> Result<()> {
+    enter(api, lease, LAST, reading, Amount::default()).await.map(drop)
+}
+
+/// `held` is the allowance that the worker goes by. It stays reserved, since the answer may never arrive.
+async fn enter(
+    api: &Api,
+    lease: &Lease,
+    sequence: i64,
+    reading: &wire::Reading,
+    held: Amount,
+) -> Result<Option<wire::Allowance>> {
+    if reading.models.len() > tally::MAX_MODELS {
+        return Err(Problem::invalid(format!("a report names at most {} models", tally::MAX_MODELS)).into());
+    }
+    let mut client = api.store.get().await?;
+    let db = client.transaction().await?;
+    let Some((task, is_current)) = meter::owner(&db, lease).await? else { return Ok(None) };
+    let Record { settings, machine, .. } = store::task::get(&db, task).await?;
+    let project = settings.repo.project();
+    day::lock(&db, project).await?;
+    let ((daily, prices), meters) = tokio::try_join!(day::terms(&db, project), meter::of_task(&db, task))?;
+    let (own, others): (Vec<_>, Vec<_>) = meters.into_iter().partition(|(attempt, _)| *attempt == lease.attempt);
+    let before = own.first().map(|(_, meter)| *meter).unwrap_or_default();
+    // Reports can overtake each other, and a result can be repeated.
+    if sequence <= before.sequence {
+        return Ok(None);
+    }
+
+    let (usage, listed) = price(reading, &prices);
+    // A machine that crashed may have lost the end of its own count.
+    let usage = if usage.amount().tokens < before.usage.amount().tokens { before.usage } else { usage };
+    let (used, mut own) = (usage.amount(), Meter { sequence, usage, reserved: Amount::default() });
+    day::add(&db, project, before.usage, usage).await?;
+
+    let mut granted = None;
+    if is_current && sequence != LAST {
+        let meters: Vec<_> = others.into_iter().map(|(_, meter)| meter).chain([own]).collect();
+        let today = day::pot(&db, project, daily, Some(lease.attempt)).await?;
+        let more = spend::grant(machine.number, &meter::pot(settings.caps, &meters), project, &today);
+        let needs_prices = settings.caps.cost != Cap::Lifted || daily.cost != Cap::Lifted;
+        let unpriced = tally::unpriced(&reading.models, &listed).filter(|_| needs_prices);
+        granted = Some(unpriced.map_or(more, |model| Err(Prices::lacking(model))));
+    }
+    let more = granted.as_ref().and_then(|more| more.as_ref().ok()).copied().unwrap_or_default();
+    let unspent = |unit: Unit| held[unit].saturating_sub(used[unit]).min(tally::MOST);
+    own.reserved = Amount::each(|unit| unspent(unit).max(more[unit].unwrap_or(0)));
+    meter::write(&db, lease.attempt, project, own).await?;
+    let released = !daily.are_lifted() && day::review(&db, project, daily).await?;
+    db.commit().await?;
+    drop(client);
+    if released {
+        api.reconsider().await;
+    }
+    Ok(granted.map(|more| allowance(used, more, listed)))
+}
+
+/// With the prices of those of its models that have one.
+fn price(reading: &wire::Reading, prices: &Prices) -> (Usage, PriceList) {
+    let wire::Reading { models, asked_model, agent_cost_usd } = reading;
+    let listed = |model: &String| Some((model.clone(), wire_price(prices.of(model, asked_model)?)));
+    let listed: PriceList = models.keys().filter_map(listed).collect();
+    // An agent knows only list prices, and one on a subscription may say that nothing costs anything.
+    let is_overruled = models.keys().chain([asked_model]).any(|model| prices.set_for(model).is_some());
+    let told = agent_cost_usd.filter(|cost| *cost > 0.0 && *cost < HIGHEST_COST && !is_overruled);
+    let estimate = (!listed.is_empty()).then(|| spend::dollars(tally::cost(models, &listed)).min(HIGHEST_COST));
+    let tokens = tally::sum(models.values().copied());
+    let usage = Usage {
+        input_tokens: tokens.input,
+        output_tokens: tokens.output,
+        cache_read_tokens: tokens.cache_read,
+        cache_write_tokens: tokens.cache_write,
+        cost_usd: told.or(estimate),
+        cost_estimated: told.is_none() && estimate.is_some(),
+    };
+    (usage, listed)
+}
+
+fn allowance(used: Amount, more: Result<Per<Option<u64>>, Fault>, prices: PriceList) -> wire::Allowance {
+    match more {
+        Ok(more) => {
+            let up_to = Per::each(|unit| more[unit].map(|more| used[unit] + more));
+            wire::Allowance { tokens: up_to.tokens, cost_micros: up_to.cost, prices, refusal: None }
+        }
+        Err(Fault { kind, message, hint, .. }) => {
+            let kind = match kind {
+                FaultKind::CapReached => FailureKind::CapReached,
+                FaultKind::DaySpent => FailureKind::DaySpent,
+                _ => FailureKind::Unmetered,
+            };
+            let hint = hint.unwrap_or_default();
+            let refusal = Some(wire::Failure { kind: kind.into(), message, hint, ..wire::Failure::default() });
+            wire::Allowance { refusal, ..wire::Allowance::default() }
+        }
+    }
+}
+
+/// Refuses to send a task on under caps that cannot hold, or that would stop it again at once.
+pub async fn check_resume(api: &Api, record: &Record, limits: Limits) -> Result<()> {
+    let (task, settings) = (&record.machine, (**record.settings).clone().limited(limits)?);
+    if settings.caps.are_lifted() {
+        return Ok(());
+    }
+    let db = api.store.get().await?;
+    if limits.cost.is_some() {
+        let (daily, prices) = day::terms(&db, settings.repo.project()).await?;
+        spend::check_costs_are_known(&settings, daily, &prices)?;
+    }
+    let meters: Vec<_> = meter::of_task(&db, record.id).await?.into_iter().map(|(_, meter)| meter).collect();
+    match meter::pot(settings.caps, &meters).stops_task(task.number) {
+        Some(Fault { message, hint, .. }) if task.stands_before_an_agent(&settings.workflow) => {
+            Err(Problem::wrong_state(message).hint(hint.unwrap_or_default()).into())
+        }
+        _ => Ok(()),
+    }
+}

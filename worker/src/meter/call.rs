@@ -1,0 +1,99 @@
+//! One model call, from its admission until its reply has passed.
+
+use longshore_proto::v1::{FailureKind, Tokens};
+use longshore_runtime::tally;
+use serde_json::Value;
+
+use super::{
+    Dialect, Meter,
+    dialect::{self, Mention},
+    events::Events,
+};
+use crate::fault::{Fault, one_line};
+
+const MAX_NAME_BYTES: usize = 200;
+/// Stands for all models past the limit.
+const OTHERS: &str = "(others)";
+
+/// It is in flight until it is dropped.
+pub struct Call {
+    meter: Meter,
+    dialect: Dialect,
+    events: Events,
+    /// As the reply named it when it first told of usage.
+    model: Option<String>,
+    /// All that the reply has said of its usage, in its own terms.
+    usage: Value,
+    counted: Tokens,
+    /// The reply began well and then told of an error.
+    failed: bool,
+}
+
+impl Meter {
+    /// Comes once the call may be made.
+    pub async fn admit(&self, dialect: Dialect) -> Result<Call, Fault> {
+        self.room().await?;
+        self.change(|state| (state.in_flight, state.has_called) = (state.in_flight + 1, true));
+        let (events, model, usage, counted, failed) = Default::default();
+        Ok(Call { meter: self.clone(), dialect, events, model, usage, counted, failed })
+    }
+}
+
+impl Call {
+    pub fn is_capped(&self) -> bool {
+        self.meter.is_capped()
+    }
+
+    /// Counts what these next bytes of the reply tell. The agent must not see them sooner, or it could call again on
+    /// an allowance that is used up.
+    pub fn read(&mut self, bytes: &[u8]) {
+        let mut mentions = Vec::new();
+        self.events.read(bytes, |document| mentions.extend(Mention::all_in(document)));
+        mentions.into_iter().for_each(|mention| self.count(mention));
+    }
+
+    /// The reply has come whole.
+    pub fn end(mut self) {
+        let mut mentions = Vec::new();
+        self.events.end(|document| mentions.extend(Mention::all_in(document)));
+        mentions.into_iter().for_each(|mention| self.count(mention));
+        if self.counted == Tokens::default() && !self.failed && self.is_capped() {
+            let cause = "the model's server does not say how many tokens a reply used, so no cap can hold";
+            let fault =
+                Fault::new(FailureKind::Unmetered, cause).hint("use a server that reports usage, or lift the caps");
+            self.meter.change(|state| state.stop = state.stop.take().or(Some(fault)));
+        }
+    }
+
+    fn count(&mut self, Mention { model, usage, failed }: Mention) {
+        self.failed |= failed;
+        let Some(usage) = usage else { return };
+        let is_first = self.usage.is_null();
+        dialect::raise(&mut self.usage, usage);
+        let tokens = self.dialect.tokens(&self.usage);
+        let before = std::mem::replace(&mut self.counted, tokens);
+        self.meter.change(|state| {
+            let name = self.model.get_or_insert_with(|| {
+                let mut name = one_line(model.as_deref().unwrap_or(&state.asked_model));
+                name.truncate(name.floor_char_boundary(MAX_NAME_BYTES));
+                let fits = state.models.len() + 1 < tally::MAX_MODELS || state.models.contains_key(&name);
+                if fits { name } else { OTHERS.to_owned() }
+            });
+            if tokens != before {
+                let sum = state.models.entry(name.clone()).or_default();
+                *sum = tally::sum([tally::combine(*sum, before, u64::saturating_sub), tokens]);
+            }
+            // Some servers tell of usage in every event. The first and the last are worth a report.
+            state.news += u64::from(is_first);
+        });
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        self.meter.change(|state| {
+            state.in_flight -= 1;
+            state.news += u64::from(!self.usage.is_null());
+        });
+    }
+}
