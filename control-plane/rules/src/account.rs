@@ -81,7 +81,9 @@ impl Settings {
         let Self { agent_name, agent, others, .. } = &mut renewed;
         let mut missing = BTreeMap::new();
         for (name, own) in others.iter_mut().chain([(&*agent_name, agent)]) {
-            let Some(new) = today.get(name).filter(|new| new.kind == own.kind) else { continue };
+            // The task keeps its model, which must not take a new key to the old vendor.
+            let fits = |new: &&Agent| new.kind == own.kind && new.check_model(own.model.as_deref()).is_ok();
+            let Some(new) = today.get(name).filter(fits) else { continue };
             if own.fallback != new.fallback {
                 missing.extend(new.fallback.iter().filter_map(|name| today.get_key_value(name)));
             }
@@ -100,6 +102,10 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::{
+        enqueue::{Request, admit},
+        resource::Kind,
+    };
 
     fn ids(document: Value, usual: Option<&str>) -> Vec<AccountId> {
         Account::of(&serde_json::from_value(document).unwrap()).map(|account| account.ids(usual)).unwrap_or_default()
@@ -111,6 +117,22 @@ mod tests {
         assert_eq!(at("claude", "https://llm.example"), at("codex", "https://llm.example/v1/"));
         assert_ne!(at("claude", "https://llm.example"), at("claude", "https://other.example"));
         assert_eq!(ids(json!({"type": "command", "command": "make"}), None), []);
+    }
+
+    #[test]
+    fn a_held_task_takes_no_key_of_another_vendor_than_its_models() {
+        let keyed = |model: &str, key: &str| json!({"type": "opencode", "model": model, "key_secret": key});
+        let catalogue = [
+            (Kind::Repo, "api".to_owned(), json!({"url": "https://git.example/api"})),
+            (Kind::Agent, "claude".to_owned(), keyed("anthropic/large", "old")),
+        ];
+        let settings = admit(Request { brief: "Work".into(), ..Request::default() }, &catalogue).unwrap().settings;
+        let key_after = |model: &str| {
+            let today: Agent = serde_json::from_value(keyed(model, "new")).unwrap();
+            settings.with_access_of(&BTreeMap::from([("claude".to_owned(), today)])).and_then(|it| it.agent.key_secret)
+        };
+        assert_eq!(key_after("anthropic/small").as_deref(), Some("new"));
+        assert_eq!(key_after("openai/small"), None);
     }
 
     #[test]

@@ -7,6 +7,7 @@ use longshore_harness::{Fleet, model};
 use crate::{
     delivery::attempts,
     lab::{KEYS, Lab, does},
+    secrets,
     workflows::cast,
 };
 
@@ -35,6 +36,21 @@ async fn what_a_kind_cannot_honour_is_refused_by_name() {
     }
     let review = ["enqueue", "--brief", "x", "--reviewer", "opencode", "--reviewer-model", "gpt-5.5"];
     fleet.cli.refused(&review, 2, "names no vendor").await;
+}
+
+#[tokio::test]
+async fn no_choice_of_model_sends_opencodes_key_to_another_vendor() {
+    let fleet = Fleet::start().workers(0).await;
+    let cli = &fleet.cli;
+    secrets::set(&fleet, &["key"], "dummy-key-of-the-secret").await;
+    let add = ["agent", "add", "keyed", "--kind", "opencode", "--key-secret", "key"];
+    cli.refused(&add, 2, "needs a model").await;
+    cli.ok(&[&add[..], &["--model", "anthropic/large"]].concat()).await;
+    let enqueue = ["enqueue", "--dry-run", "--brief", "x", "--agent", "keyed"];
+    for flag in ["--model", "--reviewer-model"] {
+        cli.refused(&[&enqueue[..], &[flag, "openai/small"]].concat(), 2, "key to another vendor").await;
+        cli.ok(&[&enqueue[..], &[flag, "anthropic/small"]].concat()).await;
+    }
 }
 
 #[tokio::test]

@@ -132,10 +132,11 @@ fn resolve(request: &Request, brief: &str, catalogue: &Catalogue) -> Result<(Set
     config.agent = config.reviewer.take_if(|_| reviews).unwrap_or(config.agent);
     let chosen = &request.chosen;
     let agent_name = chosen.agent.clone().unwrap_or_else(|| config.agent.clone());
-    let mut agent: Agent = find(catalogue, &agent_name)?;
+    let stored: Agent = find(catalogue, &agent_name)?;
     let (model, reviewer_model) = roles::models(chosen, &layers, reviews);
-    agent.model = model.or(agent.model);
+    let agent = Agent { model: model.or_else(|| stored.model.clone()), ..stored.clone() };
     agent.validate()?;
+    stored.check_model(agent.model.as_deref())?;
     let stages::Stages { workflow, reviewer, others, prompts } =
         stages::resolve(chosen, &agent, reviewer_model, &config, &layers, catalogue)?;
     for (name, required) in &repo.layer.worker_labels {

@@ -116,11 +116,39 @@ impl Agent {
         if self.program.is_some() { AgentKind::Command } else { self.kind }
     }
 
-    /// OpenCode's models are `VENDOR/MODEL`, and the vendor says where the key goes.
+    /// Whose server it calls with this model, unless it has a base URL. Of a command, only the worker can tell.
+    pub(crate) fn vendor<'a>(&self, model: Option<&'a str>) -> Option<&'a str> {
+        match self.kind {
+            AgentKind::Claude => Some("anthropic"),
+            AgentKind::Codex => Some("openai"),
+            AgentKind::Gemini => Some("google"),
+            AgentKind::Opencode => model?.split('/').next(),
+            AgentKind::Acp | AgentKind::Command => None,
+        }
+    }
+
+    /// OpenCode's models are `VENDOR/MODEL`, and the vendor says where the key goes. So `model` may take the place of
+    /// the agent's own only if its key secret still goes where it did.
     pub(crate) fn check_model(&self, model: Option<&str>) -> Result<(), Refusal> {
         const VENDORS: [&str; 3] = ["anthropic", "openai", "google"];
-        let Some(model) = model.filter(|_| self.kind == AgentKind::Opencode) else { return Ok(()) };
+        if self.kind != AgentKind::Opencode {
+            return Ok(());
+        }
+        let is_keyed = self.key_secret.is_some();
+        let model = match model {
+            Some(model) => model,
+            None if is_keyed || self.base_url.is_some() => {
+                return Err(Refusal::invalid("OpenCode needs a model to go with a key secret or a base URL")
+                    .hint("give the agent a --model, such as anthropic/claude-sonnet-4-5"));
+            }
+            None => return Ok(()),
+        };
+        let keys_vendor = self.vendor(self.model.as_deref()).filter(|_| is_keyed && self.base_url.is_none());
         match model.split_once('/').filter(|(vendor, model)| !vendor.is_empty() && !model.is_empty()) {
+            Some((vendor, _)) if keys_vendor.is_some_and(|own| own != vendor) => {
+                Err(Refusal::invalid(format!("the model {model:?} would send the agent's key to another vendor"))
+                    .hint("add an agent for that vendor, with a --key-secret of its own"))
+            }
             Some((vendor, _)) if VENDORS.contains(&vendor) || self.base_url.is_some() => Ok(()),
             Some((vendor, _)) => Err(Refusal::invalid(format!("the server of {vendor:?} is unknown"))
                 .hint(format!("give the agent a --base-url; only {} need none", text::list(VENDORS)))),
