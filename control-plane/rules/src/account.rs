@@ -19,7 +19,7 @@ pub struct AccountId(pub String);
 pub struct Account<'a> {
     /// The key's and the headers'.
     pub secrets: BTreeSet<&'a str>,
-    /// A key that one server refuses may be good at another.
+    /// A base URL or a vendor. A key that one server refuses may be good at another.
     server: Option<&'a str>,
     own: Option<Own<'a>>,
 }
@@ -34,8 +34,8 @@ struct Own<'a> {
 }
 
 impl<'a> Account<'a> {
-    /// `None` for a command that calls no model.
-    pub fn of(agent: &'a Agent) -> Option<Self> {
+    /// With the `model` of its stage, which may not be its own. `None` for a command that calls no model.
+    pub fn of(agent: &'a Agent, model: Option<&'a str>) -> Option<Self> {
         let in_headers = agent.headers.values().filter_map(|header| match header {
             Header::Secret { secret } => Some(secret),
             Header::Literal(_) => None,
@@ -44,12 +44,11 @@ impl<'a> Account<'a> {
         let server = agent.base_url.as_deref().map(|url| url.trim_end_matches('/').trim_end_matches("/v1"));
         let headers_pay = server.is_some() && agent.auth.is_none() && !secrets.is_empty();
         let workers = agent.key_secret.is_none() && !agent.kind.runs_a_command() && !headers_pay;
-        let model = agent.model.as_deref().filter(|_| agent.kind == AgentKind::Opencode);
-        let vendor = model.and_then(|model| model.split('/').next());
+        let vendor = agent.vendor(model);
         let own = Own { kind: agent.kind, vendor, auth: agent.auth.map(Auth::as_str) };
         (workers || agent.key_secret.is_some() || server.is_some()).then_some(Self {
             secrets,
-            server,
+            server: server.or(vendor),
             own: workers.then_some(own),
         })
     }
@@ -108,7 +107,8 @@ mod tests {
     };
 
     fn ids(document: Value, usual: Option<&str>) -> Vec<AccountId> {
-        Account::of(&serde_json::from_value(document).unwrap()).map(|account| account.ids(usual)).unwrap_or_default()
+        let agent: Agent = serde_json::from_value(document).unwrap();
+        Account::of(&agent, agent.model.as_deref()).map(|account| account.ids(usual)).unwrap_or_default()
     }
 
     #[test]
@@ -133,6 +133,22 @@ mod tests {
         };
         assert_eq!(key_after("anthropic/small").as_deref(), Some("new"));
         assert_eq!(key_after("openai/small"), None);
+    }
+
+    #[test]
+    fn a_secret_is_another_account_at_each_vendor() {
+        let of = |kind: &str, model: &str| ids(json!({"type": kind, "model": model, "key_secret": "key"}), None);
+        assert_eq!(of("claude", "large"), of("opencode", "anthropic/small"));
+        assert_ne!(of("claude", "large"), of("codex", "large"));
+        assert_ne!(of("claude", "large"), of("command", "large"));
+    }
+
+    #[test]
+    fn a_stages_own_model_chooses_among_the_workers_keys_for_opencode() {
+        let agent: Agent = serde_json::from_value(json!({"type": "opencode", "model": "anthropic/large"})).unwrap();
+        let id = |model: &str| Account::of(&agent, Some(model)).unwrap().id();
+        assert_eq!(id("anthropic/large"), id("anthropic/small"));
+        assert_ne!(id("anthropic/large"), id("openai/small"));
     }
 
     #[test]

@@ -105,7 +105,7 @@ fn cooldowns<'a>(
     name: &str,
     agent: Option<&Agent>,
 ) -> Vec<&'a Cooldown> {
-    let account = agent.and_then(Account::of).map(|account| account.id());
+    let account = agent.and_then(|it| Account::of(it, it.model.as_deref())).map(|account| account.id());
     let is_its = |it: &&Cooldown| it.agent == name || account.as_ref().is_some_and(|id| it.accounts.contains(id));
     let is_seen = |it: &&Cooldown| {
         caller.scope().is_none_or(|projects| projects.iter().any(|project| it.reaches(project)))

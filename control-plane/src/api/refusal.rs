@@ -27,7 +27,7 @@ pub async fn pause_account(api: &Api, lease: &Lease, failure: &Failure) -> Resul
     let record = store::task::get(&db, task).await?;
     let performer = record.settings.performer_now(&record.machine);
     let performer = performer.filter(|_| record.machine.cursor.lease() == Some(lease));
-    let Some((agent, account)) = performer.and_then(|it| Some((it.name, Account::of(it.agent)?))) else {
+    let Some((agent, account)) = performer.and_then(|it| Some((it.name, Account::of(it.agent, it.model)?))) else {
         return Ok(None);
     };
     let new = store::cooldown::New {

@@ -46,11 +46,11 @@ pub struct Fallback {
 }
 
 impl From<&Performer<'_>> for Fallback {
-    fn from(Performer { name, agent, .. }: &Performer<'_>) -> Self {
+    fn from(Performer { name, agent, model }: &Performer<'_>) -> Self {
         Self {
             name: (*name).into(),
             kind: agent.needed_kind(),
-            account: Account::of(agent).map(|account| account.id()),
+            account: Account::of(agent, *model).map(|account| account.id()),
         }
     }
 }

@@ -109,7 +109,7 @@ impl Needs {
             docker: settings.repo.docker,
             agent: performer.map(|performer| performer.agent.needed_kind()),
             agent_name: performer.map(|performer| performer.name.into()),
-            account: performer.and_then(|performer| Account::of(performer.agent)).map(|account| account.id()),
+            account: performer.and_then(|it| Account::of(it.agent, it.model)).map(|account| account.id()),
             fallbacks: line_up.iter().skip(1).map(Fallback::from).collect(),
             labels: settings.labels(),
             permits: task.lacking_permits(),
