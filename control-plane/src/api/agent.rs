@@ -13,7 +13,7 @@ use longshore_rules::{
 use longshore_runtime::problem::Problem;
 use tonic::Request;
 
-use super::{Access, Answer, Api, Caller, resource, roster::Roster, storable, task_change::change};
+use super::{Access, Answer, Api, Caller, ledger, resource, roster::Roster, storable, task_change::change};
 use crate::{
     error::Result,
     loops::accounts,
@@ -90,6 +90,8 @@ pub async fn switch(api: &Api, caller: Caller, request: wire::SwitchAgentRequest
     drop(db);
     let deed = deed.detail(format!("to agent {name}"));
     let switch = Switch { by: caller.name.clone(), agent: (name, agent), fallbacks, note };
+    let record = api.find(&caller, &task).await?;
+    ledger::check_switch(api, &record, &switch).await?;
     change(api, caller, deed, &task, Input::Switch(Box::new(switch))).await
 }
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use longshore_proto::v1::{self as wire, FailureKind};
 use longshore_rules::{
-    settings::Limits,
+    settings::{Limits, Performer},
     spend::{self, Amount, Cap, Per, Prices, Unit, Usage},
-    task::{Fault, FaultKind, Lease},
+    task::{Fault, FaultKind, Lease, Switch},
 };
 use longshore_runtime::{problem::Problem, tally};
 
@@ -141,7 +141,8 @@ pub async fn check_resume(api: &Api, record: &Record, limits: Limits) -> Result<
     let db = api.store.get().await?;
     if limits.cost.is_some() {
         let (daily, prices) = day::terms(&db, settings.repo.project()).await?;
-        spend::check_costs_are_known(&settings, daily, &prices)?;
+        let line_ups: Vec<_> = settings.workflow.stages.iter().map(|stage| settings.line_up(task, stage)).collect();
+        spend::check_costs_are_known(&settings, &line_ups, daily, &prices)?;
     }
     let meters: Vec<_> = meter::of_task(&db, record.id).await?.into_iter().map(|(_, meter)| meter).collect();
     match meter::pot(settings.caps, &meters).stops_task(task.number) {
@@ -150,4 +151,14 @@ pub async fn check_resume(api: &Api, record: &Record, limits: Limits) -> Result<
         }
         _ => Ok(()),
     }
+}
+
+/// Refuses to give a task to an agent under which its caps on cost could not hold.
+pub async fn check_switch(api: &Api, record: &Record, switch: &Switch) -> Result<()> {
+    let db = api.store.get().await?;
+    let (daily, prices) = day::terms(&db, record.settings.repo.project()).await?;
+    let agents = std::iter::once(&switch.agent).chain(&switch.fallbacks);
+    let line_up: Vec<_> = agents.map(|(name, agent)| Performer::from((name, agent))).collect();
+    spend::check_costs_are_known(&record.settings, &[line_up], daily, &prices)?;
+    Ok(())
 }

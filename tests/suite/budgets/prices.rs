@@ -33,6 +33,29 @@ async fn a_cap_on_cost_needs_a_price_and_holds_by_it() {
 }
 
 #[tokio::test]
+async fn a_cap_on_cost_needs_the_price_of_a_fallback_and_of_an_agent_that_is_switched_to() {
+    let fleet = Fleet::start().workers(0).await;
+    let cli = &fleet.cli;
+    let capped = ["enqueue", "--brief", "Work", "--agent", "claude", "--max-cost", "1"];
+    let number = cli.json(&capped).await["number"].to_string();
+    cli.refused(&["task", "switch-agent", &number, "--agent", "codex"], 2, "agent codex names no model").await;
+    cli.refused(&["task", "switch-agent", &number, "--agent", "script"], 2, "calls no model").await;
+    cli.ok(&["agent", "set", "claude", "--fallback", "codex"]).await;
+    let refusal = cli.refused(&capped, 2, "the fallback codex names no model").await;
+    assert_says(&refusal["hint"], "longshore agent set codex --model");
+
+    // A resume goes by the agent that the task has by then.
+    let uncapped = fleet.enqueue_with("", &["--agent", "gemini"]).await;
+    let resume = ["task", "resume", &uncapped, "--max-cost", "1"];
+    cli.ok(&["task", "pause", &uncapped]).await;
+    cli.refused(&resume, 2, "agent gemini names no model").await;
+    cli.ok(&["agent", "set", "codex", "--model", "gpt-5.5"]).await;
+    cli.ok(&["task", "switch-agent", &uncapped, "--agent", "codex"]).await;
+    cli.ok(&resume).await;
+    cli.ok(&capped).await;
+}
+
+#[tokio::test]
 async fn a_model_without_a_price_stops_a_run_under_a_cap_until_it_has_one() {
     let bank = Bank::of(Fleet::start().await).await;
     let fleet = &bank.fleet;

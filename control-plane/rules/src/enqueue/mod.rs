@@ -173,7 +173,8 @@ fn resolve(request: &Request, brief: &str, catalogue: &Catalogue) -> Result<(Set
     demands::check(&settings)?;
     let settings = settings.limited(chosen.limits)?;
     if settings.caps.cost.limit().or(daily.cost.limit()).is_some() {
-        spend::check_costs_are_known(&settings, daily, &Deployment::from_json(&deployment)?.prices)?;
+        let line_ups: Vec<_> = settings.workflow.agent_actions().map(|it| settings.usual_line_up(it)).collect();
+        spend::check_costs_are_known(&settings, &line_ups, daily, &Deployment::from_json(&deployment)?.prices)?;
     }
     Ok((settings, config.branch_template))
 }

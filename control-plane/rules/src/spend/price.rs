@@ -133,15 +133,22 @@ impl Prices {
 }
 
 /// Refuses a task whose cost is capped, by its own caps or by the `daily` ones, and could not be worked out. Which
-/// model answers is known for sure only from its reply, so an attempt tests that too.
-pub fn check_costs_are_known(settings: &Settings, daily: Caps, prices: &Prices) -> Result<(), Refusal> {
+/// model answers is known for sure only from its reply, so an attempt tests that too. Each of `line_ups` is an agent
+/// and its fallbacks.
+pub fn check_costs_are_known(
+    settings: &Settings,
+    line_ups: &[Vec<Performer<'_>>],
+    daily: Caps,
+    prices: &Prices,
+) -> Result<(), Refusal> {
     let cap = match (settings.caps.cost, daily.cost) {
         (Cap::Lifted, Cap::Lifted) => return Ok(()),
         (Cap::At(_), _) => "the task's cap on cost".to_owned(),
         (_, Cap::At(_)) => format!("the daily cap on cost of project {}", settings.repo.project()),
     };
     let is_asked_for = matches!(settings.chosen.limits.cost, Some(Cap::At(_)));
-    for Performer { name, agent, model } in settings.workflow.agent_actions().map(|it| settings.performer(it)) {
+    for (place, &Performer { name, agent, model }) in line_ups.iter().flat_map(|all| all.iter().enumerate()) {
+        let role = if place == 0 { "agent" } else { "the fallback" };
         let calls_a_model = agent.kind != AgentKind::Command || agent.base_url.is_some() || agent.key_secret.is_some();
         // Claude Code takes words such as `opus` for the latest of Anthropic's models.
         let is_anthropics = agent.kind == AgentKind::Claude && agent.base_url.is_none();
@@ -149,15 +156,18 @@ pub fn check_costs_are_known(settings: &Settings, daily: Caps, prices: &Prices) 
         let (cause, hint) = match model {
             _ if !calls_a_model && !is_asked_for => continue,
             _ if !calls_a_model => (
-                format!("agent {name} calls no model through Longshore"),
+                format!("{role} {name} calls no model through Longshore"),
                 "give it a --base-url or a --key-secret, or leave --max-cost out".to_owned(),
             ),
             Some(model) if prices.of(model, model).is_none() => {
-                (format!("the model {model:?} of agent {name} has no price"), how_to_set(model))
+                (format!("the model {model:?} of {role} {name} has no price"), how_to_set(model))
             }
             None if !is_anthropics && prices.is_empty() => (
-                format!("agent {name} names no model, so its price is not known"),
-                format!("choose one of `longshore price list` with --model, or {}", how_to_set("MODEL")),
+                format!("{role} {name} names no model, so its price is not known"),
+                format!(
+                    "choose one of `longshore price list` with `longshore agent set {name} --model MODEL`, or {}",
+                    how_to_set("MODEL")
+                ),
             ),
             _ => continue,
         };

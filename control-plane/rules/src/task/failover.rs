@@ -13,7 +13,7 @@ use crate::{
     resource::{Agent, Capability},
     settings::{Performer, Settings},
     text,
-    workflow::Stage,
+    workflow::{AgentAction, Stage},
 };
 
 const MAX_LAST_WORDS_BYTES: usize = 2 << 10;
@@ -61,20 +61,23 @@ impl Settings {
     /// Who may run a stage, in the order in which they are tried. Empty for one that runs no agent.
     pub fn line_up<'a>(&'a self, task: &'a Task, stage: &'a Stage) -> Vec<Performer<'a>> {
         let Some(action) = stage.action.agent() else { return vec![] };
-        let usual = self.performer(action);
-        let mut all: Vec<_> = match task.failover.switched.get(usual.name) {
+        let mut all: Vec<_> = match task.failover.switched.get(self.performer(action).name) {
             Some(agents) => agents.iter().map(|(name, agent)| (name, agent).into()).collect(),
-            None => {
-                let named = usual.agent.fallback.iter().filter(|name| *name != usual.name);
-                let fallbacks = named.filter_map(|name| self.others.get_key_value(name)).map(Performer::from);
-                std::iter::once(usual).chain(fallbacks).collect()
-            }
+            None => self.usual_line_up(action),
         };
         let first = all.first().map(|it| it.name);
         all.retain(|it| Some(it.name) == first || self.is_able(it.agent, stage));
         let stand_in = task.failover.stand_ins.get(&stage.name);
         all.sort_by_key(|it| stand_in.is_none_or(|name| name != it.name));
         all
+    }
+
+    /// A stage's own agent, and then that one's fallbacks.
+    pub(crate) fn usual_line_up<'a>(&'a self, action: &'a AgentAction) -> Vec<Performer<'a>> {
+        let usual = self.performer(action);
+        let named = usual.agent.fallback.iter().filter(|name| *name != usual.name);
+        let fallbacks = named.filter_map(|name| self.others.get_key_value(name)).map(Performer::from);
+        std::iter::once(usual).chain(fallbacks).collect()
     }
 
     /// For the stage that the task is at.
