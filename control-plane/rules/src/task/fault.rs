@@ -108,7 +108,12 @@ impl Turn<'_> {
             BaseMissing | ProgramMissing => self.finish(stage, Outcome::Failed, reason),
             TimedOut => self.finish(stage, Outcome::BudgetExhausted, reason),
             CapReached => self.give_up(stage, vec![budget::CAPS.into()], Outcome::BudgetExhausted, reason),
-            Unmetered => self.ask(stage, vec![budget::CAPS.into()], reason),
+            Unmetered => {
+                let remedy = fault.hint.as_deref().unwrap_or("put that right");
+                self.task.hint =
+                    Some(format!("{remedy}; then `longshore task resume {}` sends it on", self.task.number));
+                self.ask(stage, vec![budget::CAPS.into()], reason);
+            }
             // Dispatch holds it back for as long as the day is spent.
             DaySpent => self.try_again(stage, None, reason),
             // A person can put these right, and the work is good.

@@ -74,6 +74,9 @@ impl Task {
         let commit = self.head.as_ref().map(|work| format!(" --commit {}", work.commit.short())).unwrap_or_default();
         let (answer, resume) = (format!("answer {number} TEXT"), format!("task resume {number}"));
         let ways = match item.need {
+            Need::Fault if matches!(&self.cursor, Cursor::Waiting(_, wait) if wait.is_at_a_cap()) => {
+                vec![resume, format!("task cancel {number}")]
+            }
             Need::Question | Need::Fault => vec![answer, format!("task cancel {number}")],
             Need::Approval => {
                 let at_a_gate = matches!(self.cursor, Cursor::Waiting(_, Wait::Consent(_)));

@@ -11,6 +11,13 @@ use crate::{
 const MAX_ANSWER_BYTES: usize = 64 << 10;
 const ANSWERS_KEPT: usize = 8;
 
+impl Wait {
+    /// `task resume` ends it, since only that can bring new caps.
+    pub(super) fn is_at_a_cap(&self) -> bool {
+        matches!(self, Self::Answer { refill } if refill.iter().any(|it| it == budget::CAPS))
+    }
+}
+
 impl Task {
     pub fn check_deletable(&self) -> Result<(), Refusal> {
         let number = self.number;
@@ -96,9 +103,7 @@ impl Turn<'_> {
                     .hint(format!("`longshore task retry {number}` makes a new task from its brief"))
             })?),
             (Cursor::Waiting(stage, Wait::Delay(_)), Some(_)) => Some(stage.clone()),
-            (Cursor::Waiting(stage, Wait::Answer { refill }), _) if refill.iter().any(|it| it == budget::CAPS) => {
-                Some(stage.clone())
-            }
+            (Cursor::Waiting(stage, wait), _) if wait.is_at_a_cap() => Some(stage.clone()),
             (Cursor::Waiting(_, Wait::Answer { .. }), None) => {
                 return Err(Refusal::wrong_state(format!("{number} is not paused, but waits for an answer"))
                     .hint(format!("give one with `longshore answer {number} TEXT`")));

@@ -108,6 +108,10 @@ impl Task {
                     format!("a pause of {} before stage {stage} is tried again", humantime::format_duration(*delay));
                 waits(stored, self.hint.clone(), "time", &what, "Longshore, when the pause is over")
             }
+            Cursor::Waiting(_, wait) if wait.is_at_a_cap() => {
+                let who = format!("any member, with `longshore task resume {number}`");
+                waits(stored, self.hint.clone(), "person", "caps under which it can go on", &who)
+            }
             Cursor::Waiting(_, Wait::Answer { .. }) => {
                 let command = format!("`longshore answer {number} TEXT`");
                 let hint = match &self.hint {

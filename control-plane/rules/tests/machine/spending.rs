@@ -1,6 +1,7 @@
 //! Caps on spending: what a stop at one costs, and that allowances never promise more than there is.
 
 use longshore_rules::{
+    dispatch::Policy,
     ids::TaskNumber,
     pull::view::CheckState,
     spend::{self, Amount, Cap, Caps, Pot, Usage},
@@ -41,6 +42,9 @@ fn at_its_cap_a_task_with_a_pull_request_asks_and_can_be_resumed() {
     let mut forge = Forge::new();
     forge.ci("build", CheckState::Failed).wakes();
     forge.run.fault(FaultKind::CapReached).is_at("author", State::NeedsInput);
+    let who = forge.run.task.standing(&forge.run.settings, &[], &Policy::default()).waiting_on.unwrap().who;
+    assert!(who.contains("task resume ls-42"), "{who}");
+    assert_eq!(forge.run.task.ways_out()[0], "longshore task resume ls-42");
     forge.run.feed(resume()).is_at("author", State::Queued);
     assert!(forge.run.fault(FaultKind::NoCredit).decide(resume()).is_err());
 }
