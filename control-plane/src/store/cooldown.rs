@@ -91,7 +91,8 @@ pub async fn behind_agents(db: &impl Db) -> Result<Vec<Behind>> {
     let sql = "SELECT it.id, until IS NULL,
                       EXISTS (SELECT FROM resources WHERE kind = 'agent' AND name = agent AND updated_at > since)
                FROM live_cooldowns it JOIN tasks ON tasks.id = task_id
-               WHERE EXISTS (SELECT FROM resources WHERE kind = 'agent' AND updated_at > created_at)";
+               WHERE EXISTS (SELECT FROM resources WHERE kind = 'agent' AND updated_at > least(tasks.created_at,
+                   (SELECT created_at FROM tasks WHERE state = 'queued' ORDER BY number LIMIT 1)))";
     let behind =
         |row: &Row| Behind { id: CooldownId(row.get(0)), needs_a_person: row.get(1), is_edited_since: row.get(2) };
     Ok(column(&db.rows(sql, &[]).await?, behind))

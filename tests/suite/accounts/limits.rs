@@ -97,6 +97,22 @@ async fn a_fallback_that_is_added_during_a_limit_reaches_the_tasks_that_wait() {
 }
 
 #[tokio::test]
+async fn a_fallback_reaches_an_older_task_although_a_newer_one_met_the_limit() {
+    let it = Accounts::start(Fleet::start().await).await;
+    let cli = &it.fleet.cli;
+    it.add_agent("main", "first", "exit 1", &[]).await;
+    it.add_agent("spare", "second", "exit 1", &[]).await;
+    cli.ok(&["queue", "pause"]).await;
+    let older = it.enqueue("main").await;
+    cli.ok(&["task", "pause", &older]).await;
+    cli.ok(&["queue", "resume"]).await;
+    cli.ok(&["agent", "set", "main", "--fallback", "spare"]).await;
+    it.refused("main", Refusal::UsageLimit).await;
+    cli.ok(&["task", "resume", &older]).await;
+    assert_eq!(agents(&it.fleet.finished(&older, "delivered").await), ["spare: done"]);
+}
+
+#[tokio::test]
 async fn a_projects_own_secret_is_another_account_than_the_deployments_of_that_name() {
     let it = Accounts::start(Fleet::start().await).await;
     let cli = &it.fleet.cli;
