@@ -47,7 +47,7 @@ pub use self::{
     places::{Place, Places},
     version::versions,
 };
-use crate::gateway::Route;
+use crate::{gateway::Route, meter::Meter};
 
 /// A new kind of agent is a module that defines one of these, and an entry here.
 const ADAPTERS: [Adapter; 6] =
@@ -214,6 +214,13 @@ impl Dialogue {
     pub fn listen(&mut self, messages: watch::Receiver<Vec<Message>>) {
         if let Exchange::JsonLines(exchange) = &mut self.exchange {
             exchange.messages = messages;
+        }
+    }
+
+    /// A call that waits for this meter's allowance, as in an outage of the server, is no silent model.
+    pub fn heed(&mut self, meter: Meter) {
+        if let Exchange::JsonLines(exchange) = &mut self.exchange {
+            exchange.meter = meter;
         }
     }
 

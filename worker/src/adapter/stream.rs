@@ -21,6 +21,7 @@ use super::{
     lines::{self, LINE_LIMIT, Line, Lines, Part},
     text::Tail,
 };
+use crate::meter::Meter;
 
 /// The programs retry a silent stream after five minutes, but Codex waits for ever for a response to begin. This
 /// comes before the default idle limit, which would blame the agent for its model's silence.
@@ -80,6 +81,7 @@ pub fn dialogue(agent: &'static str, mut protocol: impl Protocol + 'static, noti
         protocol: Box::new(protocol),
         talk,
         messages: watch::Sender::default().subscribe(),
+        meter: Meter::default(),
         outputs: 0,
         stderr: Tail::default(),
         silence_limit: SILENCE_LIMIT,
@@ -90,6 +92,7 @@ pub struct Exchange {
     protocol: Box<dyn Protocol>,
     talk: Talk,
     pub(super) messages: watch::Receiver<Vec<Message>>,
+    pub(super) meter: Meter,
     outputs: u64,
     stderr: Tail,
     pub(super) silence_limit: Duration,
@@ -121,7 +124,12 @@ impl Exchange {
             let raw = tokio::select! {
                 line = stdout.next(), if !stdout.ended => self.on_stdout(line),
                 line = stderr.next(), if !stderr.ended => self.on_stderr(line),
-                () = tokio::time::sleep(self.silence_limit), if awaits_model => self.on_silence(),
+                () = tokio::time::sleep(self.silence_limit), if awaits_model => {
+                    if self.meter.holds_up() {
+                        continue;
+                    }
+                    self.on_silence()
+                }
                 Ok(()) = self.messages.changed() => continue,
                 written = async { stdin.as_mut()?.write_buf(&mut self.talk.unsent).await.ok() }, if writing => {
                     // A program that has stopped listening explains itself by its output and its exit.

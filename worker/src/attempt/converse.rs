@@ -160,6 +160,7 @@ impl Sitting<'_> {
         // A login may just have been renewed.
         attempt.learn_own_keys().await?;
         dialogue.listen(messages.subscribe());
+        dialogue.heed(attempt.limit.meter.clone());
         progress.follow(&dialogue, scratch.host.clone());
 
         let mut launch = Launch { program, args, installs: read_only, ..workspace.surroundings().await? };

@@ -2,8 +2,9 @@
 
 use std::{os::unix::process::ExitStatusExt, process::ExitStatus, time::Duration};
 
+use futures::FutureExt;
 use longshore_harness::model::login;
-use longshore_proto::v1::FailureKind;
+use longshore_proto::v1::{Allowance, FailureKind};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -11,7 +12,10 @@ use tokio::{
 };
 
 use super::{Bench, Run, limit_silence, step};
-use crate::adapter::{Dialogue, lines::LINE_LIMIT};
+use crate::{
+    adapter::{Dialogue, lines::LINE_LIMIT},
+    meter::Meter,
+};
 
 const SUCCESS: &str = r#"{"type":"result","subtype":"success","is_error":false}"#;
 
@@ -149,5 +153,22 @@ async fn a_quiet_command_is_not_a_silent_model() {
         program.write_all(SUCCESS.as_bytes()).await.unwrap();
     };
     tokio::join!(dialogue.run(tokio::io::sink(), call.chain(later), tokio::io::empty(), sink), finish_later);
+    assert_eq!(dialogue.finish(ExitStatus::default()).failure, None);
+}
+
+#[tokio::test]
+async fn a_call_that_waits_for_its_allowance_is_not_a_silent_model() {
+    let (mut dialogue, meter) = (dialogue("claude"), Meter::default());
+    limit_silence(&mut dialogue, Duration::from_millis(100));
+    dialogue.heed(meter.clone());
+    meter.allow(0, Allowance { tokens: Some(0), ..Allowance::default() });
+    let mut call = Box::pin(meter.room());
+    assert!((&mut call).now_or_never().is_none());
+    let ((mut program, later), (sink, _outputs)) = (tokio::io::duplex(1024), mpsc::channel(8));
+    let finish_later = async move {
+        tokio::time::sleep(Duration::from_millis(300)).await;
+        program.write_all(SUCCESS.as_bytes()).await.unwrap();
+    };
+    tokio::join!(dialogue.run(tokio::io::sink(), later, tokio::io::empty(), sink), finish_later);
     assert_eq!(dialogue.finish(ExitStatus::default()).failure, None);
 }
