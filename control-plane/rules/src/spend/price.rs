@@ -18,7 +18,7 @@ const MAX_PRICES: usize = 1000;
 const HIGHEST_RATE: f64 = 100_000.0;
 
 /// Standard list prices of input, output, cache reads and cache writes. `docs/budgets.md` names their sources.
-const BUILT_IN: [(&str, [f64; 4]); 32] = [
+const BUILT_IN: [(&str, [f64; 4]); 36] = [
     ("claude-fable-5", [10.0, 50.0, 1.0, 12.5]),
     ("claude-fable-5-1", [10.0, 50.0, 0.25, 12.5]),
     ("claude-fable-5-2", [8.0, 40.0, 0.2, 10.0]),
@@ -39,8 +39,12 @@ const BUILT_IN: [(&str, [f64; 4]); 32] = [
     ("gemini-2.5-flash", [0.3, 2.5, 0.03, 0.3]),
     ("gemini-2.5-flash-lite", [0.1, 0.4, 0.01, 0.1]),
     ("gemini-2.5-pro", [1.25, 10.0, 0.125, 1.25]),
+    ("gemini-3-flash-preview", [0.5, 3.0, 0.05, 0.5]),
     ("gemini-3.1-flash-lite", [0.25, 1.5, 0.025, 0.25]),
     ("gemini-3.1-pro-preview", [2.0, 12.0, 0.2, 2.0]),
+    ("gemini-3.1-pro-preview-customtools", [2.0, 12.0, 0.2, 2.0]),
+    ("gemini-3.5-flash", [1.5, 9.0, 0.15, 1.5]),
+    ("gemini-3.5-flash-lite", [0.3, 2.5, 0.03, 0.3]),
     ("gemini-3.8-flash", [0.75, 3.75, 0.075, 0.75]),
     ("gpt-5.5", [5.0, 30.0, 0.5, 5.0]),
     ("gpt-5.6-luna", [0.2, 1.2, 0.02, 0.25]),

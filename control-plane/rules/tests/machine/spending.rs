@@ -4,7 +4,7 @@ use longshore_rules::{
     dispatch::Policy,
     ids::TaskNumber,
     pull::view::CheckState,
-    spend::{self, Amount, Cap, Caps, Pot, Usage},
+    spend::{self, Amount, Cap, Caps, Pot, Prices, Usage},
     task::{FaultKind, Input, State},
 };
 use proptest::prelude::*;
@@ -66,6 +66,13 @@ fn a_sum_is_estimated_if_any_part_is_or_has_no_cost() {
     assert_eq!(sum(Usage::default()), Some((Some(0.2), false)));
     assert_eq!(sum(Usage { cost_estimated: true, ..told }), Some((Some(0.3), true)));
     assert_eq!(sum(Usage { cost_usd: None, ..told }), Some((Some(0.2), true)));
+}
+
+#[test]
+fn the_models_that_gemini_cli_calls_of_its_own_accord_have_prices() {
+    for model in ["3-flash-preview", "3.1-flash-lite", "3.1-pro-preview-customtools", "3.5-flash", "3.5-flash-lite"] {
+        assert!(Prices::default().of(&format!("gemini-{model}"), "gemini-2.5-pro").is_some(), "{model}");
+    }
 }
 
 proptest! {
