@@ -25,6 +25,8 @@ async fn an_agent_that_sleeps_on_its_limit_is_stopped_and_its_fallback_goes_on_f
         assert!(prompt.contains(words), "{words} is not in {prompt}");
     }
     assert!(it.fleet.cli.ok(&["task", "events", &number]).await.contains("spare takes over from main"));
+    let shown = it.fleet.cli.ok(&["task", "get", &number]).await;
+    assert!(shown.lines().any(|line| line.starts_with("2 ") && line.contains(" spare ")), "{shown}");
 
     let until: Timestamp = listed(&it.fleet, "main").await["cooldowns"][0]["until"].as_str().unwrap().parse().unwrap();
     let at = until.as_second() - USAGE_LIMIT_RESETS_IN;

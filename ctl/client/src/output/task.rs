@@ -153,13 +153,14 @@ fn attempts(attempts: &[Attempt]) -> String {
         [
             attempt.index.to_string().into(),
             (&attempt.stage).into(),
+            attempt.agent().into(),
             (&attempt.worker).into(),
             text::between(attempt.started_at, attempt.ended_at).into(),
             attempt.result.as_ref().map_or(Cell::styled(ACTIVE, "running"), Cell::from),
             attempt.detail().lines().next().unwrap_or_default().into(),
         ]
     };
-    table(["ATTEMPT", "STAGE", "WORKER", "TOOK", "RESULT", "DETAIL"], attempts.iter().map(row))
+    table(["ATTEMPT", "STAGE", "AGENT", "WORKER", "TOOK", "RESULT", "DETAIL"], attempts.iter().map(row))
 }
 
 pub fn events(events: &[Event]) -> String {
