@@ -9,7 +9,7 @@ mod updates;
 mod vendor;
 mod workplace;
 
-use agent_client_protocol_schema::{ProtocolVersion, v1 as schema};
+use agent_client_protocol::{schema::ProtocolVersion, v1::schema};
 use longshore_proto::v1::{AgentStep, Failure};
 use serde_json::json;
 
