@@ -9,6 +9,7 @@ mod gather;
 mod look;
 mod poll;
 mod review;
+mod rounds;
 mod survey;
 mod theirs;
 

@@ -3,11 +3,10 @@
 use std::{collections::BTreeSet, convert::Infallible, time::Duration};
 
 use longshore_rules::{pull::PollCost, text};
-use tokio::task::JoinSet;
 
 use super::{
     look::{self, link},
-    tick,
+    rounds,
 };
 use crate::{
     error::Result,
@@ -16,25 +15,12 @@ use crate::{
     store::{self, poll::Poll},
 };
 
-/// A repo has one under way, or a few where its forge hangs until a request's time is up.
-const MOST_POLLS: usize = 1024;
-
 pub async fn run(loops: &Loops) -> Infallible {
-    let (mut polls, mut woken) = (JoinSet::new(), loops.signals.subscribe(Topic::Pulls));
-    loop {
-        let (soon, hold, room) = (loops.pace.soon(), loops.pace.0.max(loops.lease_time), MOST_POLLS - polls.len());
-        match async { store::poll::claim(&loops.store.get().await?, soon, hold, room).await }.await {
-            Ok(due) => due.into_iter().for_each(|poll| drop(polls.spawn(poll_once(loops.clone(), poll)))),
-            Err(error) => tracing::debug!("cannot claim a poll of pull requests: {error}"),
-        }
-        tokio::select! {
-            Some(ended) = polls.join_next() => if let Ok(Err(error)) = ended {
-                tracing::warn!("cannot record a poll of pull requests: {error}");
-            },
-            () = woken.woken() => {}
-            () = tokio::time::sleep(tick(loops)) => {}
-        }
-    }
+    let claim = |hold, room| async move {
+        let due = async { store::poll::claim(&loops.store.get().await?, loops.pace.soon(), hold, room).await }.await;
+        due.inspect_err(|error| tracing::debug!("cannot claim a poll of pull requests: {error}")).unwrap_or_default()
+    };
+    rounds::run(loops, "a poll of pull requests", claim, poll_once).await
 }
 
 async fn poll_once(loops: Loops, poll: Poll) -> Result<()> {

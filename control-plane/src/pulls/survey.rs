@@ -11,42 +11,31 @@ use longshore_rules::{
     },
 };
 use longshore_runtime::digest;
-use tokio::task::JoinSet;
 
 use super::{
     look::{self, link},
-    theirs, tick,
+    rounds, theirs,
 };
 use crate::{
     engine::{Job, SYSTEM},
     error::Result,
     forges::Linked,
     loops::Loops,
-    signals::Topic,
     store::{self, survey::Survey},
 };
 
-/// A repo has one under way, or a few where its forge hangs until a request's time is up.
-const MOST_SURVEYS: usize = 1024;
-
 pub async fn run(loops: &Loops) -> Infallible {
-    let (mut surveys, mut woken) = (JoinSet::new(), loops.signals.subscribe(Topic::Pulls));
-    loop {
-        let (hold, room) = (loops.pace.0.max(loops.lease_time), MOST_SURVEYS - surveys.len());
-        match async { store::survey::claim(&loops.store.get().await?, hold, room).await }.await {
-            Ok(due) => due.into_iter().for_each(|it| drop(surveys.spawn(survey_once(loops.clone(), it)))),
-            // An outage of Postgres is told of elsewhere.
-            Err(error) if error.is_transient() => {}
-            Err(error) => tracing::warn!("cannot claim a search for requested reviews: {error}"),
+    let claim = |hold, room| async move {
+        let due = async { store::survey::claim(&loops.store.get().await?, hold, room).await }.await;
+        // An outage of Postgres is told of elsewhere.
+        if let Err(error) = &due
+            && !error.is_transient()
+        {
+            tracing::warn!("cannot claim a search for requested reviews: {error}");
         }
-        tokio::select! {
-            Some(ended) = surveys.join_next() => if let Ok(Err(error)) = ended {
-                tracing::warn!("cannot record a search for requested reviews: {error}");
-            },
-            () = woken.woken() => {}
-            () = tokio::time::sleep(tick(loops)) => {}
-        }
-    }
+        due.unwrap_or_default()
+    };
+    rounds::run(loops, "a search for requested reviews", claim, survey_once).await
 }
 
 async fn survey_once(loops: Loops, mut survey: Survey) -> Result<()> {

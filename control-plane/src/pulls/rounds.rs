@@ -1,0 +1,37 @@
+//! The loop of work that is due a repo at a time, and that one replica claims: polls and surveys.
+
+use std::{convert::Infallible, time::Duration};
+
+use tokio::task::JoinSet;
+
+use super::tick;
+use crate::{error::Result, loops::Loops, signals::Topic};
+
+/// A repo has one under way, or a few where its forge hangs until a request's time is up.
+const MOST_AT_ONCE: usize = 1024;
+
+/// `claim` is told how long its claims must hold, and how many there is room for. `what` names one in the log.
+pub async fn run<T, Claimed, Done>(
+    loops: &Loops,
+    what: &str,
+    claim: impl Fn(Duration, usize) -> Claimed,
+    once: impl Fn(Loops, T) -> Done,
+) -> Infallible
+where
+    Claimed: Future<Output = Vec<T>>,
+    Done: Future<Output = Result<()>> + Send + 'static,
+{
+    let (mut under_way, mut woken) = (JoinSet::new(), loops.signals.subscribe(Topic::Pulls));
+    loop {
+        for due in claim(loops.pace.0.max(loops.lease_time), MOST_AT_ONCE - under_way.len()).await {
+            under_way.spawn(once(loops.clone(), due));
+        }
+        tokio::select! {
+            Some(ended) = under_way.join_next() => if let Ok(Err(error)) = ended {
+                tracing::warn!("cannot record {what}: {error}");
+            },
+            () = woken.woken() => {}
+            () = tokio::time::sleep(tick(loops)) => {}
+        }
+    }
+}
