@@ -40,14 +40,14 @@ impl Api {
             return Ok(roster.clone());
         }
         let (read, db) = (Instant::now(), self.store.get().await?);
-        let (machines, unsandboxed_repos, holds, rooms) = tokio::try_join!(
+        let (machines, unsandboxed_repos, holds, rooms, forge_troubles) = tokio::try_join!(
             store::worker::machines(&db, self.lease_time),
             store::resource::unsandboxed_repos(&db),
             store::hold::all(&db),
-            store::limit::all_rooms(&db)
+            store::limit::all_rooms(&db),
+            store::poll::troubles(&db)
         )?;
         let policy = Policy { unsandboxed_repos, holds: holds.lanes, rooms };
-        let forge_troubles = store::poll::troubles(&db).await?;
         let roster = Arc::new(Roster { machines, policy, forge_troubles });
         *cached = Some((read, roster.clone()));
         Ok(roster)
