@@ -196,8 +196,7 @@ async fn the_log_is_live_and_a_cancel_ends_a_stalled_agent() {
         lab.fleet.cli.ok(&["task", "cancel", &number]).await;
         lab.fleet.finished(&number, "cancelled").await;
     }
-    let idle = async || (lab.fleet.cli.json(&["status"]).await["busy_slots"] == 0).then_some(());
-    longshore_harness::eventually("the agents to end", idle).await;
+    lab.fleet.idle().await;
 }
 
 #[tokio::test]

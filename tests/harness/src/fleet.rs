@@ -199,6 +199,12 @@ impl Fleet {
     pub async fn logged(&self, task: &str, text: &str) {
         eventually(&format!("{text:?} in the log"), async || self.logs(task).await.contains(text).then_some(())).await;
     }
+
+    /// Until no slot is busy.
+    pub async fn idle(&self) {
+        let idle = async || (self.cli.json(&["status"]).await["busy_slots"] == 0).then_some(());
+        eventually("the agents to end", idle).await;
+    }
 }
 
 impl FleetBuilder {

@@ -61,8 +61,7 @@ async fn a_cancel_ends_an_agent_in_its_command() {
         lab.fleet.cli.ok(&["task", "cancel", &number]).await;
         lab.fleet.finished(&number, "cancelled").await;
     }
-    let idle = async || (lab.fleet.cli.json(&["status"]).await["busy_slots"] == 0).then_some(());
-    longshore_harness::eventually("the agents to end", idle).await;
+    lab.fleet.idle().await;
 }
 
 #[tokio::test]
