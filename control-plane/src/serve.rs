@@ -23,7 +23,7 @@ use crate::{
     secrets::Secrets,
     setup::unwrapped,
     signals::Signals,
-    store::{Store, migrations},
+    store::{Store, crowd::Crowd, migrations},
 };
 
 pub const CONNECTIONS: usize = 16;
@@ -67,6 +67,7 @@ async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
         retry_delay: options.retry_delay,
         rate_limit: RateLimit::new(options.rate_limit),
         callers: Callers::new(store.clone(), pools.clone()),
+        crowd: Crowd::new(&store),
         pools,
         store,
         objects,

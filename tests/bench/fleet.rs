@@ -95,7 +95,7 @@ pub async fn measure(figures: &mut Figures) {
             }
         }
         while workers.try_join_next().is_some() {}
-        figures.show("  sessions lost", (joined - workers.len()) as f64, "");
+        figures.at_most("  sessions lost", (joined - workers.len()) as f64, "", 0.0);
         let expired = count("SELECT count(*) FROM attempts WHERE ended_at IS NOT NULL").await;
         figures.at_most("  false expiries", expired, "", 0.0);
         if is_last || workers.len() < joined {

@@ -17,6 +17,7 @@ mod cli;
 mod connections;
 mod containment;
 mod conversations;
+mod crowd;
 mod delivery;
 mod edits;
 mod failover;

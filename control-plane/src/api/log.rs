@@ -21,7 +21,12 @@ use super::{
 use crate::{
     error::Result,
     signals::Topic,
-    store::{self, blob::Packed, log::Chunk, task::Record},
+    store::{
+        self,
+        blob::Packed,
+        log::{Chunk, Piece},
+        task::Record,
+    },
 };
 
 /// Workers cut a log to the size of an artifact. This stops one that does not.
@@ -60,7 +65,7 @@ async fn append(api: &Api, caller: Caller, request: AppendLogRequest) -> Result<
     let chunks =
         chunks.map(|chunk| Ok(Chunk { raw: chunk.raw, offset: chunk.offset, data: Packed::new(&chunk.data)? }));
     let chunks = chunks.collect::<Result<Vec<_>>>()?;
-    let task = store::log::append(&api.store.get().await?, &lease, &chunks).await?.ok_or_else(lease_is_over)?;
+    let task = api.crowd.append(Piece { lease, chunks }).await?.ok_or_else(lease_is_over)?;
     api.signals.send(Topic::Log(task));
     Ok(AppendLogResponse {})
 }

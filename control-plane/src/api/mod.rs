@@ -83,7 +83,7 @@ use crate::{
     objects::Objects,
     secrets::Secrets,
     signals::Signals,
-    store::Store,
+    store::{Store, crowd::Crowd},
 };
 
 type Answer<T> = Result<Response<T>, Status>;
@@ -94,6 +94,7 @@ pub struct Api(Arc<Parts>);
 
 pub struct Parts {
     pub store: Store,
+    pub crowd: Crowd,
     pub objects: Objects,
     pub engine: Engine,
     pub secrets: Arc<Secrets>,

@@ -11,7 +11,7 @@ use crate::{
     engine::Link,
     error::{Error, Result},
     signals::Subscription,
-    store::{self, Db, lease::Standing},
+    store::{self, Db, crowd::Orders, lease::Standing},
 };
 
 /// What this session has told the worker of one attempt. A new session tells it all again.
@@ -30,13 +30,7 @@ pub async fn relay(api: &Api, link: &Link, mut changes: Subscription) -> Result<
     let (mut told, mut asked) = (HashMap::<AttemptId, Told>::new(), HashSet::new());
     let mut rung = Vec::<Ring>::new();
     loop {
-        let (db, held) = (api.store.get().await?, link.held());
-        let (current, standings, collections, rings) = tokio::try_join!(
-            store::worker::current(&db, worker),
-            store::lease::standings(&db, worker, &held),
-            store::collection::unanswered(&db, worker),
-            store::line::ringing(&db, worker, &held),
-        )?;
+        let Orders { current, standings, collections, rings } = api.crowd.orders(worker, link.held()).await?;
         let current = current
             .ok_or_else(|| Problem::new(Kind::NotAuthenticated, format!("an admin has removed worker {worker}")))?;
         if current.session != Some(link.session) {
@@ -50,9 +44,8 @@ pub async fn relay(api: &Api, link: &Link, mut changes: Subscription) -> Result<
         let mut before = std::mem::take(&mut told);
         for (attempt, standing) in standings {
             let entry = told.entry(attempt).or_insert(before.remove(&attempt).unwrap_or_default());
-            entry.update(&db, link, attempt, standing).await?;
+            entry.update(api, link, attempt, standing).await?;
         }
-        drop(db);
         for collect in collections.into_iter().filter(|collect| asked.insert(collect.id.clone())) {
             link.send(Body::Collect(collect));
         }
@@ -65,7 +58,7 @@ pub async fn relay(api: &Api, link: &Link, mut changes: Subscription) -> Result<
 }
 
 impl Told {
-    async fn update(&mut self, db: &impl Db, link: &Link, attempt: AttemptId, standing: Standing) -> Result<()> {
+    async fn update(&mut self, api: &Api, link: &Link, attempt: AttemptId, standing: Standing) -> Result<()> {
         let attempt_id = attempt.0.to_string();
         match standing {
             Standing::Over { reason } => {
@@ -75,7 +68,7 @@ impl Told {
             }
             Standing::Current { task, orders, mut halt } => {
                 if std::mem::replace(&mut self.orders, orders) != orders {
-                    halt = self.pass_on(db, link, attempt, task).await?.or(halt);
+                    halt = self.pass_on(&api.store.get().await?, link, attempt, task).await?.or(halt);
                 }
                 if let Some(reason) = halt.filter(|_| !self.halted) {
                     self.halted = true;

@@ -19,8 +19,7 @@ use longshore_proto::{
 use longshore_rules::{
     dispatch::Machine,
     enqueue::check_labels,
-    ids::AttemptId,
-    task::{Fault, FaultKind},
+    task::{Fault, FaultKind, Lease},
     text,
 };
 use longshore_runtime::{problem::Problem, shutdown::CancellationToken};
@@ -36,7 +35,7 @@ use crate::{
     engine::{Job, Link},
     error::{Error, Result},
     signals::Topic,
-    store,
+    store::{self, worker::Beat},
 };
 
 const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
@@ -76,7 +75,7 @@ pub async fn open(api: &Api, caller: Caller, mut inbound: Streaming<WorkerMessag
         dial: (started, dial),
         machine,
         open: AtomicBool::new(false),
-        held: Mutex::new(attempts(&worker, &hello.held)?.into_iter().collect()),
+        held: Mutex::new(leases(&worker, &hello.held)?.iter().map(|lease| lease.attempt).collect()),
         messages,
         ended: CancellationToken::new(),
     };
@@ -135,7 +134,7 @@ impl Session {
     /// Squares the leases that the worker holds with those on record, and then offers its slots.
     async fn greet(&self, hello: &Hello) -> Result<()> {
         let Self { api, worker, link } = self;
-        let held = link.held();
+        let (held, leases) = (link.held(), leases(worker, &hello.held)?);
         let connect = async || {
             store::worker::connect(&api.store.get().await?, worker, link.session, &api.replica, hello, api.lease_time)
                 .await
@@ -149,7 +148,7 @@ impl Session {
         let (forgotten, foreign, ()) = tokio::try_join!(
             store::lease::not_held(&db, worker, link.session, &held),
             store::lease::outside(&db, worker, &link.machine.projects),
-            store::lease::renew(&db, worker, &held)
+            store::lease::renew(&db, &leases)
         )?;
         drop(db);
         let cause = format!("worker {worker} came back without the attempt or its project");
@@ -210,12 +209,7 @@ impl Session {
 
     async fn heartbeat(&self, Heartbeat { held, disk }: Heartbeat) -> Result<()> {
         let Self { api, worker, link } = self;
-        let (db, held) = (api.store.get().await?, attempts(worker, &held)?);
-        // The leases go first, since `worker drain` may hold the worker's row for a moment.
-        tokio::try_join!(
-            store::lease::renew(&db, worker, &held),
-            store::worker::hear(&db, worker, link.session, disk)
-        )?;
+        api.crowd.hear(Beat { worker: worker.clone(), session: link.session, disk }, leases(worker, &held)?).await?;
         link.send(Out::HeartbeatAck(HeartbeatAck {}));
         api.signals.wake(&self.topic());
         Ok(())
@@ -279,6 +273,6 @@ fn has_room(disk: Option<Disk>) -> bool {
     disk.is_none_or(|disk| !disk.low)
 }
 
-fn attempts(worker: &str, ids: &[String]) -> Result<Vec<AttemptId>> {
-    ids.iter().map(|id| Ok(claimed_lease(worker, id)?.attempt)).collect()
+fn leases(worker: &str, attempts: &[String]) -> Result<Vec<Lease>> {
+    attempts.iter().map(|id| claimed_lease(worker, id)).collect()
 }

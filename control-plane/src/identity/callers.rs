@@ -14,7 +14,7 @@ use tonic::{Request, Status};
 use super::{Pools, connection::Peer, pools};
 use crate::{
     error::Result,
-    store::{self, Store, audit::Entry, principal::Standing},
+    store::{self, Shared, Store, audit::Entry, principal::Standing},
 };
 
 /// How long a principal is trusted before it is looked up again.
@@ -30,6 +30,7 @@ pub struct Claim {
 
 pub struct Callers {
     store: Store,
+    standings: Shared<String, Standing>,
     pools: Arc<Pools>,
     known: RwLock<HashMap<String, (Standing, Instant)>>,
 }
@@ -75,7 +76,8 @@ impl Claim {
 
 impl Callers {
     pub fn new(store: Store, pools: Arc<Pools>) -> Self {
-        Self { store, pools, known: RwLock::default() }
+        let standings = Shared::new(&store, |db, names| async move { store::principal::standings(&db, &names).await });
+        Self { store, standings, pools, known: RwLock::default() }
     }
 
     /// Called for each call, and every two seconds for as long as one lasts. Only the database refuses, so that a
@@ -87,18 +89,17 @@ impl Callers {
             return Ok(principal);
         }
         let read = Instant::now();
-        let mut client = self.store.get().await?;
-        let mut standing = store::principal::standing(&client, &claim.name).await?;
+        let mut standing = self.standings.ask(claim.name.clone()).await?;
         if claim.outside_ca
             && !claim.predates_revocation(&standing)
             && standing.holder.as_ref().is_none_or(|holder| !holder.outside_ca)
             && let Some(pool) = self.pools.of(&claim.name)
         {
+            let mut client = self.store.get().await?;
             let db = client.transaction().await?;
             standing.holder = Some(pools::admit(&db, pool, &claim.name, true, Entry::default()).await?);
             db.commit().await?;
         }
-        drop(client);
         let principal = claim.check(&standing)?;
         self.known.write().await.insert(claim.name.clone(), (standing, read));
         Ok(principal)
@@ -110,7 +111,7 @@ impl Callers {
             return Ok(known.email.clone());
         }
         let read = Instant::now();
-        let standing = store::principal::standing(&self.store.get().await?, name).await?;
+        let standing = self.standings.ask(name.to_owned()).await?;
         let email = standing.email.clone();
         self.known.write().await.insert(name.to_owned(), (standing, read));
         Ok(email)

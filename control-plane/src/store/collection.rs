@@ -16,12 +16,14 @@ pub async fn ask(db: &impl Db, worker: &str, options: &CollectOptions, patience:
     Ok(db.one(sql, &[&worker, &options.encode_to_vec(), &patience.as_secs_f64()]).await?.get(0))
 }
 
-pub async fn unanswered(db: &impl Db, worker: &str) -> Result<Vec<Collect>> {
-    let sql = "SELECT id, options FROM collections WHERE worker = $1 AND answer IS NULL AND expires_at > now()";
-    let rows = db.rows(sql, &[&worker]).await?;
-    rows.iter()
-        .map(|row| Ok(Collect { id: row.get::<_, Uuid>(0).to_string(), options: Some(decode(row.get(1))?) }))
-        .collect()
+/// Each with its worker.
+pub async fn unanswered(db: &impl Db, workers: &[&str]) -> Result<Vec<(String, Collect)>> {
+    let sql =
+        "SELECT worker, id, options FROM collections WHERE worker = ANY($1) AND answer IS NULL AND expires_at > now()";
+    let collect = |row: &tokio_postgres::Row| {
+        Ok((row.get(0), Collect { id: row.get::<_, Uuid>(1).to_string(), options: Some(decode(row.get(2))?) }))
+    };
+    db.rows(sql, &[&workers]).await?.iter().map(collect).collect()
 }
 
 pub async fn answer(db: &impl Db, worker: &str, collected: &Collected) -> Result<()> {

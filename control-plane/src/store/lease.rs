@@ -25,37 +25,42 @@ pub enum Standing {
     },
 }
 
-/// Renews those of `held` that are the worker's.
-pub async fn renew(db: &impl Db, worker: &str, held: &[AttemptId]) -> Result<()> {
+/// Renews those that are current.
+pub async fn renew(db: &impl Db, leases: &[Lease]) -> Result<()> {
     // A lease that is locked is being ended or renewed, and waiting for it could deadlock with the engine.
     let sql = "UPDATE leases SET renewed_ms = ms,
                    written_in = CASE WHEN renewed_ms / 30000 = ms / 30000 THEN written_in ELSE pg_current_xact_id() END
                FROM (SELECT ms FROM lease_clock LIMIT 1) clock WHERE attempt_id = ANY(ARRAY(
-                   SELECT attempt_id FROM leases WHERE attempt_id = ANY($2) AND worker = $1 FOR NO KEY UPDATE SKIP LOCKED))";
-    if !held.is_empty() {
-        db.run(sql, &[&worker, &column(held, |id| id.0)]).await?;
+                   SELECT held FROM unnest($1::uuid[], $2::text[]) claims (held, holder), LATERAL (
+                       SELECT FROM leases WHERE attempt_id = held AND worker = holder FOR NO KEY UPDATE SKIP LOCKED) lease))";
+    if !leases.is_empty() {
+        db.run(sql, &[&column(leases, |lease| lease.attempt.0), &column(leases, |lease| &lease.worker)]).await?;
     }
     Ok(())
 }
 
-pub async fn standings(db: &impl Db, worker: &str, held: &[AttemptId]) -> Result<Vec<(AttemptId, Standing)>> {
-    if held.is_empty() {
+/// One for each lease, in order.
+pub async fn standings(db: &impl Db, leases: &[Lease]) -> Result<Vec<Standing>> {
+    if leases.is_empty() {
         return Ok(vec![]);
     }
-    let sql = "SELECT held, task_id, orders, CASE
-                   WHEN task_id IS NULL THEN (SELECT detail FROM attempts WHERE id = held AND worker = $1)
-                   WHEN (SELECT drain FROM workers WHERE name = $1) = 'hand_over' THEN 'worker ' || $1 || ' is draining'
+    let sql = "SELECT task_id, orders, CASE
+                   WHEN task_id IS NULL THEN (SELECT detail FROM attempts WHERE id = held AND worker = holder)
+                   WHEN (SELECT drain FROM workers WHERE name = holder AND drain IS NOT NULL) = 'hand_over'
+                       THEN 'worker ' || holder || ' is draining'
                    ELSE (SELECT paused_by || ' paused the queue' FROM pauses WHERE what = 'queue' AND at_once
                            AND EXISTS (SELECT FROM tasks WHERE id = task_id AND pauses.repo IN ('', tasks.repo)
                                          AND pauses.project IN ('', tasks.project)) LIMIT 1) END
-               FROM unnest($2::uuid[]) held
-               LEFT JOIN LATERAL (SELECT task_id, orders FROM leases WHERE attempt_id = held AND worker = $1 LIMIT 1) lease ON true";
-    let standing = |row: &Row| match row.get::<_, Option<_>>(1) {
-        Some(task) => Standing::Current { task: TaskId(task), orders: row.get(2), halt: row.get(3) },
-        None => Standing::Over { reason: row.get(3) },
+               FROM unnest($1::uuid[], $2::text[]) WITH ORDINALITY claims (held, holder, place)
+               LEFT JOIN LATERAL (SELECT task_id, orders FROM leases WHERE attempt_id = held AND worker = holder LIMIT 1) lease ON true
+               ORDER BY place";
+    let standing = |row: &Row| match row.get::<_, Option<_>>(0) {
+        Some(task) => Standing::Current { task: TaskId(task), orders: row.get(1), halt: row.get(2) },
+        None => Standing::Over { reason: row.get(2) },
     };
-    let rows = db.rows(sql, &[&worker, &column(held, |id| id.0)]).await?;
-    Ok(rows.iter().map(|row| (AttemptId(row.get(0)), standing(row))).collect())
+    let rows =
+        db.rows(sql, &[&column(leases, |lease| lease.attempt.0), &column(leases, |lease| &lease.worker)]).await?;
+    Ok(rows.iter().map(standing).collect())
 }
 
 /// Marks that these leases' tasks have something new for their workers.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use longshore_proto::v1::Ring;
-use longshore_rules::ids::{AttemptId, TaskNumber};
+use longshore_rules::ids::TaskNumber;
 use prost::Message;
 use serde::{Deserialize, Serialize};
 use tokio_postgres::types::Json;
@@ -62,16 +62,11 @@ pub async fn ring(db: &impl Db, id: Uuid, worker: &str, ring: Option<&Ring>) -> 
     db.run(sql, &[&id, &worker, &ring.map(Message::encode_to_vec)]).await.map(drop)
 }
 
-/// Only those for attempts that are `held`, so that no ring overtakes its lease.
-pub async fn ringing(db: &impl Db, worker: &str, held: &[AttemptId]) -> Result<Vec<Ring>> {
-    if held.is_empty() {
-        return Ok(vec![]);
-    }
-    let rows = db.rows("SELECT ring FROM terminal_lines WHERE worker = $1 AND ring IS NOT NULL", &[&worker]).await?;
+/// Each with its worker.
+pub async fn ringing(db: &impl Db, workers: &[&str]) -> Result<Vec<(String, Ring)>> {
+    let sql = "SELECT worker, ring FROM terminal_lines WHERE worker = ANY($1) AND ring IS NOT NULL";
     let ring = |bytes: &[u8]| Ring::decode(bytes).map_err(|error| Error::internal("cannot read a ring", error));
-    let mut rings = rows.iter().map(|row| ring(row.get(0))).collect::<Result<Vec<_>>>()?;
-    rings.retain(|ring| held.iter().any(|attempt| attempt.0.to_string() == ring.attempt_id));
-    Ok(rings)
+    db.rows(sql, &[&workers]).await?.iter().map(|row| Ok((row.get(0), ring(row.get(1))?))).collect()
 }
 
 /// The line, if it is this worker's to answer.

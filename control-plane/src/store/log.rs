@@ -18,23 +18,36 @@ pub struct Chunk {
     pub data: Packed,
 }
 
-/// Passes over chunks that are there. Returns the attempt's task, or `None` if the attempt was never this worker's.
-pub async fn append(db: &impl Db, lease: &Lease, chunks: &[Chunk]) -> Result<Option<TaskId>> {
+pub struct Piece {
+    pub lease: Lease,
+    pub chunks: Vec<Chunk>,
+}
+
+/// Passes over chunks that are there. Returns each attempt's task, or `None` if the attempt was never that worker's.
+pub async fn append(db: &impl Db, pieces: &[Piece]) -> Result<Vec<Option<TaskId>>> {
     // The lock keeps a chunk from arriving after the sweep of its deleted attempt.
-    let sql = "WITH attempt AS (SELECT id, task_id, log_removed_at FROM attempts WHERE id = $1 AND worker = $2 FOR KEY SHARE),
+    let sql = "WITH pieces AS (
+                   SELECT place, id, task_id, log_removed_at
+                   FROM unnest($1::uuid[], $2::text[]) WITH ORDINALITY claims (held, holder, place)
+                   LEFT JOIN LATERAL (SELECT id, task_id, log_removed_at FROM attempts
+                                      WHERE id = held AND worker = holder FOR KEY SHARE) attempt ON true),
                appended AS (
                    INSERT INTO log_chunks (attempt_id, raw, start, data)
-                   SELECT id, chunk.* FROM attempt, unnest($3::bool[], $4::bigint[], $5::bytea[]) chunk
-                   WHERE log_removed_at IS NULL ON CONFLICT DO NOTHING)
-               SELECT task_id FROM attempt";
+                   SELECT id, raw, start, data
+                   FROM unnest($3::bigint[], $4::bool[], $5::bigint[], $6::bytea[]) chunks (place, raw, start, data)
+                   JOIN pieces USING (place) WHERE id IS NOT NULL AND log_removed_at IS NULL ON CONFLICT DO NOTHING)
+               SELECT task_id FROM pieces ORDER BY place";
+    let placed = (1_i64..).zip(pieces).flat_map(|(place, piece)| piece.chunks.iter().map(move |chunk| (place, chunk)));
+    let (places, chunks): (Vec<_>, Vec<_>) = placed.unzip();
     let params: super::Params<'_> = &[
-        &lease.attempt.0,
-        &lease.worker,
-        &column(chunks, |chunk| chunk.raw),
-        &column(chunks, |chunk| chunk.offset.cast_signed()),
-        &column(chunks, |chunk| &chunk.data.0),
+        &column(pieces, |piece| piece.lease.attempt.0),
+        &column(pieces, |piece| &piece.lease.worker),
+        &places,
+        &column(&chunks, |chunk| chunk.raw),
+        &column(&chunks, |chunk| chunk.offset.cast_signed()),
+        &column(&chunks, |chunk| &chunk.data.0),
     ];
-    Ok(db.maybe(sql, params).await?.map(|row| TaskId(row.get(0))))
+    Ok(db.rows(sql, params).await?.iter().map(|row| row.get::<_, Option<_>>(0).map(TaskId)).collect())
 }
 
 /// The offset after the last byte of one of an attempt's logs.

@@ -14,6 +14,7 @@ pub mod collection;
 pub mod config;
 pub mod connection;
 pub mod cooldown;
+pub mod crowd;
 pub mod day;
 pub mod event;
 pub mod feed;
@@ -51,6 +52,7 @@ pub mod score;
 mod script;
 pub mod secret;
 pub mod settings;
+mod shared;
 pub mod statement;
 pub mod survey;
 pub mod sweep;
@@ -71,7 +73,7 @@ use jiff::Timestamp;
 use longshore_runtime::problem::{Kind, Problem};
 use tokio_postgres::{Config, IsolationLevel, Row, types::ToSql};
 
-pub use self::script::Script;
+pub use self::{script::Script, shared::Shared};
 use self::{script::params, statement::Statement};
 use crate::error::{Error, Result};
 

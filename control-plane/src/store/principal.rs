@@ -10,6 +10,11 @@ use uuid::Uuid;
 use super::{Db, time};
 use crate::error::Result;
 
+const STANDINGS: &str =
+    "SELECT asked, id, role, projects, outside_ca, email, (SELECT at FROM revocations WHERE name = asked) AS revoked_at
+     FROM unnest($1::text[]) WITH ORDINALITY names (asked, place)
+     LEFT JOIN LATERAL (SELECT * FROM principals WHERE name = asked LIMIT 1) holder ON true ORDER BY place";
+
 /// All that decides whether a certificate of a name counts, and what else its calls need.
 pub struct Standing {
     pub holder: Option<Holder>,
@@ -29,15 +34,21 @@ pub async fn lock(db: &impl Db) -> Result<()> {
 }
 
 pub async fn standing(db: &impl Db, name: &str) -> Result<Standing> {
-    let sql = "SELECT id, role, projects, outside_ca, email, at FROM (SELECT $1::text AS name) asked
-               LEFT JOIN principals USING (name) LEFT JOIN revocations USING (name)";
-    let row = db.one(sql, &[&name]).await?;
+    Ok(standing_of(&db.one(STANDINGS, &[&[name].as_slice()]).await?))
+}
+
+/// One for each name, in order.
+pub async fn standings(db: &impl Db, names: &[String]) -> Result<Vec<Standing>> {
+    Ok(db.rows(STANDINGS, &[&names]).await?.iter().map(standing_of).collect())
+}
+
+fn standing_of(row: &Row) -> Standing {
     let holder = row.get::<_, Option<Uuid>>("id").map(|id| Holder {
-        principal: Principal { name: name.into(), role: role(&row), projects: row.get("projects") },
+        principal: Principal { name: row.get("asked"), role: role(row), projects: row.get("projects") },
         id,
         outside_ca: row.get("outside_ca"),
     });
-    Ok(Standing { holder, revoked_at: row.get("at"), email: row.get("email") })
+    Standing { holder, revoked_at: row.get("revoked_at"), email: row.get("email") }
 }
 
 /// All, or the one of that name.

@@ -1,7 +1,7 @@
 //! What each worker last said of itself, and whether it is draining.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     time::{Duration, SystemTime},
 };
 
@@ -10,7 +10,7 @@ use longshore_rules::dispatch::Machine;
 use tokio_postgres::types::Json;
 use uuid::Uuid;
 
-use super::{Db, time, unsigned};
+use super::{Db, column, time, unsigned};
 use crate::error::Result;
 
 /// What becomes of a draining worker's running stages.
@@ -20,7 +20,14 @@ pub enum Drain {
     Finish,
 }
 
+pub struct Beat {
+    pub worker: String,
+    pub session: Uuid,
+    pub disk: Option<Disk>,
+}
+
 /// The worker's latest session.
+#[derive(Clone)]
 pub struct Current {
     pub session: Option<Uuid>,
     pub started: u64,
@@ -66,27 +73,34 @@ pub async fn connect(
     Ok(db.run(sql, params).await? == 1)
 }
 
-/// Like [`disconnect`], it does nothing if the worker has come back on another stream.
-pub async fn hear(db: &impl Db, name: &str, session: Uuid, disk: Option<Disk>) -> Result<()> {
-    let sql = "UPDATE workers SET last_seen_at = now(), free_disk = $3, low_disk = $4 WHERE name = $1 AND session = $2";
-    let (free, low) = columns(disk);
-    db.run(sql, &[&name, &session, &free, &low]).await.map(drop)
+/// Like [`disconnect`], it does nothing for a worker that has come back on another stream.
+pub async fn hear(db: &impl Db, beats: &[Beat]) -> Result<()> {
+    // A row that `worker drain` holds for a moment waits for the next beat, and the others do not wait for it.
+    let sql = "UPDATE workers SET last_seen_at = now(), (free_disk, low_disk) = (
+                   SELECT ($3::bigint[])[place], ($4::bool[])[place] FROM array_position($2, session) place)
+               WHERE name = ANY(ARRAY(
+                   SELECT worker FROM unnest($1::text[], $2::uuid[]) beats (worker, stream), LATERAL (
+                       SELECT FROM workers WHERE name = worker AND session = stream FOR NO KEY UPDATE SKIP LOCKED) own))";
+    // Of a session's beats, the latest counts.
+    let beats: Vec<_> = beats.iter().rev().collect();
+    let (free, low): (Vec<_>, Vec<_>) = beats.iter().map(|beat| columns(beat.disk)).unzip();
+    let (names, sessions) = (column(&beats, |beat| &beat.worker), column(&beats, |beat| beat.session));
+    db.run(sql, &[&names, &sessions, &free, &low]).await.map(drop)
 }
 
 pub async fn disconnect(db: &impl Db, name: &str, session: Uuid) -> Result<()> {
     db.run("UPDATE workers SET session = NULL WHERE name = $1 AND session = $2", &[&name, &session]).await.map(drop)
 }
 
-/// `None` for a worker that was removed.
-pub async fn current(db: &impl Db, name: &str) -> Result<Option<Current>> {
-    let row = db
-        .maybe("SELECT session, started, projects FROM workers JOIN principals USING (name) WHERE name = $1", &[&name])
-        .await?;
-    Ok(row.map(|row| Current {
-        session: row.get(0),
-        started: row.get::<_, i64>(1).cast_unsigned(),
-        projects: row.get(2),
-    }))
+/// Those that were removed are left out.
+pub async fn current(db: &impl Db, names: &[&str]) -> Result<HashMap<String, Current>> {
+    let sql = "SELECT worker, session, started, (SELECT projects FROM principals WHERE name = worker)
+               FROM unnest($1::text[]) worker, LATERAL (SELECT * FROM workers WHERE name = worker LIMIT 1) own";
+    let current = |row: &tokio_postgres::Row| {
+        let started = row.get::<_, i64>(2).cast_unsigned();
+        (row.get(0), Current { session: row.get(1), started, projects: row.get(3) })
+    };
+    Ok(db.rows(sql, &[&names]).await?.iter().map(current).collect())
 }
 
 /// The workers that were heard within `quiet`, and those that were last heard between that and `since` ago.
