@@ -53,7 +53,11 @@ need() {
     read -ra more <<<"$(packages "$program" "$manager")"
     names+=("${more[@]}")
   done
+  [ "$(id -u)" = 0 ] || has sudo || fail "there is no sudo; as root, run \`$manager install ${names[*]}\`, and then this again"
   say "Installing ${names[*]}"
+  if [ "$manager" = apt-get ] && [[ " ${names[*]} " = *" postgresql "* ]]; then
+    echo "That package also starts a Postgres of its own on port 5432, which Longshore does not use." >&2
+  fi
   if [ "$manager" = apt-get ]; then
     as_root apt-get update -qq
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${names[@]}"
