@@ -40,3 +40,11 @@ pub(crate) fn found<T>(result: Result<T>) -> Result<Option<T>> {
         other => other.map(Some),
     }
 }
+
+/// As [`found`], also where the account may not see it.
+pub(crate) fn if_shown<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Error::Refused { status: 403, .. }) => Ok(None),
+        other => found(other),
+    }
+}

@@ -4,7 +4,7 @@ use longshore_rules::{pull::view::Login, text};
 use serde_json::Value;
 
 use super::{Repo, wire};
-use crate::{Error, Result, error::found};
+use crate::{Error, Result, error::if_shown};
 
 /// Where it cannot be known, it is an error: a guess would obey a reader or pass over a writer.
 pub async fn can_write(repo: &Repo, login: &Login) -> Result<bool> {
@@ -41,13 +41,6 @@ pub async fn can_write(repo: &Repo, login: &Login) -> Result<bool> {
     let message =
         format!("it does not tell whether {login} may write to {path}; make the connection's account {needs}");
     Err(Error::Refused { status: 403, message })
-}
-
-pub(super) fn if_shown<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(Error::Refused { status: 403, .. }) => Ok(None),
-        other => found(other),
-    }
 }
 
 fn administers(team: &Value) -> bool {

@@ -9,10 +9,10 @@ use longshore_rules::{
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{DIALECT, Gitea, Repo, access::if_shown};
+use super::{DIALECT, Gitea, Repo};
 use crate::{
     Result,
-    error::found,
+    error::{found, if_shown},
     http::by_cursor,
     tracker::{
         forges::issues::{Family, HasIssues, Issues, Listing, author, labelled, narrowed},

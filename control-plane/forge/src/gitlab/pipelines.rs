@@ -10,7 +10,11 @@ use reqwest::Method;
 use serde::Deserialize;
 
 use super::{Project, wire::MergeRequest};
-use crate::{Error, Result, error::found, http::Request};
+use crate::{
+    Result,
+    error::{found, if_shown},
+    http::Request,
+};
 
 /// GitLab nests child pipelines no deeper.
 const MAX_DEPTH: usize = 2;
@@ -136,7 +140,7 @@ impl Project {
     pub(super) async fn trace(&self, check: &Check, max: usize) -> Result<Option<String>> {
         let project = check.id.split_once('/').and_then(|(project, _)| project.parse().ok());
         let Some((project, job)) = project.zip(check.job) else { return Ok(None) };
-        let trace = unless_hidden(self.beneath(project, &["jobs", &job.to_string(), "trace"]).tail(max).await)?;
+        let trace = if_shown(self.beneath(project, &["jobs", &job.to_string(), "trace"]).tail(max).await)?;
         // An erased or expired log is an empty one.
         Ok(trace.filter(|trace| !trace.is_empty()))
     }
@@ -148,14 +152,7 @@ impl Project {
 
 /// A project with CI switched off refuses to list it, and so does a fork that is closed to this account.
 async fn visible<T: serde::de::DeserializeOwned>(list: Request<'_>) -> Result<Vec<T>> {
-    Ok(unless_hidden(list.all().await)?.unwrap_or_default())
-}
-
-fn unless_hidden<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(Error::Refused { status: 403, .. }) => Ok(None),
-        other => found(other),
-    }
+    Ok(if_shown(list.all().await)?.unwrap_or_default())
 }
 
 impl Pipeline {

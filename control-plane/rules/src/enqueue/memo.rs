@@ -1,6 +1,11 @@
 //! Settings that were resolved a moment ago. Most tasks differ from the last few only in their words.
 
-use super::{Admitted, Catalogue, Request, Resolved, admit_with, criteria, only_repo, resolve};
+use super::{
+    Admitted, Catalogue, Request, admit_with,
+    catalogue::only_repo,
+    criteria,
+    resolve::{Resolved, resolve},
+};
 use crate::refusal::Refusal;
 
 const KEPT: usize = 32;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Catalogue, find};
+use super::{Catalogue, catalogue::find};
 use crate::{
     config::Config,
     refusal::Refusal,

@@ -4,7 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Catalogue, document, find, roles, supervision};
+use super::{
+    Catalogue,
+    catalogue::{document, find},
+    roles, supervision,
+};
 use crate::{
     config::{Config, Key},
     refusal::Refusal,
