@@ -37,13 +37,7 @@ async fn a_set_up_has_the_wider_rules_only_on_the_base_and_a_new_worker_learns_i
     let (mut fleet, site) = (Fleet::start().await, Site::start().await);
     let setup = format!("set -e; ls; {}", is_refused(&site));
     fleet.set_repo(&["--setup", &setup, "--check", "passes=true"]).await;
-    let (gate, address) = (fleet.gate("edit"), site.address);
-    let task = fleet.enqueue(&format!("echo waiting; {}; touch edited", gate.wait())).await;
-    fleet.logged(&task, "waiting").await;
-    // The next worker has not seen the base's set-up.
-    fleet.cli.ok(&["worker", "drain", "w1", "--finish"]).await;
-    fleet.worker("w2").join().await;
-    gate.open();
+    let (task, address) = (fleet.enqueue_across_workers("touch edited").await, site.address);
     fleet.delivered(&task).await;
 
     let log = fleet.logs(&task).await;

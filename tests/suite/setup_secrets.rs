@@ -61,12 +61,7 @@ async fn a_secret_serves_the_set_up_and_reaches_no_agent_check_log_or_cache() {
 #[tokio::test]
 async fn a_worker_that_first_meets_the_repo_at_a_check_uses_the_bases_result_too() {
     let (mut fleet, _registry) = start(&[]).await;
-    let gate = fleet.gate("edit");
-    let task = fleet.enqueue(&format!("echo waiting; {}; touch edit", gate.wait())).await;
-    fleet.logged(&task, "waiting").await;
-    fleet.cli.ok(&["worker", "drain", "w1", "--finish"]).await;
-    fleet.worker("w2").join().await;
-    gate.open();
+    let task = fleet.enqueue_across_workers("touch edit").await;
     fleet.delivered(&task).await;
     let log = fleet.logs(&task).await;
     assert_eq!([log.matches("installing").count(), log.matches("using [redacted").count()], [2, 2], "{log}");

@@ -15,7 +15,7 @@ use longshore_runtime::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{Cli, Postgres, Process, Remote, eventually, own_address};
+use crate::{Cli, Postgres, Process, Remote, eventually, json::text, own_address};
 
 /// The agent `script` runs the first `sh` block of its prompt, which it keeps in `$HOME/prompt`.
 const SCRIPT_AGENT: &str = r#"cat > "$HOME/prompt"; awk '/^```sh$/ {on = 1; next} on && /^```$/ {exit} on' "$HOME/prompt" > "$HOME/script"; sh -e "$HOME/script""#;
@@ -121,7 +121,7 @@ impl Fleet {
     pub async fn token_in(&self, role: &str, name: &str, projects: &[&str]) -> String {
         let mut args = vec!["token", "create", "--role", role, "--name", name];
         args.extend(projects.iter().flat_map(|project| ["--project", project]));
-        text(&self.cli.json(&args).await["token"])
+        text(&self.cli.json(&args).await["token"]).to_owned()
     }
 
     /// Another person, logged in.
@@ -164,6 +164,17 @@ impl Fleet {
         self.cli.json(&[&["enqueue", "--brief", &brief], flags].concat()).await["number"].to_string()
     }
 
+    /// Enqueues a script whose agent runs on w1, and its later stages on a new worker that has not seen the repo.
+    pub async fn enqueue_across_workers(&mut self, script: &str) -> String {
+        let gate = self.gate("handover");
+        let task = self.enqueue(&format!("echo waiting; {}; {script}", gate.wait())).await;
+        self.logged(&task, "waiting").await;
+        self.cli.ok(&["worker", "drain", "w1", "--finish"]).await;
+        self.worker("w2").join().await;
+        gate.open();
+        task
+    }
+
     pub async fn task(&self, task: &str) -> Value {
         self.cli.json(&["task", "get", task]).await
     }
@@ -184,7 +195,7 @@ impl Fleet {
 
     /// The branch of a task, once it is delivered.
     pub async fn delivered(&self, task: &str) -> String {
-        text(&self.finished(task, "delivered").await["branch"])
+        text(&self.finished(task, "delivered").await["branch"]).to_owned()
     }
 
     /// The task once `condition` holds of it.
@@ -261,9 +272,9 @@ impl FleetBuilder {
         let hosts: Vec<_> = addresses.iter().map(ToString::to_string).collect();
         let (hosts, server_dir) = (hosts.join(","), dir.path().join("server"));
         let place = ["--dir", server_dir.to_str().unwrap(), "--host", &hosts];
-        let token = text(
-            &cli.json(&[&["server", "init", "--database-url", &postgres.url()], &place[..]].concat()).await["token"],
-        );
+        let initialised =
+            cli.json(&[&["server", "init", "--database-url", &postgres.url()], &place[..]].concat()).await;
+        let token = text(&initialised["token"]).to_owned();
         let spawn = |index| self.spawn_server(dir.path(), &postgres, &addresses, index);
         let mut replicas: Vec<_> = (0..self.replicas).map(spawn).collect();
         let remote = Remote::new(&dir.path().join("app"));
@@ -349,8 +360,4 @@ impl Gate {
     pub fn open(&self) {
         fs::write(&self.0, "").unwrap();
     }
-}
-
-fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_else(|| panic!("{value} is not text")).to_owned()
 }

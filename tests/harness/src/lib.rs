@@ -13,6 +13,7 @@ mod fleet;
 pub mod forge;
 mod git_server;
 pub mod hosting;
+pub mod json;
 pub mod kubernetes;
 mod laptop;
 mod mcp;

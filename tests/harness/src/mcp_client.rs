@@ -8,7 +8,7 @@ use tokio::{
     process::{Child, ChildStdout, Command},
 };
 
-use crate::{Cli, within_patience};
+use crate::{Cli, json::text, within_patience};
 
 pub struct McpClient {
     pub server: Child,
@@ -75,8 +75,4 @@ impl McpClient {
     pub async fn wait(&mut self, task: &Value) -> Value {
         self.call("wait", json!({"tasks": [task]})).await["settled"][0].take()
     }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
 }

@@ -10,6 +10,7 @@ mod tasks;
 
 use longshore_harness::{
     Fleet, eventually,
+    json::assert_says,
     model::{self, Model, Reply},
 };
 use serde_json::Value;
@@ -66,8 +67,4 @@ fn calls(times: u64) -> String {
 fn tokens(replies: u64) -> u64 {
     let usage = model::usage_of(replies);
     usage.input_tokens + usage.output_tokens + usage.cache_read_tokens + usage.cache_write_tokens
-}
-
-fn assert_says(text: &Value, words: &str) {
-    assert!(text.as_str().is_some_and(|text| text.contains(words)), "{text} lacks {words:?}");
 }

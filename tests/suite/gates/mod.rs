@@ -10,7 +10,7 @@ mod reports;
 mod reviewer;
 mod runners;
 
-use longshore_harness::Fleet;
+use longshore_harness::{Fleet, json::assert_says};
 use serde_json::Value;
 
 const NO_REPAIRS: [&str; 2] = ["--max-repairs", "0"];
@@ -52,11 +52,6 @@ fn results(task: &Value) -> Vec<&str> {
 /// A line of shell that writes the report.
 fn report(json: &str) -> String {
     format!("echo '{json}' > $LONGSHORE_REPORT")
-}
-
-#[track_caller]
-fn assert_says(text: &Value, part: &str) {
-    assert!(text.as_str().is_some_and(|text| text.contains(part)), "{text} lacks {part:?}");
 }
 
 /// The task, once it has ended with this outcome for this reason and without a branch.

@@ -8,8 +8,7 @@ mod listing;
 mod showing;
 mod waiting;
 
-use longshore_harness::{Cli, Fleet};
-use serde_json::Value;
+use longshore_harness::{Cli, Fleet, json::text};
 
 /// A script that asks `question` at first, and then commits the prompt that has the answer as `told`.
 pub fn asks(question: &str) -> String {
@@ -42,8 +41,4 @@ async fn story(fleet: &Fleet, task: &str, kinds: &[&str]) -> Vec<String> {
     let events = fleet.cli.json(&["task", "events", task]).await;
     let wanted = events.as_array().unwrap().iter().filter(|event| kinds.contains(&text(&event["kind"])));
     wanted.map(|event| format!("{} {}", text(&event["actor"]), text(&event["kind"]))).collect()
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
 }

@@ -6,12 +6,8 @@ mod programs;
 mod tools;
 
 pub use longshore_harness::McpClient as Client;
-use serde_json::Value;
+use longshore_harness::json::text;
 
 pub fn brief(script: &str) -> String {
     format!("Run the script\n\n```sh\n{script}\n```")
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
 }

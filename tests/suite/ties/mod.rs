@@ -4,7 +4,7 @@ mod batches;
 mod blockers;
 mod children;
 
-use longshore_harness::{Cli, Fleet, Output};
+use longshore_harness::{Cli, Fleet, Output, json::assert_says};
 use serde_json::Value;
 
 const NOTHING: &str = r#"echo '{"status": "no_change"}' > "$LONGSHORE_REPORT""#;
@@ -35,9 +35,4 @@ async fn files_of(fleet: &Fleet, task: &str) -> String {
 
 fn column(rows: &Value, field: &str) -> Value {
     rows.as_array().unwrap().iter().map(|row| row[field].clone()).collect()
-}
-
-#[track_caller]
-fn assert_says(text: &Value, words: &str) {
-    assert!(text.as_str().is_some_and(|text| text.contains(words)), "{text} lacks {words:?}");
 }
