@@ -3,8 +3,10 @@
 use std::{
     fs::{self, File, Permissions},
     io,
-    os::fd::AsFd,
-    os::unix::fs::{FileExt, MetadataExt, PermissionsExt},
+    os::{
+        fd::AsFd,
+        unix::fs::{FileExt, MetadataExt, PermissionsExt},
+    },
     panic,
     path::{Path, PathBuf},
 };
@@ -15,6 +17,8 @@ use rustix::fs::{Mode, OFlags};
 use tokio::runtime::Handle;
 use tracing::warn;
 use uuid::Uuid;
+
+use crate::walk::walk;
 
 /// How far below a folder that is being removed a path may reach, well under every system's limit.
 const MAX_REMOVAL_DEPTH_BYTES: usize = 256;
@@ -123,15 +127,12 @@ fn unless_gone<T: Default>(outcome: io::Result<T>) -> io::Result<T> {
 
 /// The room that a file or a folder takes. What cannot be read, or goes meanwhile, counts as none.
 pub fn usage(path: &Path) -> u64 {
-    let (mut bytes, mut pending) = (0, vec![path.to_owned()]);
-    while let Some(path) = pending.pop() {
-        let Ok(metadata) = fs::symlink_metadata(&path) else { continue };
-        bytes += metadata.blocks() * 512;
-        if metadata.is_dir() {
-            pending.extend(fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()));
-        }
-    }
-    bytes
+    let mut blocks = fs::symlink_metadata(path).map_or(0, |metadata| metadata.blocks());
+    let _ = walk(path, &mut |found| {
+        blocks += found.stat.st_blocks as u64;
+        true
+    });
+    blocks * 512
 }
 
 /// Opens a regular file. The caller knows that the folders above it are no links.

@@ -8,20 +8,39 @@ use longshore_runtime::problem::{Kind, Problem};
 const MAX_MESSAGE_BYTES: usize = 2 << 10;
 
 #[derive(Clone, Debug)]
-pub struct Fault(pub Failure);
+pub struct Fault(pub Failure, Quote);
+
+/// Where the message begins to quote output that the log has already.
+type Quote = Option<usize>;
 
 impl Fault {
     /// The message may quote any output: it is cut to the protocol's limit and put on one line.
     pub fn new(kind: FailureKind, message: impl AsRef<str>) -> Self {
         let mut message = one_line(message.as_ref());
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
-        Self(Failure { kind: kind.into(), message, ..Failure::default() })
+        Failure { kind: kind.into(), message, ..Failure::default() }.into()
     }
 
     #[must_use]
     pub fn hint(mut self, hint: impl AsRef<str>) -> Self {
         self.0.hint = one_line(hint.as_ref());
         self
+    }
+
+    /// For a message that goes on after `what` with output that the log has just got.
+    #[must_use]
+    pub fn quoting_after(self, what: &str) -> Self {
+        Self(self.0, Some(what.len()))
+    }
+
+    pub fn for_the_log(&self) -> &str {
+        self.1.and_then(|end| self.0.message.get(..end)).unwrap_or(&self.0.message)
+    }
+}
+
+impl From<Failure> for Fault {
+    fn from(failure: Failure) -> Self {
+        Self(failure, None)
     }
 }
 

@@ -21,6 +21,7 @@ mod sandbox;
 mod tail;
 mod terminal;
 mod upkeep;
+mod walk;
 mod worktree;
 
 use std::{
@@ -47,7 +48,7 @@ use crate::{
 pub use crate::{
     options::{Options, SandboxKind},
     preflight::{join, try_sandbox, variables},
-    sandbox::run_helper,
+    sandbox::{GATEWAY_PORT, run_helper},
 };
 
 /// Joins the deployment if need be, and works until `shutdown`. An error carries a [`Problem`].

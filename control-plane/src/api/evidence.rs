@@ -10,7 +10,7 @@ use longshore_rules::{
     },
     text,
 };
-use longshore_runtime::problem::Problem;
+use longshore_runtime::{digest::is_sha256, problem::Problem};
 
 use super::lease_is_over;
 use crate::{
@@ -158,7 +158,7 @@ fn result(result: wire::CommandResult) -> CommandResult {
         timed_out,
         output: String::from_utf8_lossy(&output).into(),
         runs,
-        tests: Some(tests_sha256).filter(|hash| is_hash(hash)),
+        tests: Some(tests_sha256).filter(|hash| is_sha256(hash)),
         no_tests: Some(text::line(&no_tests, 500)).filter(|why| !why.is_empty()),
     }
 }
@@ -181,7 +181,7 @@ fn synced(
 
 fn hits(hits: Vec<wire::Hit>) -> Result<Vec<Hit>> {
     let hit = |wire::Hit { label, paths, count, written, digest }| {
-        let concern = serde_json::from_str(&label).ok().filter(|_| is_hash(&digest));
+        let concern = serde_json::from_str(&label).ok().filter(|_| is_sha256(&digest));
         let concern = concern.ok_or_else(|| Problem::invalid("a hit has no watch's label, or no digest"))?;
         Ok(Hit { concern, paths: paths.iter().map(|path| text::line(path, 200)).collect(), count, written, digest })
     };
@@ -192,7 +192,8 @@ fn agent(agent: wire::AgentEvidence) -> Result<AgentEvidence> {
     let conversation = agent.conversation.map(|wire::Conversation { handle, parts }| Conversation { handle, parts });
     let unsaved =
         |wire::Unsaved { path, reason }| Unsaved { path: text::clip(&path, 500), reason: text::line(&reason, 200) };
-    let sound = |image: &wire::Exhibit| is_hash(&image.sha256) && text::check_value("name", &image.name, 2048).is_ok();
+    let sound =
+        |image: &wire::Exhibit| is_sha256(&image.sha256) && text::check_value("name", &image.name, 2048).is_ok();
     let cited = |wire::Cited { index, name, is_artifact }| {
         let kind = if is_artifact { GroundsKind::Artifact } else { GroundsKind::File };
         (index, Grounds { kind, name: text::clip(&name, 500) })
@@ -203,7 +204,7 @@ fn agent(agent: wire::AgentEvidence) -> Result<AgentEvidence> {
         report: agent.report.map(Vec::from),
         final_message: agent.final_message,
         conversation: conversation.filter(|Conversation { handle, parts }| {
-            let sound = (1..=MAX_CONVERSATION_PARTS).contains(&parts.len()) && parts.iter().all(|part| is_hash(part));
+            let sound = (1..=MAX_CONVERSATION_PARTS).contains(&parts.len()) && parts.iter().all(|part| is_sha256(part));
             sound && handle.len() <= 1024 && !handle.contains('\0')
         }),
         not_saved: agent.not_saved.into_iter().take(MAX_UNSAVED).map(unsaved).collect(),
@@ -211,7 +212,7 @@ fn agent(agent: wire::AgentEvidence) -> Result<AgentEvidence> {
         new_base: agent.new_base.map(base).transpose()?,
         hits: hits(agent.hits)?,
         unresolved: Some(text::line(&agent.unresolved, 2048)).filter(|why| !why.is_empty()),
-        document: Some(agent.document_sha256).filter(|hash| is_hash(hash)),
+        document: Some(agent.document_sha256).filter(|hash| is_sha256(hash)),
         images: agent.images.into_iter().filter(sound).take(20).map(|it| (it.name, it.sha256)).collect(),
     })
 }
@@ -219,12 +220,8 @@ fn agent(agent: wire::AgentEvidence) -> Result<AgentEvidence> {
 pub fn work(wire: wire::Work) -> Result<Work> {
     let wire::Work { commit, bundle_sha256: bundle, diff_sha256: diff, empty, lfs_objects } = wire;
     let work = Work { commit: Commit::parse(&commit)?, bundle, diff, empty, lfs_objects };
-    if work.lfs_objects.len() > MAX_LFS_OBJECTS || !work.artifacts().all(is_hash) {
+    if work.lfs_objects.len() > MAX_LFS_OBJECTS || !work.artifacts().all(is_sha256) {
         return Err(Problem::invalid("the work names over 2,000 LFS objects, or an artifact by what is no hash").into());
     }
     Ok(work)
-}
-
-fn is_hash(text: &str) -> bool {
-    text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

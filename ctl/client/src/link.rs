@@ -54,11 +54,11 @@ pub trait Answer<T>: Future<Output = Result<Response<T>, Status>> {}
 impl<T, F: Future<Output = Result<Response<T>, Status>>> Answer<T> for F {}
 
 /// Asks at each of the addresses, once and with no failover. A problem names its address.
-pub async fn try_each(credentials: &Credentials) -> Vec<Result<DeploymentStatus>> {
+pub async fn try_each(credentials: &Credentials) -> Vec<Result<(Link, DeploymentStatus)>> {
     let ask = async |server: &String| {
         let link = Link::connect(Credentials { servers: vec![server.clone()], ..credentials.clone() }).await?;
         let status = link.call_once(rpc!(StatusServiceClient::get_status, ())).await;
-        status.map_err(|problem| Problem { message: format!("{server}: {problem}"), ..problem })
+        Ok((link, status.map_err(|problem| Problem { message: format!("{server}: {problem}"), ..problem })?))
     };
     join_all(credentials.servers.iter().map(ask)).await
 }

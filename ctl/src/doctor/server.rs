@@ -42,7 +42,7 @@ pub async fn check(session: &Session) -> Vec<Finding> {
     let level = if servers.is_empty() { Level::Failed } else { Level::Warning };
     for (server, answer) in credentials.servers.iter().zip(answers) {
         findings.push(match answer {
-            Ok(status) => finding("server.address", Level::Warning, same_version(server, &status.version)),
+            Ok((_, status)) => finding("server.address", Level::Warning, same_version(server, &status.version)),
             Err(problem) => finding("server.address", level, Err(with_a_hint(problem))),
         });
     }

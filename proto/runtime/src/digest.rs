@@ -15,12 +15,15 @@ pub fn sha256(bytes: &[u8]) -> String {
     hasher.finish()
 }
 
+pub fn is_sha256(text: &str) -> bool {
+    text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 /// Reads a SHA-256 as people paste it: in either letter case, and perhaps after `sha256:`.
 pub fn parse(text: &str) -> Result<String, &'static str> {
     let text = text.trim().to_lowercase();
     let hex = text.strip_prefix("sha256:").unwrap_or(&text);
-    let is_whole = hex.len() == 64 && hex.chars().all(|c| c.is_ascii_hexdigit());
-    if is_whole { Ok(hex.into()) } else { Err("a digest is 64 hexadecimal digits, as `sha256sum` prints them") }
+    if is_sha256(hex) { Ok(hex.into()) } else { Err("a digest is 64 hexadecimal digits, as `sha256sum` prints them") }
 }
 
 /// [`sha256`] of bytes that arrive in pieces.

@@ -2,13 +2,14 @@
 
 use std::{
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc,
         atomic::{AtomicUsize, Ordering},
     },
     time::Duration,
 };
 
 use futures::{StreamExt, stream::FuturesUnordered};
+use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 use tonic::{service::interceptor::InterceptedService, transport::Endpoint};
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
@@ -109,7 +110,7 @@ impl Replicas {
     }
 
     fn leave(&self, failed: impl FnOnce(&mut Arc<Open>) -> bool) {
-        if let Some(left) = self.open().take_if(failed) {
+        if let Some(left) = self.open.lock().take_if(failed) {
             self.first.store(left.index + 1, Ordering::Relaxed);
         }
     }
@@ -118,12 +119,12 @@ impl Replicas {
         let _turn = self.dialling.lock().await;
         let held = self.keeper.usable().await?;
         // Calls that are under way on an older certificate's connection go on until that expires.
-        if let Some(open) = self.open().clone().filter(|open| Arc::ptr_eq(&open.held, &held)) {
+        if let Some(open) = self.open.lock().clone().filter(|open| Arc::ptr_eq(&open.held, &held)) {
             return Ok(open);
         }
         let open = Arc::new(self.race(&held).await?);
         self.first.store(open.index, Ordering::Relaxed);
-        Ok(self.open().insert(open).clone())
+        Ok(self.open.lock().insert(open).clone())
     }
 
     /// Ends with the first replica that is ready, or once each address has had a try. A replica that is
@@ -174,10 +175,6 @@ impl Replicas {
         let late = |_| Err(Problem::from_transport(&std::io::Error::other("it does not answer")));
         let outcome = timeout(DIAL_TIMEOUT, dial).await.unwrap_or_else(late);
         outcome.map_err(|problem| Problem { message: format!("{text}: {problem}"), ..problem })
-    }
-
-    fn open(&self) -> MutexGuard<'_, Option<Arc<Open>>> {
-        self.open.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

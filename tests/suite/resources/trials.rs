@@ -10,8 +10,11 @@ async fn a_repo_is_tested_without_an_agent_and_nothing_is_pushed() {
         assert!(output.code == code && shown.iter().all(|text| output.stdout.contains(text)), "{output:?}");
     };
     // No worker has this program.
-    fleet.set_repo(&["--agent", "codex", "--setup", "echo set$((1))up; exit 3"]).await;
+    fleet.set_repo(&["--agent", "codex", "--setup", "echo nothing but its end; echo set$((1))up; exit 3"]).await;
     test(8, &["set1up", "The test of app failed"]).await;
+    let (log, shown) = (fleet.logs("1").await, fleet.cli.ok(&["task", "get", "1"]).await);
+    assert!(log.ends_with("set1up\nlongshore: set-up failed with exit code 3\n"), "{log}");
+    assert_eq!(shown.matches("nothing but its end").count(), 1, "{shown}");
     fleet.set_repo(&["--setup", "echo set$((2))up"]).await;
     test(0, &["set2up", "no checks are set up"]).await;
     fleet.set_repo(&["--check", "readme=test -f README.md"]).await;

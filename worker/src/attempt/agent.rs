@@ -80,12 +80,12 @@ pub async fn run(
     *evidence = Some(Evidence::Agent(found));
     match (failure, kept) {
         (None, kept) => kept,
-        (Some(failure), Ok(())) => Err(Fault(failure)),
+        (Some(failure), Ok(())) => Err(failure.into()),
         (Some(failure), Err(also)) => {
             if also.0 != failure {
                 attempt.log.note(also).await;
             }
-            Err(Fault(failure))
+            Err(failure.into())
         }
     }
 }

@@ -127,7 +127,8 @@ fn layout(commit: &Commit, submodules: &[Submodule], lacks_lfs_objects: bool) ->
     Arc::new(Layout { commit: commit.clone(), submodules: submodules.iter().map(nested).collect(), lacks_lfs_objects })
 }
 
-fn of_submodule(path: &Path, Fault(failure): Fault) -> Fault {
+fn of_submodule(path: &Path, fault: Fault) -> Fault {
+    let failure = fault.0;
     let message = |cause: &str| format!("cannot check out the submodule {path:?}: {cause}");
     match failure.kind() {
         FailureKind::BaseMissing => {

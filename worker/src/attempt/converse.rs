@@ -176,7 +176,7 @@ impl Sitting<'_> {
         let invocation = blocking(move || {
             fs::create_dir_all(artifacts)?;
             fs::create_dir_all(&places.scratch.host)?;
-            adapter::prepare(&step, &places, &doorway).map_err(Fault)
+            adapter::prepare(&step, &places, &doorway).map_err(Fault::from)
         });
         let Invocation { program, args, directory, env, read_only, writable, grace, route, mut dialogue } =
             invocation.await?;

@@ -20,7 +20,7 @@ const CREDENTIALS_HINT: &str = "check the agent's `--key-secret`, or else the wo
 /// Waits for a refusal after which the program must not run on, since it might sleep for hours in silence.
 pub async fn final_one(pass: Option<&Pass>) -> Fault {
     match pass {
-        Some(pass) => Fault(failure(&pass.denials().final_one().await)),
+        Some(pass) => failure(&pass.denials().final_one().await).into(),
         None => pending().await,
     }
 }

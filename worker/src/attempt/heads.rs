@@ -3,11 +3,12 @@
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{Arc, Weak},
     time::Duration,
 };
 
 use longshore_proto::v1::Work;
+use parking_lot::Mutex;
 use tokio::{sync::OnceCell, task::JoinSet, time::sleep};
 use tracing::debug;
 
@@ -48,7 +49,7 @@ enum Origin {
 
 impl Heads {
     pub(super) fn get(&self, attempt: &Attempt<'_>, work: &Work) -> Arc<Head> {
-        let heads = &mut self.known().heads;
+        let heads = &mut self.0.lock().heads;
         heads.retain(|_, head| head.strong_count() > 0);
         let known = heads.entry((attempt.lease.task_id.clone(), work.bundle_sha256.clone())).or_default();
         let head = known.upgrade().unwrap_or_default();
@@ -71,17 +72,13 @@ impl Heads {
     }
 
     fn hold(&self, head: Arc<Head>, first: impl Future<Output = ()> + Send + 'static) {
-        let holders = &mut self.known().holders;
+        let holders = &mut self.0.lock().holders;
         while holders.try_join_next().is_some() {}
         holders.spawn(async move {
             first.await;
             sleep(LINGER).await;
             drop(head);
         });
-    }
-
-    fn known(&self) -> MutexGuard<'_, Known> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -31,7 +31,6 @@ mod services;
 mod shell;
 mod start;
 mod sync;
-mod walk;
 mod watchdog;
 mod watches;
 mod workspace;
@@ -53,7 +52,7 @@ use self::{network::Networks, start::Start};
 use crate::{
     fault::Fault,
     gateway::Uplink,
-    git::Credential,
+    git::{Author, Credential, Stamp},
     link::{Bulk, Log, Parcel, Spool},
     metrics::Metrics,
     sandbox::{Caps, Sandbox},
@@ -140,7 +139,7 @@ impl Attempt<'_> {
     async fn result(self) -> AttemptResult {
         let mut result = AttemptResult { attempt_id: self.lease.attempt_id.clone(), ..AttemptResult::default() };
         if let Err(fault) = self.perform(&mut result).await {
-            self.log.note(&fault).await;
+            self.log.note(fault.for_the_log()).await;
             result.failure = Some(fault.0);
         }
         self.log.redactor().result(&mut result);
@@ -181,6 +180,12 @@ impl Attempt<'_> {
     /// Fetches a file that the lease names. It waits out an outage, so it belongs within the limit.
     async fn download(&self, sha256: &str, to: &Path) -> Result<(), Problem> {
         self.worker.bulk.download(&self.lease.attempt_id, sha256, to).await
+    }
+
+    fn stamp(&self, author: Author, subject: &str) -> Stamp {
+        let mut subject = subject.to_owned();
+        self.log.redactor().text(&mut subject);
+        Stamp { task_id: self.lease.task_id.clone(), author, subject }
     }
 
     /// The variables that tell an agent or a check which attempt it is in.

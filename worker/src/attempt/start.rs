@@ -214,10 +214,7 @@ impl Start {
 }
 
 pub fn stamp(attempt: &Attempt<'_>, step: &AgentStep) -> Stamp {
-    let author = Author::new(&step.author_name, &step.author_email);
-    let mut subject = step.commit_subject.clone();
-    attempt.log.redactor().text(&mut subject);
-    Stamp { task_id: attempt.lease.task_id.clone(), author, subject }
+    attempt.stamp(Author::new(&step.author_name, &step.author_email), &step.commit_subject)
 }
 
 /// The protocol leaves a name empty where there is none.

@@ -12,8 +12,7 @@ use std::{
 use longshore_proto::v1::FailureKind;
 use tokio::time::sleep;
 
-use super::walk::walk;
-use crate::{disk::blocking, fault::Fault, meter::Meter, sandbox::Family};
+use crate::{disk::blocking, fault::Fault, meter::Meter, sandbox::Family, walk::walk};
 
 /// How often it looks within the limit.
 const LOOKS: u32 = 10;

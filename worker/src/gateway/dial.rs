@@ -21,7 +21,6 @@ use tower::ServiceExt;
 use super::{
     Policy, Refusal, Shared, Target,
     address::{Scope, scope},
-    lock,
     rules::Host,
 };
 
@@ -55,7 +54,7 @@ pub async fn dial(shared: &Shared, policy: &Policy, target: &Target, purpose: Pu
     let allow = policy.command_to_allow(target);
     let (status, message) = match line.unwrap_or_else(|late| Err(Trouble::Unreachable(late.into()))) {
         Ok(line) => {
-            let mut reached = lock(&shared.reached);
+            let mut reached = shared.reached.lock();
             if reached.len() < MAX_REMEMBERED {
                 reached.insert(target.clone());
             }

@@ -20,7 +20,7 @@ use tokio::net::TcpStream;
 use tonic::{Status, body::Body};
 use tower::ServiceExt;
 
-use super::{Shared, lock};
+use super::Shared;
 
 /// On one connection.
 const MAX_CALLS: u32 = 32;
@@ -37,13 +37,13 @@ pub struct Mandated(pub(super) Arc<Shared>);
 
 impl Drop for Mandated {
     fn drop(&mut self) {
-        *lock(&self.0.mandate) = None;
+        *self.0.mandate.lock() = None;
     }
 }
 
 /// Whether the connection opens as HTTP/2 does. All else that a gateway serves is HTTP/1.
 pub async fn is_calling(shared: &Shared, connection: &TcpStream) -> bool {
-    let (is_expected, mut start) = (lock(&shared.mandate).is_some(), [0; 3]);
+    let (is_expected, mut start) = (shared.mandate.lock().is_some(), [0; 3]);
     is_expected && connection.peek(&mut start).await.is_ok() && start == *b"PRI"
 }
 
@@ -55,7 +55,7 @@ pub async fn serve(shared: Arc<Shared>, connection: TcpStream) {
 
 async fn answer(shared: Arc<Shared>, request: Request<Incoming>) -> Result<Response<Body>, Infallible> {
     let token = request.uri().host().unwrap_or_default().as_bytes();
-    let mandate = lock(&shared.mandate).clone().filter(|mandate| mandate.token.as_bytes().ct_eq(token).into());
+    let mandate = shared.mandate.lock().clone().filter(|mandate| mandate.token.as_bytes().ct_eq(token).into());
     let answer = match mandate {
         Some(mandate) => pass_on(&shared, &mandate, request).await,
         None => Err(Problem::new(Kind::NotAuthenticated, "the gateway does not know this token")),

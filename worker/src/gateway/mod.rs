@@ -21,12 +21,13 @@ use std::{
     convert::Infallible,
     env, io,
     net::{self, SocketAddr},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     time::Duration,
 };
 
 use hyper::{Request, StatusCode, body::Incoming, header::CONTENT_TYPE, server::conn::http1, service::service_fn};
 use hyper_util::{client::proxy::matcher::Matcher, rt::TokioIo};
+use parking_lot::Mutex;
 use reqwest::Body;
 use serde_json::json;
 use tokio::{
@@ -154,20 +155,20 @@ impl Gateway {
     pub fn admit(&self, token: String, route: Route, meter: Meter) -> Pass {
         let denials = Arc::<Denials>::default();
         meter.trace_from_here();
-        *lock(&self.shared.admitted) = Some(Arc::new(Admitted { denials: denials.clone(), token, route, meter }));
+        *self.shared.admitted.lock() = Some(Arc::new(Admitted { denials: denials.clone(), token, route, meter }));
         Pass(self.shared.clone(), denials)
     }
 
     /// With the value by which a client in the sandbox finds the gateway.
     pub fn honour(&self, mandate: Mandate) -> (Mandated, String) {
         let way_in = format!("{}@{}", mandate.token, self.address);
-        *lock(&self.shared.mandate) = Some(Arc::new(mandate));
+        *self.shared.mandate.lock() = Some(Arc::new(mandate));
         (Mandated(self.shared.clone()), way_in)
     }
 
     /// The hosts that the proxy has connected to.
     pub fn reached(&self) -> BTreeSet<Target> {
-        lock(&self.shared.reached).clone()
+        self.shared.reached.lock().clone()
     }
 }
 
@@ -179,7 +180,7 @@ impl Pass {
 
 impl Drop for Pass {
     fn drop(&mut self) {
-        *lock(&self.0.admitted) = None;
+        *self.0.admitted.lock() = None;
     }
 }
 
@@ -240,8 +241,4 @@ impl Refusal {
         response.headers_mut().insert(CONTENT_TYPE, hyper::header::HeaderValue::from_static("application/json"));
         response
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -15,8 +15,8 @@ use subtle::ConstantTimeEq;
 use tokio::time::timeout;
 
 use super::{
-    Admitted, Denial, Denials, OWN_LOGIN_HEADER, Refusal, Response, Route, Shared, dial::CONNECT_TIMEOUT, lock,
-    metered, proxy::remove_hop_by_hop,
+    Admitted, Denial, Denials, OWN_LOGIN_HEADER, Refusal, Response, Route, Shared, dial::CONNECT_TIMEOUT, metered,
+    proxy::remove_hop_by_hop,
 };
 
 const TOKEN_HEADERS: [&str; 4] = [OWN_LOGIN_HEADER, "x-api-key", "x-goog-api-key", "authorization"];
@@ -66,7 +66,7 @@ pub fn client(builder: ClientBuilder) -> reqwest::Result<Client> {
 }
 
 pub async fn serve(shared: &Shared, request: Request<Incoming>) -> Result<Response, Refusal> {
-    let admitted = lock(&shared.admitted).clone().filter(|admitted| bears(request.headers(), &admitted.token));
+    let admitted = shared.admitted.lock().clone().filter(|admitted| bears(request.headers(), &admitted.token));
     let unknown = || Refusal(StatusCode::UNAUTHORIZED, "the gateway does not know this token".to_owned());
     let admitted = admitted.ok_or_else(unknown)?;
     let Admitted { route, denials, meter, .. } = &*admitted;

@@ -1,13 +1,9 @@
 //! What an attempt's gateways tell its log: each line once, however often a program tries.
 
-use std::{
-    collections::HashSet,
-    sync::{Arc, Mutex},
-};
+use std::{collections::HashSet, sync::Arc};
 
 use futures::{FutureExt, future::BoxFuture};
-
-use super::lock;
+use parking_lot::Mutex;
 
 const MAX_NOTES: usize = 100;
 
@@ -24,7 +20,7 @@ impl Notes {
 
     pub(super) async fn once(&self, line: &str) {
         let number = {
-            let mut written = lock(&self.written);
+            let mut written = self.written.lock();
             (written.len() <= MAX_NOTES && written.insert(line.to_owned())).then(|| written.len())
         };
         match number {

@@ -16,7 +16,6 @@ use tokio::{io::copy_bidirectional_with_sizes, sync::OwnedSemaphorePermit};
 use super::{
     Refusal, Response, Shared, Target,
     dial::{Line, Purpose, dial},
-    lock,
 };
 
 const TUNNEL_BUFFER: usize = 64 << 10;
@@ -50,7 +49,7 @@ pub async fn serve(
     let target = uri.host().zip(port).and_then(|(host, port)| Target::new(host, port));
     let target = target.ok_or_else(|| invalid("the request names no valid host and port"))?;
 
-    let login_host = lock(&shared.admitted).as_ref().and_then(|admitted| admitted.route.login_host.clone());
+    let login_host = shared.admitted.lock().as_ref().and_then(|admitted| admitted.route.login_host.clone());
     let for_login =
         login_host.filter(|host| *host == target).map(|host| policy.clone().and_public_hosts([host].into()));
     match dial(shared, for_login.as_ref().unwrap_or(policy), &target, purpose).await? {

@@ -4,11 +4,11 @@ use std::{
     env,
     io::Write,
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
 use longshore_proto::v1::FailureKind;
+use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 
 use super::{Git, url::Server};
@@ -64,22 +64,18 @@ impl Credential {
     }
 
     pub fn is_old(&self) -> bool {
-        self.secret().old_at.is_some_and(|time| time <= Instant::now())
+        self.secret.lock().old_at.is_some_and(|time| time <= Instant::now())
     }
 
     pub fn renew(&self, newer: Self) {
-        *self.secret() = newer.secret().clone();
-    }
-
-    fn secret(&self) -> MutexGuard<'_, Secret> {
-        self.secret.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.secret.lock() = newer.secret.lock().clone();
     }
 }
 
 impl Git {
     pub(super) fn using(self, credential: Option<&Credential>) -> anyhow::Result<Self> {
         let Some(credential @ Credential { server, username, folder, .. }) = credential else { return Ok(self) };
-        let secret = credential.secret().text.clone();
+        let secret = credential.secret.lock().text.clone();
         match server {
             Server::Http(origin) => {
                 // The empty helper drops the worker's own, which might store the secret. After a redirect, git can

@@ -1,14 +1,11 @@
 //! Takes what one attempt has spooled to the server: its checkpoints, then the files of its result.
 
-use std::{
-    collections::HashMap,
-    convert::Infallible,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::HashMap, convert::Infallible, sync::Arc};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use longshore_proto::v1::{ArtifactKind, AttemptResult, FailureKind, UploadHeader, attempt_result::Evidence};
 use longshore_runtime::problem::{Kind, Problem};
+use parking_lot::Mutex;
 use tracing::{info, warn};
 
 use super::{
@@ -77,7 +74,7 @@ impl<'a> Courier<'a> {
         let uploads = record.files.iter().map(|file| self.upload(file, record.checkpoint)).collect::<Vec<_>>();
         stream::iter(uploads).buffer_unordered(UPLOADS_AT_ONCE).try_collect::<()>().await?;
         // The server drops what this one does not name, even if its answer is lost.
-        self.uploaded().retain(|file, _| record.files.contains(file));
+        self.uploaded.lock().retain(|file, _| record.files.contains(file));
         self.worker.bulk.save_checkpoint(record.to_checkpoint()).await
     }
 
@@ -154,16 +151,12 @@ impl<'a> Courier<'a> {
 
     async fn upload(&self, file: &UploadHeader, checkpoint: u32) -> Result<(), Problem> {
         let era = self.worker.bulk.era();
-        if self.uploaded().get(file) != Some(&era) {
+        if self.uploaded.lock().get(file) != Some(&era) {
             let header = UploadHeader { attempt_id: self.spool.attempt_id().to_owned(), checkpoint, ..file.clone() };
             self.worker.bulk.upload(header, self.spool.path_of(file)).await?;
-            self.uploaded().insert(file.clone(), era);
+            self.uploaded.lock().insert(file.clone(), era);
         }
         Ok(())
-    }
-
-    fn uploaded(&self) -> MutexGuard<'_, HashMap<UploadHeader, u64>> {
-        self.uploaded.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

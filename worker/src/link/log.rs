@@ -1,10 +1,8 @@
 //! An attempt's live log: spooled as it comes, sent at once when idle, and gathered while a call is in flight.
 
-use std::{
-    fmt::Display,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{fmt::Display, sync::Arc};
 
+use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
 use tracing::warn;
 
@@ -118,7 +116,7 @@ impl Logs {
 
     async fn with<T: Send + 'static>(&self, work: impl FnOnce(&mut Files) -> T + Send + 'static) -> T {
         let files = self.files.clone();
-        blocking(move || work(&mut files.lock().unwrap_or_else(PoisonError::into_inner))).await
+        blocking(move || work(&mut files.lock())).await
     }
 }
 

@@ -75,7 +75,7 @@ impl Meter {
             let asked = self.change(State::have_news);
             self.until(|state| state.stop.is_some() || state.has_room() || state.answered >= asked).await;
             let verdict = self.change(|state| {
-                state.stop = state.stop.take().or(state.allowance.refusal.clone().map(Fault));
+                state.stop = state.stop.take().or(state.allowance.refusal.clone().map(Fault::from));
                 state.stop.clone().map(Err).or(state.has_room().then_some(Ok(())))
             });
             if let Some(verdict) = verdict {

@@ -3,15 +3,13 @@
 
 mod commits;
 
-use std::{
-    io,
-    sync::{Arc, PoisonError, RwLock},
-};
+use std::{io, sync::Arc};
 
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 use longshore_proto::v1::{AgentEvidence, AttemptResult, Fingerprint, attempt_result::Evidence};
 use longshore_runtime::mask::{self, Masks, redacted};
+use parking_lot::RwLock;
 use tokio::io::AsyncRead;
 use tokio_util::io::{ReaderStream, StreamReader};
 
@@ -31,14 +29,14 @@ pub struct Stream {
 
 impl Redactor {
     pub fn add(&self, mut prints: Vec<Fingerprint>) -> io::Result<()> {
-        let mut masks = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let mut masks = self.0.write();
         prints.retain(|print| !masks.fingerprints().contains(print));
         *masks = Arc::new(Masks::new([masks.fingerprints(), &prints].concat())?);
         Ok(())
     }
 
     pub fn masks(&self) -> Arc<Masks> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0.read().clone()
     }
 
     pub fn stream(&self) -> Stream {

@@ -41,7 +41,7 @@ pub use self::{
     cap::{Cap, Caps},
     etc::login_shell,
     family::Family,
-    network::{Network, run_helper},
+    network::{GATEWAY_PORT, Network, run_helper},
     process::Process,
 };
 use crate::{Options, SandboxKind, adapter::Place, disk::blocking, fault::one_line};

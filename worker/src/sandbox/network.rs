@@ -32,7 +32,7 @@ use tokio::{process::Command, time::timeout};
 use crate::fault::one_line;
 
 /// The same in every network, since a set-up's result may hold it. It lies below the ports that the kernel hands out.
-const GATEWAY_PORT: u16 = 17878;
+pub const GATEWAY_PORT: u16 = 17878;
 
 const LISTEN: &str = "--sandbox-listen";
 const JOIN: &str = "--sandbox-join";

@@ -8,13 +8,11 @@ mod tests;
 mod transcript;
 mod viewer;
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use bytes::Bytes;
 use longshore_proto::v1::{Lease, TerminalEnded, TerminalOpened, TerminalSize, lease::Step, terminal_output::Body};
+use parking_lot::Mutex;
 use tokio::sync::{broadcast, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -74,7 +72,7 @@ impl Terminal {
 
     /// Call it before a program's first output.
     pub fn open(&self) {
-        let mut state = self.state();
+        let mut state = self.0.state.lock();
         if !std::mem::replace(&mut state.is_open, true) {
             self.tell(self.opened());
         }
@@ -82,7 +80,7 @@ impl Terminal {
 
     /// Takes in a program's output, and answers what that asks of a terminal. Returns the lines that have left the screen.
     pub fn show(&self, output: &[u8]) -> String {
-        let mut state = self.state();
+        let mut state = self.0.state.lock();
         let (shown, answers) = state.screen.take_in(output);
         data(shown).for_each(|piece| self.tell(piece));
         if !answers.is_empty() {
@@ -94,17 +92,17 @@ impl Terminal {
 
     /// The lines on the screen that the log does not have yet. Without `all`, one that is being typed is left out.
     pub fn transcribe(&self, all: bool) -> String {
-        self.state().screen.transcribe(all)
+        self.0.state.lock().screen.transcribe(all)
     }
 
     /// The screen, as plain text.
     pub fn rows(&self) -> Vec<String> {
-        self.state().screen.rows()
+        self.0.state.lock().screen.rows()
     }
 
     /// Without a `reason`, people's lines just end, and they look for the terminal's next worker.
     pub fn close(&self, reason: Option<String>) {
-        let mut state = self.state();
+        let mut state = self.0.state.lock();
         if !self.0.closed.is_cancelled() {
             state.ending = reason;
             self.0.closed.cancel();
@@ -122,12 +120,12 @@ impl Terminal {
 
     /// Rises whenever a person types.
     pub fn keystrokes(&self) -> u64 {
-        self.state().keystrokes
+        self.0.state.lock().keystrokes
     }
 
     /// Whether the program tells pasted text from typed keys, as an agent's interface does once it is up.
     pub fn takes_pastes(&self) -> bool {
-        self.state().screen.takes_pastes()
+        self.0.state.lock().screen.takes_pastes()
     }
 
     /// That of its smallest viewer, or of the last that it had.
@@ -164,17 +162,13 @@ impl Terminal {
     }
 
     fn ended(&self) -> Option<Body> {
-        self.state().ending.clone().map(|reason| Body::Ended(TerminalEnded { reason }))
+        self.0.state.lock().ending.clone().map(|reason| Body::Ended(TerminalEnded { reason }))
     }
 
     /// Only under the state's lock, so that a new viewer misses nothing and sees nothing twice.
     fn tell(&self, news: Body) {
         // There may be nobody.
         let _ = self.0.news.send(news);
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -25,7 +25,7 @@ pub struct Hands {
 impl Terminal {
     /// `None` for one that has left this worker.
     pub fn join(&self, size: TerminalSize) -> Option<Viewer> {
-        let mut state = self.state();
+        let mut state = self.0.state.lock();
         if self.0.closed.is_cancelled() && state.ending.is_none() {
             return None;
         }
@@ -57,7 +57,7 @@ impl Viewer {
             match heard {
                 Ok(body) => self.pending.push_back(body),
                 Err(RecvError::Lagged(_)) => {
-                    let state = terminal.state();
+                    let state = terminal.0.state.lock();
                     let size = Body::Resized(*terminal.0.size.borrow());
                     self.pending.push_back(if self.has_opened { size } else { terminal.opened() });
                     self.pending.extend(data(state.screen.draw_anew()));
@@ -78,7 +78,7 @@ impl Hands {
     /// Keys that come before the program are not meant for it.
     pub async fn type_in(&self, keys: Bytes) {
         let is_open = {
-            let mut state = self.terminal.state();
+            let mut state = self.terminal.0.state.lock();
             state.keystrokes += u64::from(state.is_open);
             state.is_open
         };
@@ -88,7 +88,7 @@ impl Hands {
     }
 
     pub fn resize(&self, size: TerminalSize) {
-        let mut state = self.terminal.state();
+        let mut state = self.terminal.0.state.lock();
         state.sizes.insert(self.id, size);
         self.terminal.fit(&mut state);
     }
@@ -96,7 +96,7 @@ impl Hands {
 
 impl Drop for Hands {
     fn drop(&mut self) {
-        let mut state = self.terminal.state();
+        let mut state = self.terminal.0.state.lock();
         state.sizes.remove(&self.id);
         self.terminal.fit(&mut state);
     }

@@ -18,10 +18,11 @@ mod tests;
 use std::{
     ops::{Deref, DerefMut},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
+use parking_lot::Mutex;
 use tokio::{sync::oneshot, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
@@ -74,32 +75,28 @@ impl Pool {
 
     /// For a task that needs no worktree next.
     pub fn release(&self, task: &str) {
-        self.idle().iter_mut().filter(|slot| slot.task == task).for_each(|slot| slot.claim = None);
+        self.idle.lock().iter_mut().filter(|slot| slot.task == task).for_each(|slot| slot.claim = None);
     }
 
     /// The folder of each idle slot, and when it was last used.
     pub fn list(&self) -> Vec<(PathBuf, SystemTime)> {
-        self.idle().iter().map(|slot| (slot.folder.clone(), slot.since)).collect()
+        self.idle.lock().iter().map(|slot| (slot.folder.clone(), slot.since)).collect()
     }
 
     /// Takes a slot out for good, unless it is lent.
     pub async fn evict(&self, folder: &Path) -> Option<Slot> {
-        let tidying = self.idle().extract_if(.., |slot| slot.folder == folder).next()?.tidying;
+        let tidying = self.idle.lock().extract_if(.., |slot| slot.folder == folder).next()?.tidying;
         tidying.await.ok()?
     }
 
     fn next_idle(&self, task: &str) -> Option<AbortOnDropHandle<Option<Slot>>> {
-        let mut idle = self.idle();
+        let mut idle = self.idle.lock();
         let own = idle.iter().rposition(|slot| slot.task == task);
         let chosen = own.or_else(|| idle.iter().rposition(|slot| slot.tidying.is_finished())).unwrap_or(0);
         let Idle { claim, tidying, .. } = (!idle.is_empty()).then(|| idle.remove(chosen))?;
         // One that comes too late finds the slot tidied.
         let _ = claim.filter(|_| own.is_some()).map(|claim| claim.send(()));
         Some(tidying)
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<Idle>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -142,6 +139,6 @@ impl Drop for Lent<'_> {
         };
         let tidying = AbortOnDropHandle::new(tokio::spawn(tidy));
         let task = self.task.to_owned();
-        self.pool.idle().push(Idle { folder, since: SystemTime::now(), task, claim: Some(claim), tidying });
+        self.pool.idle.lock().push(Idle { folder, since: SystemTime::now(), task, claim: Some(claim), tidying });
     }
 }

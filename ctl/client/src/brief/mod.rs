@@ -2,6 +2,7 @@
 
 pub mod batch;
 mod front_matter;
+mod lenient;
 mod settings;
 #[cfg(test)]
 mod tests;

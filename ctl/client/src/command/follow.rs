@@ -5,11 +5,12 @@ use std::pin::pin;
 use longshore_proto::v1::{ArtifactKind, GetArtifactRequest, ReadLogRequest, Task};
 
 use super::{
-    Exit, Session, artifact,
+    Exit, Session,
     task::{
         logs::Reader,
         wait::{Watch, narrate},
     },
+    transfer,
 };
 use crate::{
     Result,
@@ -59,7 +60,7 @@ pub async fn print_document(session: &Session, link: &Link, task: &Task) -> Resu
     }
     let request =
         GetArtifactRequest { task: task.id.clone(), kind: ArtifactKind::Document.into(), ..Default::default() };
-    let document = artifact::download(output, link, request).await?;
+    let document = transfer::download(output, link, request).await?;
     output.styled(&format!("\n{}\n", text::paint(text::STRONG, "── document")))?;
     output.styled(&format!("{}\n", text::lines(String::from_utf8_lossy(&document.bytes).trim_end())))?;
     output.note(&format!("\nSave it with `longshore artifact get {} document -o FILE`", show::name(task.number)));

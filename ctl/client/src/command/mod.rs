@@ -27,6 +27,7 @@ mod status;
 pub mod task;
 pub mod ticket;
 pub mod token;
+mod transfer;
 mod ui;
 mod user;
 mod version;

@@ -1,14 +1,14 @@
 //! `version`.
 
 use longshore_proto::v1::Worker;
-use longshore_runtime::{credentials::Credentials, problem::Problem};
+use longshore_runtime::problem::Problem;
 use serde_json::{Value, json};
 
 use super::{Exit, Session, worker};
 use crate::{
     Result,
     contexts::Contexts,
-    link::{self, Link},
+    link,
     output::{
         table::{Cell, table},
         text::{self, NOTICE, PLAIN},
@@ -46,14 +46,17 @@ impl Versions {
             return Ok(());
         };
         let credentials = Contexts::open()?.load(&context)?;
+        let mut first = None;
         for (server, answer) in credentials.servers.iter().zip(link::try_each(&credentials).await) {
             match answer {
-                Ok(status) => self.servers.push((server.clone(), status.version)),
+                Ok((link, status)) => {
+                    self.servers.push((server.clone(), status.version));
+                    first.get_or_insert(link);
+                }
                 Err(problem) => self.problems.push(problem),
             }
         }
-        if let Some((server, _)) = self.servers.first() {
-            let link = Link::connect(Credentials { servers: vec![server.clone()], ..credentials }).await?;
+        if let Some(link) = first {
             self.workers = worker::list(&link).await?;
             // One that has only joined has not said yet.
             self.workers.retain(|worker| !worker.version.is_empty());

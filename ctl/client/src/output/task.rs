@@ -135,7 +135,7 @@ pub fn facts(task: &Task) -> Vec<(&'static str, Cell)> {
 pub fn details(task: &Task) -> String {
     let judged = task.checks.iter().map(judgement::check).chain(task.review.as_ref().map(judgement::review));
     let journal = task.journal.as_ref().map(journal::journal).unwrap_or_default();
-    let attempts = if task.attempts.is_empty() { String::new() } else { attempts(&task.attempts) };
+    let attempts = if task.attempts.is_empty() { String::new() } else { attempts(&task.attempts, &task.reason) };
     sections(
         [summary(task), fields(facts(task)), attempts, journal]
             .into_iter()
@@ -181,8 +181,11 @@ fn next(task: &Task) -> String {
     fields([("next", Cell::styled(STRONG, commands.join("\n")))])
 }
 
-fn attempts(attempts: &[Attempt]) -> String {
+/// A detail that the task's `reason` gives in full is cut short.
+fn attempts(attempts: &[Attempt], reason: &str) -> String {
+    const REPEATED_CHARS: usize = 40;
     let row = |attempt: &Attempt| {
+        let detail = attempt.detail().lines().next().unwrap_or_default();
         [
             attempt.index.to_string().into(),
             (&attempt.stage).into(),
@@ -190,7 +193,7 @@ fn attempts(attempts: &[Attempt]) -> String {
             (&attempt.worker).into(),
             text::between(attempt.started_at, attempt.ended_at).into(),
             attempt.result.as_ref().map_or(Cell::styled(ACTIVE, "running"), Cell::from),
-            attempt.detail().lines().next().unwrap_or_default().into(),
+            if reason.ends_with(detail) { text::cut(detail, REPEATED_CHARS).into() } else { detail.into() },
         ]
     };
     let (earlier, shown) = attempts.split_at(attempts.len().saturating_sub(ATTEMPTS_SHOWN));

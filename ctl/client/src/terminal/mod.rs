@@ -3,11 +3,7 @@
 pub mod mirror;
 pub mod tty;
 
-use std::{
-    pin::pin,
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{pin::pin, time::Duration};
 
 use bytes::Bytes;
 use longshore_proto::v1::{
@@ -18,6 +14,7 @@ use longshore_runtime::{
     problem::{Kind, Problem},
     tls::Connection,
 };
+use parking_lot::Mutex;
 use tokio::{
     sync::mpsc,
     time::{Instant, timeout},
@@ -92,7 +89,7 @@ pub async fn attend(
         end = &mut connected => return end,
         () = line.pass_on(acts) => {}
     }
-    line.state().is_leaving = true;
+    line.0.lock().is_leaving = true;
     // The server ends the stream once it has audited this.
     let goodbye = async { tokio::join!(line.send(In::Detach(Detach {})), connected) };
     let _ = timeout(GOODBYE_TIMEOUT, goodbye).await;
@@ -124,12 +121,8 @@ pub fn farewell(task: &Task, end: &End) -> String {
 }
 
 impl Line {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     async fn send(&self, body: In) {
-        let stream = self.state().stream.clone();
+        let stream = self.0.lock().stream.clone();
         if let Some(stream) = stream {
             // Why a stream has closed is told by its other half.
             let _ = stream.send(TerminalInput { body: Some(body) }).await;
@@ -141,12 +134,12 @@ impl Line {
         while let Some(act) = acts.recv().await {
             match act {
                 Act::Keys(mut keys) => {
-                    while !keys.is_empty() && self.state().is_open {
+                    while !keys.is_empty() && self.0.lock().is_open {
                         self.send(In::Keys(keys.split_to(keys.len().min(MOST_KEYS)))).await;
                     }
                 }
                 Act::Resize(size) => {
-                    self.state().attach.size = Some(size);
+                    self.0.lock().attach.size = Some(size);
                     self.send(In::Resize(size)).await;
                 }
             }
@@ -161,10 +154,10 @@ impl Line {
                 Ok(reason) => return Ok(End::Ended(reason)),
                 Err(problem) => problem,
             };
-            if self.state().is_leaving {
+            if self.0.lock().is_leaving {
                 return Ok(End::Detached);
             }
-            self.state().is_open = false;
+            self.0.lock().is_open = false;
             if began.elapsed() > SOUND_AFTER {
                 patience.renew(THROUGH_AN_OUTAGE);
             }
@@ -179,7 +172,7 @@ impl Line {
     async fn converse(&self, link: &Link, events: &mpsc::Sender<Event>, patience: &mut Patience) -> Result<String> {
         let (stream, queued) = mpsc::channel(QUEUE);
         {
-            let mut state = self.state();
+            let mut state = self.0.lock();
             // It is queued before the call, or each side would wait for the other.
             let _ = stream.try_send(TerminalInput { body: Some(In::Attach(state.attach.clone())) });
             state.stream = Some(stream);
@@ -190,13 +183,13 @@ impl Line {
         let mut output = link.call_once(open).await?;
         while let Some(message) = output.message().await? {
             // To ask again would open a new shell, if this one's has exited meanwhile.
-            if !std::mem::replace(&mut self.state().attach.rejoin, true) {
+            if !std::mem::replace(&mut self.0.lock().attach.rejoin, true) {
                 patience.renew(THROUGH_AN_OUTAGE);
             }
             let event = match message.body {
                 Some(Out::Waiting(words)) => Event::Waiting(words),
                 Some(Out::Opened(opened)) => {
-                    self.state().is_open = true;
+                    self.0.lock().is_open = true;
                     patience.renew(THROUGH_AN_OUTAGE);
                     Event::Opened(opened)
                 }

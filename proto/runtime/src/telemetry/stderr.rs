@@ -3,10 +3,12 @@
 use std::{
     io::{self, Write},
     mem,
-    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     thread,
     time::Duration,
 };
+
+use parking_lot::{Condvar, Mutex};
 
 /// How long a line is waited for, so that a crash loses none while the reader keeps up.
 const PATIENCE: Duration = Duration::from_millis(50);
@@ -45,18 +47,17 @@ impl Queue {
 
     /// Waits for the lines so far. False if they are not all written in time.
     pub fn drain(&self, patience: Duration) -> bool {
-        let state = self.lock();
+        let mut state = self.state.lock();
         let wanted = state.taken;
-        let waited = self.changed.wait_timeout_while(state, patience, |state| state.written < wanted);
-        let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        self.changed.wait_while_for(&mut state, |state| state.written < wanted, patience);
         let is_drained = state.written >= wanted;
         state.is_stalled |= !is_drained;
         is_drained
     }
 
     fn pass_on(&self, sink: &mut impl Write) {
-        let state = self.changed.wait_while(self.lock(), |state| state.waiting.is_empty());
-        let mut state = state.unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state.lock();
+        self.changed.wait_while(&mut state, |state| state.waiting.is_empty());
         let (mut lines, dropped, taken) = (mem::take(&mut state.waiting), mem::take(&mut state.dropped), state.taken);
         drop(state);
         if dropped > 0 {
@@ -64,20 +65,16 @@ impl Queue {
         }
         // There is nowhere else to say that this failed.
         let _ = sink.write_all(&lines);
-        let mut state = self.lock();
+        let mut state = self.state.lock();
         state.written = taken;
         state.is_stalled &= !state.waiting.is_empty();
         self.changed.notify_all();
-    }
-
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Write for &Queue {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        let mut state = self.lock();
+        let mut state = self.state.lock();
         if state.waiting.len() >= MAX_WAITING_BYTES {
             state.dropped += 1;
             return Ok(line.len());

@@ -7,13 +7,13 @@ use std::{
     os::unix::fs::symlink,
     path::{Path, PathBuf},
     process::Stdio,
-    sync::{Mutex, PoisonError},
     time::Duration,
 };
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use jiff::Timestamp;
 use longshore_proto::v1::{Failure, FailureKind};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
@@ -65,7 +65,7 @@ impl Access {
     /// What is stored, renewed first if it expires soon.
     pub fn find(host: &Host, program: &Program, choice: &Choice) -> Result<Self, Failure> {
         let stored = || Self::stored(host, choice.auth).ok_or_else(|| choice.not_found(NAME, CREDENTIALS_HINT));
-        let _alone = RENEWAL.lock().unwrap_or_else(PoisonError::into_inner);
+        let _alone = RENEWAL.lock();
         let renewal = match stored()? {
             Self::Login { file, tokens } if expires_within(&tokens, RENEWAL_MARGIN) => {
                 renew(&file, host, program, choice.server.as_deref())

@@ -13,12 +13,10 @@ use rustix::fs::FileType;
 use super::{junit, list::Listing};
 use crate::{
     adapter::Place,
-    attempt::{
-        patterns::Patterns,
-        walk::{Found, walk},
-    },
+    attempt::patterns::Patterns,
     fault::one_line,
     redact::Redactor,
+    walk::{Found, walk},
     worktree::Folder,
 };
 

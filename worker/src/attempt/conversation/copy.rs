@@ -10,9 +10,9 @@ use uuid::Uuid;
 
 use crate::{
     adapter::{Handle, LINE_LIMIT},
-    attempt::walk::walk,
     disk::open_regular_in,
     redact::Redactor,
+    walk::walk,
 };
 
 pub const MAX_BYTES: u64 = 1 << 30;

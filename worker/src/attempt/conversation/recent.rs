@@ -5,10 +5,11 @@ use std::{
     collections::HashMap,
     fs,
     path::Path,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{Arc, Weak},
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use tokio::{task::JoinSet, time::sleep};
 
 use super::parts::Part;
@@ -32,7 +33,7 @@ impl Recent {
     pub(super) async fn keep(&self, task: &str, parts: Vec<Part>, copy: &Path, folder: &Path) {
         let (from, file) = (copy.to_owned(), Scratch::under(folder));
         let Ok(file) = blocking(move || fs::rename(from, file.path()).map(|()| Arc::new(file))).await else { return };
-        let Known { by_task, holders } = &mut *self.known();
+        let Known { by_task, holders } = &mut *self.0.lock();
         by_task.retain(|_, (_, file)| file.strong_count() > 0);
         by_task.insert(task.to_owned(), (parts, Arc::downgrade(&file)));
         while holders.try_join_next().is_some() {}
@@ -44,13 +45,9 @@ impl Recent {
 
     /// Moves the task's file to `copy`, if it is the one that `hashes` make.
     pub(super) async fn take(&self, task: &str, hashes: &[String], copy: &Path) -> Option<Vec<Part>> {
-        let (parts, file) = self.known().by_task.remove(task)?;
+        let (parts, file) = self.0.lock().by_task.remove(task)?;
         let file = file.upgrade().filter(|_| parts.iter().map(|part| &part.sha256).eq(hashes))?;
         let to = copy.to_owned();
         blocking(move || fs::rename(file.path(), to)).await.ok().map(|()| parts)
-    }
-
-    fn known(&self) -> MutexGuard<'_, Known> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

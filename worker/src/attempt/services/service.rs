@@ -1,13 +1,13 @@
 //! One service: its life, its lines in the log, and the wait until it is ready.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::atomic::{AtomicBool, Ordering},
     time::Duration,
 };
 
 use futures::StreamExt;
 use longshore_proto::v1;
+use parking_lot::Mutex;
 use tokio::{
     sync::Notify,
     time::{Instant, sleep},
@@ -149,7 +149,7 @@ impl<'a> Service<'a> {
         let mut pieces = std::pin::pin!(shell::masked(self.attempt, pieces));
         let (mut line, mut logged) = (Vec::new(), 0);
         while let Some(piece) = pieces.next().await {
-            self.tail().push(&piece);
+            self.tail.lock().push(&piece);
             for part in piece.split_inclusive(|byte| *byte == b'\n') {
                 if logged >= MAX_LOGGED_BYTES {
                     break;
@@ -180,12 +180,8 @@ impl<'a> Service<'a> {
 
     fn failure(&self, what: &str) -> Fault {
         let name = &self.declared.name;
-        shell::setup_failure(&format!("service {name} {what}"), self.tail().bytes()).hint(format!(
+        shell::setup_failure(&format!("service {name} {what}"), self.tail.lock().bytes()).hint(format!(
             "`longshore task logs` has its output; change it with `longshore repo set NAME --service {name}=CMD`"
         ))
-    }
-
-    fn tail(&self) -> MutexGuard<'_, Tail<TAIL_BYTES>> {
-        self.tail.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

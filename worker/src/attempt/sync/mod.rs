@@ -35,10 +35,7 @@ pub async fn run(
     step: &SyncStep,
     evidence: &mut Option<Evidence>,
 ) -> Result<(), Fault> {
-    let mut subject = step.commit_subject.clone();
-    attempt.log.redactor().text(&mut subject);
-    let author = Author::new(&step.author_name, &step.author_email);
-    let stamp = Stamp { task_id: attempt.lease.task_id.clone(), author, subject };
+    let stamp = attempt.stamp(Author::new(&step.author_name, &step.author_email), &step.commit_subject);
     let (store, head) = (&start.store, start.commit.clone());
     let mut sync = Sync { attempt, start, store, step, stamp, head, conflict: None, rebased: false };
 

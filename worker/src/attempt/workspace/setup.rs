@@ -166,6 +166,8 @@ fn failure(exit_code: i32, tail: &[u8], withheld: bool) -> Fault {
             "with `--cache-key`, the base's result serves commits that leave those files alone",
         ),
     };
-    shell::setup_failure(&format!("set-up{which} failed with exit code {exit_code}"), tail)
+    let what = format!("set-up{which} failed with exit code {exit_code}");
+    shell::setup_failure(&what, tail)
+        .quoting_after(&what)
         .hint(format!("`longshore task logs` has all its output; {remedy}"))
 }

@@ -18,13 +18,14 @@ use std::{
     io,
     path::{Path, PathBuf},
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc,
         atomic::{AtomicU32, Ordering},
     },
 };
 
 use longshore_proto::v1::{AttemptResult, Lease, UploadHeader};
 use longshore_runtime::files::write_private;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tracing::warn;
 use uuid::Uuid;
@@ -131,7 +132,7 @@ impl Spool {
         let mut record = self.pack(0, result).record;
         record.files.extend(parcel.artifacts());
         // A sweep that is still to run then finds nothing to delete.
-        self.blobs().clear();
+        self.0.blobs.lock().clear();
         record
     }
 
@@ -178,14 +179,15 @@ impl Spool {
             let newest = spool.newest().map_or(0, |newest| newest.record.checkpoint);
             let needed =
                 |blob: &Arc<Blob>| Arc::strong_count(blob) > 1 || blob.added_after.load(Ordering::Relaxed) >= newest;
-            spool.blobs().retain(|hash, blob| needed(blob) || fs::remove_file(spool.folder().join(hash)).is_err());
+            let mut blobs = spool.0.blobs.lock();
+            blobs.retain(|hash, blob| needed(blob) || fs::remove_file(spool.folder().join(hash)).is_err());
         })
         .await;
     }
 
     /// What `result` names and the spool lacks came with the lease, so the server has it.
     fn pack(&self, checkpoint: u32, result: AttemptResult) -> Packed {
-        let blobs = self.blobs();
+        let blobs = self.0.blobs.lock();
         let spooled = |file: UploadHeader| {
             let blob = blobs.get(&file.sha256)?;
             Some((UploadHeader { size: blob.size, ..file }, blob.clone()))
@@ -196,10 +198,6 @@ impl Spool {
 
     fn newest(&self) -> Option<Arc<Packed>> {
         self.0.newest.borrow().clone()
-    }
-
-    fn blobs(&self) -> MutexGuard<'_, HashMap<String, Arc<Blob>>> {
-        self.0.blobs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

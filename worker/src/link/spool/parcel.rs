@@ -3,11 +3,12 @@
 use std::{
     fs,
     io::{self, Read, Write},
-    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::Ordering},
+    sync::{Arc, atomic::Ordering},
 };
 
 use longshore_proto::v1::{AgentEvidence, ArtifactKind, AttemptResult, Base, UploadHeader, attempt_result::Evidence};
 use longshore_runtime::digest::{Hasher, MAX_ARTIFACT_BYTES};
+use parking_lot::Mutex;
 
 use super::{Blob, Spool};
 use crate::disk::blocking;
@@ -33,7 +34,7 @@ impl Parcel {
             fs::create_dir_all(spool.folder())?;
             let mut copy = tempfile::NamedTempFile::new_in(spool.folder())?;
             let (size, sha256) = copy_and_hash(bytes, &mut copy)?;
-            let mut blobs = spool.blobs();
+            let mut blobs = spool.0.blobs.lock();
             // One that is there may be synced already, and a new copy would not be.
             if !blobs.contains_key(&sha256) {
                 copy.persist(spool.folder().join(&sha256))?;
@@ -45,7 +46,8 @@ impl Parcel {
         })
         .await?;
         let (kind, name, size) = (kind.into(), name.to_owned(), blob.size);
-        self.files().push((UploadHeader { kind, name, size, sha256: sha256.clone(), ..UploadHeader::default() }, blob));
+        let header = UploadHeader { kind, name, size, sha256: sha256.clone(), ..UploadHeader::default() };
+        self.files.lock().push((header, blob));
         Ok(sha256)
     }
 
@@ -61,11 +63,8 @@ impl Parcel {
     }
 
     pub(super) fn artifacts(&self) -> Vec<UploadHeader> {
-        self.files().iter().map(|(file, _)| file).filter(|file| file.kind() == ArtifactKind::File).cloned().collect()
-    }
-
-    fn files(&self) -> MutexGuard<'_, Vec<(UploadHeader, Arc<Blob>)>> {
-        self.files.lock().unwrap_or_else(PoisonError::into_inner)
+        let files = self.files.lock();
+        files.iter().map(|(file, _)| file).filter(|file| file.kind() == ArtifactKind::File).cloned().collect()
     }
 }
 

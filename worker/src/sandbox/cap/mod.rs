@@ -10,11 +10,12 @@ mod hierarchy;
 use std::{
     fmt, fs, io,
     path::Path,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{Arc, Weak},
 };
 
 use bytesize::ByteSize;
 use longshore_proto::v1::Source;
+use parking_lot::Mutex;
 use tokio::process::Command;
 use tracing::info;
 
@@ -114,7 +115,7 @@ impl Cap {
 
     /// Counts a program's processes for as long as `family` has another owner.
     pub(super) fn count(&self, family: &Arc<Family>) {
-        let mut state = self.state();
+        let mut state = self.0.state.lock();
         state.running.retain(|family| family.strong_count() > 0);
         state.running.push(Arc::downgrade(family));
     }
@@ -124,26 +125,22 @@ impl Cap {
         let Amounts { memory, processes } = self.0.amounts;
         let passed = match &self.0.cgroup {
             Some(cgroup) => {
-                let mut state = self.state();
+                let mut state = self.0.state.lock();
                 let now = cgroup.refusals();
                 let before = std::mem::replace(&mut state.refusals, now);
                 return state.note([now[0] > before[0], now[1] > before[1]], self.0.amounts);
             }
             None => {
-                let running: Vec<_> = self.state().running.iter().filter_map(Weak::upgrade).collect();
+                let running: Vec<_> = self.0.state.lock().running.iter().filter_map(Weak::upgrade).collect();
                 let census = Census::of(&running.iter().map(Arc::as_ref).collect::<Vec<_>>());
                 [census.uses_more_than(memory), census.threads() > processes]
             }
         };
-        self.state().note(passed, self.0.amounts)
+        self.0.state.lock().note(passed, self.0.amounts)
     }
 
     pub fn forget(&self) {
-        self.state().hit = None;
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.state.lock().hit = None;
     }
 }
 

@@ -1,11 +1,8 @@
 //! The board's secrets. They are made at its start and never stored.
 
-use std::{
-    collections::VecDeque,
-    sync::{Mutex, PoisonError},
-    time::Duration,
-};
+use std::{collections::VecDeque, time::Duration};
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 use tokio::time::Instant;
@@ -69,7 +66,7 @@ impl Keys {
     pub fn entrance(&self, page: &str) -> String {
         let ticket = Ticket { token: Secret::new(), page: page.to_owned(), expires: Instant::now() + LINK_LIFE };
         let path = format!("/enter/{}", ticket.token.0);
-        let mut tickets = self.tickets.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tickets = self.tickets.lock();
         tickets.truncate(MOST_LINKS - 1);
         tickets.push_front(ticket);
         path
@@ -77,7 +74,7 @@ impl Keys {
 
     /// Uses a token up, and gives its page.
     pub fn redeem(&self, token: &str) -> Option<String> {
-        let mut tickets = self.tickets.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tickets = self.tickets.lock();
         let index = tickets.iter().position(|ticket| ticket.token.is(token))?;
         tickets.remove(index).filter(|ticket| Instant::now() < ticket.expires).map(|ticket| ticket.page)
     }

@@ -11,7 +11,7 @@ use super::{Which, lfs, open};
 use crate::{
     Result,
     checkout::{Checkout, Untracked},
-    command::{artifact, resource},
+    command::{resource, transfer},
     editor::FolderEditor,
     link::Link,
     output::{Output, Progress, task as show, text},
@@ -123,7 +123,7 @@ async fn fetch_base(output: &Output, link: &Link, clone: &Checkout, task: &Task)
 
 async fn unbundle(output: &Output, link: &Link, clone: &Checkout, task: &Task) -> Result<()> {
     let request = GetArtifactRequest { task: task.id.clone(), kind: ArtifactKind::Bundle.into(), ..Default::default() };
-    let bundle = artifact::download(output, link, request).await?;
+    let bundle = transfer::download(output, link, request).await?;
     let _progress = Progress::start(output, "unpacking the commits");
     let file = tempfile::NamedTempFile::new()
         .and_then(|mut file| file.write_all(&bundle.bytes).map(|()| file))

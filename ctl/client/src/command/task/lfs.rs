@@ -4,11 +4,11 @@ use std::{collections::BTreeMap, fs, path::PathBuf};
 
 use longshore_proto::v1::{ArtifactKind, GetArtifactRequest, Task};
 use longshore_runtime::{
-    digest::{self, MAX_ARTIFACT_BYTES},
+    digest::{self, MAX_ARTIFACT_BYTES, is_sha256},
     problem::Problem,
 };
 
-use crate::{Result, checkout::Checkout, command::artifact, link::Link, output::Output};
+use crate::{Result, checkout::Checkout, command::transfer, link::Link, output::Output};
 
 const MAX_OBJECTS: usize = 2000;
 const POINTER_START: &str = "version https://git-lfs.github.com/spec/v1\n";
@@ -19,9 +19,9 @@ pub async fn bring(output: &Output, link: &Link, clone: &Checkout, task: &Task) 
         return Ok(());
     }
     let store = Store::of(clone).await?;
-    for id in task.lfs_objects.iter().filter(|id| is_id(id) && !store.path(id).exists()) {
+    for id in task.lfs_objects.iter().filter(|id| is_sha256(id) && !store.path(id).exists()) {
         let (task, kind, name) = (task.id.clone(), ArtifactKind::Lfs.into(), id.clone());
-        let object = artifact::download(output, link, GetArtifactRequest { task, kind, name, attempt: None }).await?;
+        let object = transfer::download(output, link, GetArtifactRequest { task, kind, name, attempt: None }).await?;
         store.put(id, &object.bytes)?;
     }
     if clone.git(["config", "filter.lfs.smudge"]).await.is_err() {
@@ -47,7 +47,7 @@ pub async fn upload(link: &Link, clone: &Checkout, task: &Task, head: &str) -> R
             return Err(Problem::invalid(format!("the LFS object {id} is over the limit of 256 MiB"))
                 .hint("`git lfs ls-files --long` names its file; leave that out"));
         }
-        artifact::upload(link, &task.id, ArtifactKind::Lfs, id, store.get(clone, id, *size).await?).await?;
+        transfer::upload(link, &task.id, ArtifactKind::Lfs, id, store.get(clone, id, *size).await?).await?;
     }
     Ok(pointers.into_keys().collect())
 }
@@ -77,11 +77,7 @@ fn next_blob(batch: &[u8]) -> Option<(&[u8], &[u8])> {
 fn pointer(blob: &[u8]) -> Option<(String, u64)> {
     let keys = str::from_utf8(blob).ok()?.strip_prefix(POINTER_START)?;
     let value = |key| keys.lines().find_map(|line| line.strip_prefix(key));
-    Some((value("oid sha256:").filter(|id| is_id(id))?.to_owned(), value("size ")?.parse().ok()?))
-}
-
-fn is_id(text: &str) -> bool {
-    text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+    Some((value("oid sha256:").filter(|id| is_sha256(id))?.to_owned(), value("size ")?.parse().ok()?))
 }
 
 /// A clone's `lfs/objects`.

@@ -22,7 +22,7 @@ use longshore_proto::v1::{
     ArtifactKind, GetArtifactRequest, GetTaskRequest, Task, task_service_client::TaskServiceClient,
 };
 
-use super::{Exit, Session, artifact, follow::print_document};
+use super::{Exit, Session, follow::print_document, transfer};
 use crate::{Result, link::Link, output::task as show, rpc};
 
 #[derive(Args)]
@@ -109,7 +109,7 @@ impl TaskCommand {
             Self::Wait(wait) => return wait.run(session).await,
             Self::Diff(Which { task }) => {
                 let request = GetArtifactRequest { task, kind: ArtifactKind::Diff.into(), ..Default::default() };
-                artifact::download(output, &connect().await?, request).await?.print(output)?;
+                transfer::download(output, &connect().await?, request).await?.print(output)?;
             }
             Self::Checkout(checkout) => checkout.run(output, &connect().await?).await?,
             Self::Attach(attach) => attach.run(session).await?,

@@ -8,7 +8,7 @@ use super::lfs;
 use crate::{
     Result,
     checkout::{Checkout, Untracked},
-    command::{artifact, resource},
+    command::{resource, transfer},
     link::Link,
     output::{Output, Progress, task as show, text},
 };
@@ -49,8 +49,8 @@ pub async fn upload(output: &Output, link: &Link, task: &Task, revision: &str) -
         commit: head.clone(),
         empty: diff.is_empty(),
         lfs_objects: lfs::upload(link, clone, task, head).await?,
-        bundle_sha256: artifact::upload(link, &task.id, ArtifactKind::Bundle, "", bundle).await?,
-        diff_sha256: artifact::upload(link, &task.id, ArtifactKind::Diff, "", diff).await?,
+        bundle_sha256: transfer::upload(link, &task.id, ArtifactKind::Bundle, "", bundle).await?,
+        diff_sha256: transfer::upload(link, &task.id, ArtifactKind::Diff, "", diff).await?,
     };
     drop(progress);
     let commits = text::count(clone.count_commits(&[head, "--not", base]).await?, "commit");
