@@ -164,7 +164,7 @@ async fn starts_at_the_same_moment_make_one_deployment() {
 }
 
 #[tokio::test]
-async fn a_taken_port_is_given_up_and_the_new_one_remembered() {
+async fn a_taken_port_is_given_up_and_the_new_address_remembered() {
     let laptop = Laptop::open();
     let any_port = format!("{}:0", own_address().ip());
     let cycle = async || {
@@ -179,6 +179,10 @@ async fn a_taken_port_is_given_up_and_the_new_one_remembered() {
     let second = cycle().await;
     assert_ne!(second, first);
     assert_eq!(cycle().await, second);
+
+    let mut command = laptop.cli.command(&["up", "--detach"]);
+    let mut plain = Process::spawn(command.env_remove("LONGSHORE_SERVER_LISTEN"), &laptop.dir().join("up.log"));
+    assert!(plain.wait().await.success() && plain.output().contains(&format!("up at https://{second};")));
 }
 
 #[tokio::test]

@@ -72,7 +72,7 @@ impl<'a> Local<'a> {
         let started = up::detach(&self.folder, &options, self.output).await?;
         let present = self.folder.options()?.sandbox.unwrap_or(Sandbox::Bwrap);
         if !started.already {
-            let server = started.running.server;
+            let server = started.running.address();
             self.output.note(&format!("Started a local Longshore at {server}; `longshore down` stops it"));
         } else if self.sandbox.is_some_and(|sandbox| sandbox != present) {
             return Err(Problem::wrong_state("the local Longshore is already up with another sandbox")

@@ -23,7 +23,7 @@ pub fn choose(asked: Option<SocketAddr>, last_port: Option<u16>) -> Result<Socke
     };
     chosen.map_err(|error| {
         Problem::failed(format!("cannot listen on {}: {error}", asked.unwrap_or((ip, 0).into())))
-            .hint("choose another address with --listen, or leave it out to get a free one")
+            .hint("choose another address with --listen, where the port 0 stands for a free one")
     })
 }
 
@@ -38,9 +38,12 @@ pub fn url(address: SocketAddr) -> String {
 
 /// What the server's certificate and its tokens name, in the order to try.
 pub fn hosts(address: SocketAddr) -> Vec<String> {
-    let machine = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    let for_others = address.ip().is_unspecified().then_some(machine);
-    for_others.into_iter().chain([own_ip(address).to_string()]).collect()
+    for_others(address).into_iter().chain([own_ip(address).to_string()]).collect()
+}
+
+/// This machine's name, for a server that listens on all its addresses.
+pub fn for_others(address: SocketAddr) -> Option<String> {
+    address.ip().is_unspecified().then(|| rustix::system::uname().nodename().to_string_lossy().into_owned())
 }
 
 fn own_ip(address: SocketAddr) -> IpAddr {

@@ -21,7 +21,8 @@ use serde_json::Value;
 use super::{
     Agents, Folder, Options, Place, Running, Sandbox, address,
     folder::{Memory, SERVER, WORKER, remove_if_there},
-    part::{self, Log, Part},
+    log::Log,
+    part::{self, Part},
     postgres::{Postgres, SocketFolder},
     supervisor::own_program,
 };
@@ -48,10 +49,9 @@ impl<'a> Deployment<'a> {
     }
 
     /// Whatever it has started is in `parts`, also when it fails or is dropped halfway.
-    pub async fn start(&mut self, mut options: Options, place: Place, output: &Output) -> Result<Running> {
-        let last_port = self.folder.memory()?.port;
+    pub async fn start(&mut self, options: Options, place: Place, output: &Output) -> Result<Running> {
+        let (options, last_port) = (self.folder.complete(options)?, self.folder.memory()?.port);
         let mut listen = address::choose(options.listen, last_port)?;
-        options.database_url = self.folder.database_url(&options)?;
         let database = match &options.database_url {
             Some(url) => url.clone(),
             None => self.start_postgres(output).await?,
@@ -74,6 +74,7 @@ impl<'a> Deployment<'a> {
         Ok(Running {
             pid: std::process::id().cast_signed(),
             server: address::url(listen),
+            shared_at: address::for_others(listen).map(|host| format!("https://{host}:{}", listen.port())),
             slots,
             place,
             agents: Agents::here(),

@@ -17,7 +17,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use super::{
     Folder, Options, Place,
     folder::SUPERVISOR,
-    part::Log,
+    log::Log,
     postgres::Postgres,
     supervisor::{self, Started},
 };
@@ -28,7 +28,7 @@ pub async fn detach(folder: &Folder, options: &Options, output: &Output) -> Resu
         return Ok(Started { running, already: true });
     }
     folder.create()?;
-    if folder.database_url(options)?.is_none() {
+    if folder.complete(options.clone())?.database_url.is_none() {
         // If Postgres has to be installed, that happens where the person can see it.
         Postgres::find(folder, output).await?;
     }

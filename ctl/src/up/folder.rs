@@ -23,20 +23,27 @@ pub struct Folder(PathBuf);
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Running {
     pub pid: i32,
+    /// As this machine reaches it.
     pub server: String,
+    /// As other machines do, where that differs.
+    pub shared_at: Option<String>,
     pub slots: u32,
-    #[serde(default)]
     pub place: Place,
     /// What its worker found when it started.
-    #[serde(default)]
     pub agents: Agents,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+impl Running {
+    /// The one to tell people.
+    pub fn address(&self) -> &str {
+        self.shared_at.as_ref().unwrap_or(&self.server)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Place {
     /// In a terminal or under a service manager, whose it is to restart.
-    #[default]
     Foreground,
     Background,
 }
@@ -98,9 +105,12 @@ impl Folder {
         self.write("memory.json", memory)
     }
 
-    /// The database that `options` come to. Forgetting a URL would make the tasks in it seem lost.
-    pub fn database_url(&self, options: &Options) -> Result<Option<String>> {
-        Ok(options.database_url.clone().or(self.options()?.database_url).filter(|url| !url.is_empty()))
+    /// `options`, with the last start's database and address where they name none. Forgetting the one would make its
+    /// tasks seem lost, and the other would shut the team out.
+    pub fn complete(&self, options: Options) -> Result<Options> {
+        let last = self.options()?;
+        let database_url = options.database_url.or(last.database_url).filter(|url| !url.is_empty());
+        Ok(Options { database_url, listen: options.listen.or(last.listen), ..options })
     }
 
     /// The supervisor, if it is alive and ready. It must not ask this itself: see [`lock::holder`].

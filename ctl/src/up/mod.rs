@@ -10,6 +10,7 @@ mod deployment;
 mod detach;
 mod folder;
 pub mod lock;
+mod log;
 mod options;
 mod part;
 pub mod poll;
@@ -58,7 +59,7 @@ impl Up {
         let options = self.options.resolved()?;
         if self.detach {
             let started = detach(&folder, &options, output).await?;
-            if started.already && options != Options::default() && options != folder.options()? {
+            if started.already && options != Options::default() && folder.complete(options)? != folder.options()? {
                 output.warn(
                     "it keeps the options that it was started with",
                     Some("`longshore down` first to change them"),
@@ -70,7 +71,7 @@ impl Up {
         supervisor::run(&folder, options, Place::Foreground, output, move |started| {
             drop(progress);
             if started.already {
-                let Running { server, pid, .. } = &started.running;
+                let (server, pid) = (started.running.address(), started.running.pid);
                 return Err(Problem::wrong_state(format!("Longshore is already up at {server}, as process {pid}"))
                     .hint("`longshore down` stops it"));
             }
@@ -81,21 +82,21 @@ impl Up {
 }
 
 fn announce(output: &Output, folder: &Folder, started: &Started, how_to_stop: &str) -> Result<()> {
-    let Started { running: Running { server, pid, slots, .. }, already } = started;
+    let Started { running: running @ Running { server, shared_at, pid, slots, .. }, already } = started;
     let (data, logs) = (folder.root().to_string_lossy(), folder.logs());
     let logs = logs.to_string_lossy();
     output.either(
         || {
             Ok(json!({
                 "server": server, "context": LOCAL, "pid": pid, "slots": slots, "data": data, "logs": logs,
-                "already_running": already,
+                "already_running": already, "shared_at": shared_at,
             }))
         },
         || {
             let already = if *already { "already " } else { "" };
             let facts =
                 fields([("slots", Cell::from(slots.to_string())), ("data", (&data).into()), ("logs", (&logs).into())]);
-            format!("Longshore is {already}up at {server}; {how_to_stop}\n{facts}")
+            format!("Longshore is {already}up at {}; {how_to_stop}\n{facts}", running.address())
         },
     )?;
     if let Some(current) = Contexts::open()?.current()?.filter(|current| current != LOCAL) {

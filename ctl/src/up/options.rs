@@ -15,7 +15,7 @@ use super::address;
 #[derive(Args, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Options {
-    /// Where to serve; port 0 is any free one [default: 127.0.0.1, on the last port used, 7443 or a free one]
+    /// Where to serve; port 0 is any free one. It is remembered [default: 127.0.0.1, on 7443 or a free port]
     #[arg(long, value_name = "ADDR", env = "LONGSHORE_SERVER_LISTEN", value_parser = address::parse)]
     pub listen: Option<SocketAddr>,
     /// An address on which to serve /healthz, /readyz and forges' webhooks, in plain HTTP [default: none]

@@ -22,7 +22,8 @@ use super::{
     Folder,
     folder::cannot,
     lock,
-    part::{self, GRACE, Log, Part},
+    log::Log,
+    part::{self, GRACE, Part},
     poll,
 };
 
