@@ -45,6 +45,9 @@ impl Man {
 }
 
 fn write_pages(command: &Command, dir: &Path) -> io::Result<()> {
+    // The library's own synopsis lists every flag, and without its value.
+    let usage = command.clone().render_usage().to_string();
+    let command = &command.clone().override_usage(usage.trim_start_matches("Usage: ").to_owned());
     clap_mangen::Man::new(command.clone()).source(concat!("longshore ", env!("CARGO_PKG_VERSION"))).generate_to(dir)?;
     command.get_subcommands().filter(|inner| !inner.is_hide_set()).try_for_each(|inner| write_pages(inner, dir))
 }

@@ -3,7 +3,15 @@
 use std::{fs, path::Path};
 
 use longshore_client::{command::resource::Registered, values::shell_word};
+use longshore_worker::GATEWAY_PORT;
 use serde_json::Value;
+
+const GRADLE: &str = "gradle";
+const MAVEN: &str = "maven";
+
+/// Both tools fetch what runs the tests only as they run them. What they built is not kept for other commits.
+const GRADLE_SETUP: &str = "./gradlew testClasses && (./gradlew test; ./gradlew clean)";
+const MAVEN_SETUP: &str = "mvn --batch-mode -Dmaven.test.failure.ignore test clean";
 
 #[derive(Debug, PartialEq)]
 struct Found {
@@ -25,6 +33,12 @@ pub fn suggestion(repo: &Registered, root: Option<&Path>) -> String {
         let commands: Vec<_> = setups.iter().map(|(command, _)| *command).collect();
         words.extend(["--setup".to_owned(), commands.join(" && ")]);
         words.extend(setups.iter().flat_map(|(_, key)| ["--cache-key", key]).map(str::to_owned));
+    }
+    // Java heeds no variable for a proxy. Without a sandbox, there is none at that address.
+    if !repo.has_setup && !repo.allows_unsandboxed && found.iter().any(|check| [GRADLE, MAVEN].contains(&check.name)) {
+        let proxy = format!("-Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort={GATEWAY_PORT}");
+        let options = format!("JAVA_TOOL_OPTIONS={proxy} -Daether.connector.http.useSystemProperties=true");
+        words.extend(["--env".to_owned(), options]);
     }
     for check in &found {
         let name = if found.len() == 1 { "test" } else { check.name };
@@ -78,11 +92,13 @@ fn detect(root: &Path) -> Vec<Found> {
     }
     // These tools would fetch as they test, and a check has no network.
     let crates = if has("Cargo.lock") { ("cargo fetch --locked", "Cargo.lock") } else { ("cargo fetch", "Cargo.toml") };
+    let gradle_keys = ["gradle/libs.versions.toml", "build.gradle.kts"];
+    let gradle_key = gradle_keys.into_iter().find(|file| has(file)).unwrap_or("build.gradle");
     let by_file = [
         ("Cargo.toml", "cargo", "cargo test", Some(crates)),
         ("go.mod", "go", "go test ./...", has("go.sum").then_some(("go mod download", "go.sum"))),
-        ("gradlew", "gradle", "./gradlew test", None),
-        ("pom.xml", "maven", "mvn --batch-mode test", None),
+        ("gradlew", GRADLE, "./gradlew --offline test", Some((GRADLE_SETUP, gradle_key))),
+        ("pom.xml", MAVEN, "mvn --batch-mode --offline test", Some((MAVEN_SETUP, "pom.xml"))),
     ];
     let present = by_file.into_iter().filter(|(file, ..)| has(file));
     found.extend(present.map(|(_, name, command, setup)| Found { setup, ..plain(name, command) }));
@@ -139,6 +155,19 @@ mod tests {
             assert_eq!(suggested(files), format!("--setup '{setup}' --cache-key {key} --check 'test={check}'"));
         }
         assert_eq!(suggested(&[("pytest.ini", "")]), "--check 'test=python3 -m pytest'");
+    }
+
+    #[test]
+    fn java_gets_a_set_up_with_the_way_to_the_gateway_and_checks_offline() {
+        let cases: [(&[_], _, _); 2] = [
+            (&[("pom.xml", "")], MAVEN_SETUP, "pom.xml"),
+            (&[("gradlew", ""), ("build.gradle.kts", "")], GRADLE_SETUP, "build.gradle.kts"),
+        ];
+        for (files, setup, key) in cases {
+            let flags = suggested(files);
+            assert!(flags.starts_with(&format!("--setup '{setup}' --cache-key {key} --env 'JAVA_TOOL_")), "{flags}");
+            assert!(flags.contains("proxyPort=17878") && flags.ends_with("--offline test'"), "{flags}");
+        }
     }
 
     #[test]

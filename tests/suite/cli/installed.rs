@@ -57,6 +57,8 @@ async fn each_command_has_a_man_page_and_none_holds_a_variables_value() {
     let page = |name: &str| std::fs::read_to_string(home.path().join(format!("man/man1/{name}.1"))).unwrap();
     assert!(page("longshore").contains("enqueue"));
     assert!(["timeout", &format!("longshore {VERSION}")].iter().all(|text| page("longshore-task-wait").contains(text)));
+    let synopsis = page("longshore-reject").split(".SH ").nth(2).unwrap().to_owned();
+    assert!(synopsis.starts_with("SYNOPSIS") && synopsis.contains("reason <TEXT>"), "{synopsis}");
     let server = page("longshore-server-run");
     assert!(server.contains("LONGSHORE_SERVER_DATABASE_URL") && !server.contains("hunter2"), "{server}");
     cli.refused(&["man", "man/man1/longshore.1"], 1, "cannot write the pages").await;
