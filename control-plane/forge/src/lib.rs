@@ -11,6 +11,7 @@ mod gitlab;
 mod history;
 pub mod http;
 mod interface;
+mod patch;
 pub mod tracker;
 pub mod webhook;
 
@@ -46,4 +47,11 @@ pub fn connect(site: &Site, credentials: Credentials, budget: Arc<dyn Budget>) -
         (ForgeKind::Gitea, Credentials::Token(token)) => Ok(Arc::new(gitea::Gitea::new(&site.url, token, budget)?)),
         _ => Err(Error::BadCredentials("this kind of forge takes no such credentials".into())),
     }
+}
+
+/// So that a property fails on every run or on none.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
 }

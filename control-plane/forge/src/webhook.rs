@@ -1,5 +1,7 @@
 //! Webhooks: whether one is the forge's, and what it suggests looking at. Nothing else in it is believed.
 
+use std::borrow::Cow;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use longshore_rules::{
     forge::{ForgeKind, RepoPath},
@@ -25,14 +27,15 @@ pub struct Hint {
 /// Takes the same time however much of a signature is right.
 pub fn is_authentic(kind: ForgeKind, secret: &[u8], headers: &HeaderMap, body: &[u8]) -> bool {
     let header = |name: &str| Some(headers.get(name)?.as_bytes());
-    let signed = |signature: Option<&[u8]>| {
+    let signed = |text: &[u8], signature: Option<&[u8]>| {
         let signature = signature.and_then(|digits| hex::decode(digits).ok()).unwrap_or_default();
-        hmac::verify(&hmac::Key::new(hmac::HMAC_SHA256, secret), body, &signature).is_ok()
+        hmac::verify(&hmac::Key::new(hmac::HMAC_SHA256, secret), text, &signature).is_ok()
     };
     !secret.is_empty()
         && match kind {
-            ForgeKind::GitHub => signed(header("x-hub-signature-256").and_then(|it| it.strip_prefix(b"sha256="))),
-            ForgeKind::Gitea => signed(header("x-gitea-signature").or(header("x-forgejo-signature"))),
+            ForgeKind::GitHub => signed(body, header("x-hub-signature-256").and_then(|it| it.strip_prefix(b"sha256="))),
+            // Of a form, Gitea signs the JSON and not the body.
+            ForgeKind::Gitea => signed(&payload(body), header("x-gitea-signature").or(header("x-forgejo-signature"))),
             ForgeKind::GitLab => {
                 header("x-gitlab-token").is_some_and(|token| token.ct_eq(secret).into())
                     || has_standard_signature(secret, headers, body) == Some(true)
@@ -52,7 +55,7 @@ fn has_standard_signature(secret: &[u8], headers: &HeaderMap, body: &[u8]) -> Op
 
 /// `None` for an event that concerns no pull request, commit or branch.
 pub fn hint(kind: ForgeKind, body: &[u8]) -> Option<Hint> {
-    let event = payload(body)?;
+    let event: Value = serde_json::from_slice(&payload(body)).ok()?;
     let first = |pointers: &[&str]| pointers.iter().filter_map(|at| event.pointer(at)).find(|value| !value.is_null());
     let (repo, pull, commit) = match kind {
         ForgeKind::GitHub | ForgeKind::Gitea => (
@@ -90,10 +93,50 @@ pub fn hint(kind: ForgeKind, body: &[u8]) -> Option<Hint> {
     (hint.pull.is_some() || hint.commit.is_some() || hint.branch.is_some()).then_some(hint)
 }
 
-/// GitHub's default content type is a form with the JSON in one field.
-fn payload(body: &[u8]) -> Option<Value> {
-    if !body.starts_with(b"payload=") {
-        return serde_json::from_slice(body).ok();
+/// The JSON. GitHub's default content type, and one of Gitea's, is a form with it in one field.
+fn payload(body: &[u8]) -> Cow<'_, [u8]> {
+    let field = if body.starts_with(b"payload=") { url::form_urlencoded::parse(body).next() } else { None };
+    field.map_or(body.into(), |(_, json)| json.into_owned().into_bytes().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    fn header(name: &'static str, value: &str) -> HeaderMap {
+        [(name.parse().unwrap(), value.parse().unwrap())].into_iter().collect()
     }
-    serde_json::from_str(&url::form_urlencoded::parse(body).next()?.1).ok()
+
+    #[test]
+    fn the_example_in_githubs_docs_is_authentic() {
+        let signature = "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17";
+        let headers = header("x-hub-signature-256", signature);
+        assert!(is_authentic(ForgeKind::GitHub, b"It's a Secret to Everybody", &headers, b"Hello, World!"));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_push_is_read_alike_as_json_and_as_a_form_and_any_change_breaks_its_signature(
+            branch in r#"[a-z/+&=%" é語]{1,12}"#,
+            is_form in any::<bool>(),
+        ) {
+            let json = json!({"repository": {"full_name": "acme/api"}, "ref": format!("refs/heads/{branch}")}).to_string();
+            let form = url::form_urlencoded::Serializer::new(String::new()).append_pair("payload", &json).finish();
+            let body = if is_form { &form } else { &json };
+            let sign = |text: &str| hex::encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, b"key"), text.as_bytes()));
+            for (kind, headers) in [
+                (ForgeKind::GitHub, header("x-hub-signature-256", &format!("sha256={}", sign(body)))),
+                (ForgeKind::Gitea, header("x-gitea-signature", &sign(&json))),
+            ] {
+                assert_eq!(hint(kind, body.as_bytes()).unwrap().branch.as_ref(), Some(&branch));
+                assert!(is_authentic(kind, b"key", &headers, body.as_bytes()));
+                assert!(!is_authentic(kind, b"key", &headers, body.replacen("acme", "acne", 1).as_bytes()));
+            }
+        }
+    }
 }

@@ -27,3 +27,28 @@ fn excerpt(log: &str, max: usize) -> String {
 fn untimed(line: &str) -> &str {
     line.split_once(' ').filter(|(time, _)| time.parse::<Timestamp>().is_ok()).map_or(line, |(_, rest)| rest)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn an_excerpt_is_the_end_of_the_untimed_lines_up_to_the_last_error(
+            before in r"((##\[error\])?[a-z 語]{0,8}\r?\n){0,5}",
+            after in "([a-z ]{0,8}\n){0,3}",
+            mark in "\u{feff}?",
+            max in 0..100_usize,
+        ) {
+            let wanted = format!("{before}##[error]It failed\n");
+            let lines = format!("{wanted}{after}");
+            let log: String = lines.split_inclusive('\n').flat_map(|line| ["2026-07-01T12:00:00.1234567Z ", line]).collect();
+            let found = excerpt(&format!("{mark}{log}"), max);
+            assert!(wanted.ends_with(&found) && found.len() <= max && found.len() + 3 > max.min(wanted.len()), "{found}");
+        }
+    }
+}

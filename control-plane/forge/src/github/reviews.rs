@@ -129,14 +129,8 @@ impl Repo {
 impl ChangedFile {
     /// GitHub takes a comment only on a line that a hunk shows.
     fn shows(&self, comment: &LineComment) -> bool {
-        let covers = |header: &str| {
-            let new = header.strip_prefix("@@ -")?.split_once(" +")?.1.split(' ').next()?;
-            let mut numbers = new.split(',').map(str::parse::<u32>);
-            let (start, count) = (numbers.next()?.ok()?, numbers.next().unwrap_or(Ok(1)).ok()?);
-            Some(comment.line.checked_sub(start)? < count)
-        };
         self.filename == comment.path
-            && self.patch.iter().flat_map(|it| it.lines()).any(|line| covers(line) == Some(true))
+            && self.patch.as_deref().and_then(|it| crate::patch::line(it, comment.line)).is_some()
     }
 }
 

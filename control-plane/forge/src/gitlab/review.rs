@@ -10,7 +10,11 @@ use super::{
     discussion::{Note, Version},
     wire::{self, MergeRequest, User},
 };
-use crate::{Error, Forge, ForgeRepo, Result, error::found};
+use crate::{
+    Error, Forge, ForgeRepo, Result,
+    error::found,
+    patch::{self, Line},
+};
 
 const DEVELOPER: u32 = 30;
 /// So that the comment is not taken for a person's remark.
@@ -168,21 +172,8 @@ fn position(comment: &LineComment, version: &Version, changes: &Changes) -> Opti
         "new_path": file.new_path,
         "new_line": comment.line,
     });
-    let (mut old, mut new) = (0_u32, 0_u32);
-    for line in file.diff.as_deref()?.lines() {
-        if let Some(ranges) = line.strip_prefix("@@ ") {
-            let mut starts = ranges.split(' ').map(|range| range.get(1..)?.split(',').next()?.parse().ok());
-            (old, new) = (starts.next()??, starts.next()??);
-            continue;
-        }
-        let (in_old, in_new) = (line.starts_with([' ', '-']), line.starts_with([' ', '+']));
-        if in_new && new == comment.line {
-            if in_old {
-                position["old_line"] = old.into();
-            }
-            return Some(position);
-        }
-        (old, new) = (old.saturating_add(in_old.into()), new.saturating_add(in_new.into()));
+    if let Line::Unchanged(old) = patch::line(file.diff.as_deref()?, comment.line)? {
+        position["old_line"] = old.into();
     }
-    None
+    Some(position)
 }

@@ -130,3 +130,22 @@ fn without_draft_prefix(title: &str) -> &str {
     };
     ["draft:", "[draft]", "(draft)"].into_iter().find_map(rest).unwrap_or(title)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_title_is_read_without_its_mark_of_a_draft(
+            mark in r"((?i-u:draft:|\[draft\]|\(draft\)) {0,2})?",
+            title in "(Drafts|é|語|a)[a-z語: ]{0,8}",
+        ) {
+            assert_eq!(without_draft_prefix(&format!("{mark}{title}")), title);
+        }
+    }
+}

@@ -116,3 +116,44 @@ pub fn items<T: DeserializeOwned>(list: Vec<Value>) -> Vec<T> {
 pub(crate) fn unreadable(why: impl Display) -> Error {
     Error::Transient(format!("its answer cannot be read: {}", text::line(&why.to_string(), 200)))
 }
+
+#[cfg(test)]
+mod tests {
+    use jiff::fmt::rfc2822::DateTimePrinter;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn pause(headers: &[(&str, String)]) -> Option<Duration> {
+        let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
+        Answer { status: StatusCode::TOO_MANY_REQUESTS, headers, body: Bytes::new() }.pause()
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn each_way_to_name_a_reset_gives_the_same_pause(now in 100..4_000_000_000_i64, wait in -100..5000_i64) {
+            let date = |second| {
+                DateTimePrinter::new().timestamp_to_rfc9110_string(&Timestamp::from_second(second).unwrap()).unwrap()
+            };
+            let reset = (now + wait).to_string();
+            for mut headers in [
+                vec![("retry-after", wait.to_string())],
+                vec![("retry-after", date(now + wait))],
+                vec![("x-ratelimit-remaining", "0".into()), ("x-ratelimit-reset", reset.clone())],
+                vec![("ratelimit-remaining", "0".into()), ("ratelimit-reset", reset.clone())],
+            ] {
+                headers.push(("date", date(now)));
+                assert_eq!(pause(&headers), Some(Duration::from_secs(wait.clamp(1, 3600).unsigned_abs())), "{headers:?}");
+            }
+        }
+
+        #[test]
+        fn no_header_gives_a_pause_of_nothing_or_over_an_hour(values in prop::array::uniform3("-?[0-9]{0,20}|[ -~]{0,12}")) {
+            let names = ["retry-after", "x-ratelimit-reset", "date"];
+            let headers: Vec<_> = names.into_iter().zip(values).chain([("x-ratelimit-remaining", "0".into())]).collect();
+            assert!((Duration::from_secs(1)..=MAX_PAUSE).contains(&pause(&headers).unwrap()));
+        }
+    }
+}

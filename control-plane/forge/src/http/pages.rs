@@ -40,7 +40,12 @@ impl Request<'_> {
             if previous.replace(answer.body.clone()).is_some_and(|previous| previous == answer.body) {
                 return Ok(items(list));
             }
-            let page = match answer.json::<Value>()?.pointer_mut(pointer).map(Value::take) {
+            let mut body: Value = answer.json()?;
+            // GitHub answers a search that ran out of time with what it had found by then.
+            if body["incomplete_results"] == true {
+                return Err(Error::Transient("its search ran out of time; a narrower query may not".into()));
+            }
+            let page = match body.pointer_mut(pointer).map(Value::take) {
                 Some(Value::Array(page)) => page,
                 Some(Value::Null) => Vec::new(),
                 _ => return Err(answer::unreadable("it is not a list")),
@@ -102,4 +107,29 @@ fn next_link(answer: &Answer) -> Option<Url> {
     let links = answer.header("link")?.split('<').filter_map(|link| link.split_once('>'));
     let (target, _) = links.into_iter().find(|(_, parameters)| parameters.contains("rel=\"next\""))?;
     Url::parse(target).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn the_next_link_is_found_wherever_it_stands(
+            relations in Just(["first", "prev", "next", "last"]).prop_shuffle(),
+            count in 0..=4_usize,
+            query in "[a-z,;=&%]{0,12}",
+            comma in ", ?",
+        ) {
+            let target = |relation: &str| format!("https://forge.test/{relation}?{query}");
+            let links: Vec<_> = relations[..count].iter().map(|it| format!("<{}>; rel=\"{it}\"", target(it))).collect();
+            let headers = [(reqwest::header::LINK, links.join(&comma).parse().unwrap())].into_iter().collect();
+            let found = next_link(&Answer { status: reqwest::StatusCode::OK, headers, body: Default::default() });
+            assert_eq!(found.map(String::from), relations[..count].contains(&"next").then(|| target("next")));
+        }
+    }
 }

@@ -55,3 +55,34 @@ pub(super) async fn once(
         None => post.await,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::tracker::rich;
+
+    fn mark_in(style: Style, author: &str, body: &str) -> Option<String> {
+        let person = |id: &str| Person { id: id.into(), name: id.into() };
+        style.comment(&person("me"), &1.into(), person(author), &"2026-07-01T12:00:00Z".into(), body).unwrap().mark
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_mark_is_found_again_after_any_body_and_only_in_longshores_own_comment(
+            body in r"(`longshore:old`|<!-- longshore:mark old -->|```|<!--|<pre>|- |> |[a`*|\\ ]|\r?\n){0,10}",
+            mark in "[a-z][a-z0-9_*&<-]{0,8}",
+        ) {
+            for (style, kept) in [
+                (HIDDEN, format!("{body}\n\n{}", HIDDEN.line(&mark))),
+                (SHOWN, rich::from_adf(&rich::to_adf(&[&body, &SHOWN.line(&mark)])).unwrap()),
+                (SHOWN, rich::from_html(&(rich::to_html(&body) + &rich::to_html(&SHOWN.line(&mark)))).unwrap()),
+            ] {
+                assert_eq!([mark_in(style, "me", &kept), mark_in(style, "other", &kept)], [Some(mark.clone()), None], "{kept}");
+            }
+        }
+    }
+}

@@ -19,7 +19,7 @@ const SECRET: &str = "a dummy secret";
 
 pub async fn webhooks_are_authentic_and_say_what_to_look_at(scene: &Scene<'_>) {
     let (Scene { forge, repo, .. }, pull) = (scene, scene.open("work").await);
-    let (kind, received) = (site(*forge).kind, Arc::new(Mutex::new(Vec::new())));
+    let (kind, received) = (site(*forge).kind, Arc::new(Mutex::new(Vec::<(HeaderMap, Bytes)>::new())));
     let keep = received.clone();
     let receive = move |headers: HeaderMap, body: Bytes| async move { keep.lock().unwrap().push((headers, body)) };
     let server = Server::start(Router::new().fallback(receive)).await;
@@ -27,11 +27,11 @@ pub async fn webhooks_are_authentic_and_say_what_to_look_at(scene: &Scene<'_>) {
     let arrives = async |what: &str, wanted: &dyn Fn(&Hint) -> bool| {
         let (headers, body) = eventually(what, async || {
             let taken = std::mem::take(&mut *received.lock().unwrap());
+            assert!(taken.iter().all(|(headers, body)| is_authentic(kind, SECRET.as_bytes(), headers, body)));
             taken.into_iter().find(|(_, body)| hint(kind, body).is_some_and(|hint| wanted(&hint)))
         })
         .await;
         assert_eq!(hint(kind, &body).unwrap().repo, RepoPath::parse(repo).unwrap());
-        assert!(is_authentic(kind, SECRET.as_bytes(), &headers, &body));
         assert!(!is_authentic(kind, b"another secret", &headers, &body));
         assert!(!is_authentic(kind, SECRET.as_bytes(), &HeaderMap::new(), &body));
     };

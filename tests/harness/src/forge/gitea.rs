@@ -84,11 +84,14 @@ impl TestForge for Gitea {
     }
 
     async fn add_webhook(&self, repo: &str, url: &str, secret: &str) {
-        let hook = json!({
-            "type": "gitea", "active": true, "config": {"url": url, "content_type": "json", "secret": secret},
-            "events": ["push", "delete", "pull_request", "pull_request_review", "issue_comment", "status"],
-        });
-        self.post(User::Owner, &format!("repos/{repo}/hooks"), hook).await;
+        // Gitea signs the two differently.
+        for content_type in ["json", "form"] {
+            let hook = json!({
+                "type": "gitea", "active": true, "config": {"url": url, "content_type": content_type, "secret": secret},
+                "events": ["push", "delete", "pull_request", "pull_request_review", "issue_comment", "status"],
+            });
+            self.post(User::Owner, &format!("repos/{repo}/hooks"), hook).await;
+        }
     }
 
     async fn open_pull(&self, repo: &str, by: User, from: &str, branch: &str) -> u64 {

@@ -78,3 +78,34 @@ pub(super) fn tasks(body: &str) -> Vec<String> {
     // A bare number is a count, as in `3 tests`.
     events.windows(2).filter_map(first_word).filter(|word| word.contains(['#', '/'])).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_status_is_read_from_each_forges_spelling_and_from_no_other_scope(
+            scope in "[sS]tatus|STATUS",
+            separator in ": ?|::|/| : ",
+            name in "In [A-Za-zé/:]{1,8}",
+        ) {
+            let read = |label: String| status(&Label::read(&label.into()));
+            assert_eq!(read(format!("{scope}{separator}{name}")), Some(State::new(&name, Group::Started)));
+            assert_eq!((read(format!("ci-{scope}{separator}{name}")), read(format!("{scope}{separator}"))), (None, None));
+        }
+
+        #[test]
+        fn a_task_list_gives_its_references_and_a_quoted_one_gives_none(
+            items in prop::collection::vec((r"[-*+] \[[ xX]\] ", "(acme/my_api)?#[1-9]{1,3}", "[:,.]?( more #7)?\r?\n\n?"), 0..5),
+        ) {
+            let list: String = items.iter().flat_map(|(start, key, end)| [start.as_str(), key, end]).collect();
+            assert_eq!(tasks(&list), items.into_iter().map(|(_, key, _)| key).collect::<Vec<_>>());
+            assert_eq!(tasks(&format!("```\n{list}```")), [""; 0]);
+        }
+    }
+}

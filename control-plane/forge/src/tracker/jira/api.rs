@@ -163,6 +163,47 @@ pub(super) fn jql(board: &BoardKey, query: &Query) -> String {
 
 /// A query copied from Jira ends in an order, which cannot stand in brackets.
 fn unordered(native: &str) -> &str {
-    let is_outside_quotes = |at: &usize| native[..*at].replace("\\\"", "").matches('"').count().is_multiple_of(2);
-    native[..native.to_ascii_lowercase().rfind("order by").filter(is_outside_quotes).unwrap_or(native.len())].trim()
+    let (mut quote, mut is_escaped, mut is_within_word) = (None, false, false);
+    for (at, character) in native.char_indices() {
+        match character {
+            _ if is_escaped => is_escaped = false,
+            '\\' => is_escaped = true,
+            '"' | '\'' if quote.is_none() => quote = Some(character),
+            _ if quote == Some(character) => quote = None,
+            'o' | 'O' if quote.is_none() && !is_within_word && begins_order(&native[at..]) => {
+                return native[..at].trim();
+            }
+            _ => {}
+        }
+        is_within_word = character.is_alphanumeric() || character == '_';
+    }
+    native.trim()
+}
+
+fn begins_order(text: &str) -> bool {
+    let mut words = text.split_whitespace();
+    ["order", "by"].iter().all(|wanted| words.next().is_some_and(|word| word.eq_ignore_ascii_case(wanted)))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_query_loses_its_order_and_nothing_that_it_quotes(
+            texts in prop::collection::vec((r#"( order by |["'\\é ]){0,4}"#, "[\"']"), 0..3),
+            order in r#"([ \n](order|ORDER)[ \n]{1,2}(by|BY) (rank|"order by" DESC))? ?"#,
+        ) {
+            let clause = |(text, quote): &(String, String)| {
+                format!("text ~ {quote}{}{quote}", text.replace('\\', r"\\").replace(quote, &format!(r"\{quote}")))
+            };
+            let query = texts.iter().map(clause).collect::<Vec<_>>().join(" OR ");
+            assert_eq!(unordered(&format!("{query}{order}")), query);
+        }
+    }
 }

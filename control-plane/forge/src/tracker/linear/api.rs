@@ -14,6 +14,7 @@ use url::Url;
 use super::operations;
 use crate::{
     Budget, Error, Result,
+    error::found,
     http::{self, Dialect, Http, unreadable},
     tracker::{
         list,
@@ -105,7 +106,13 @@ impl Linear {
 
     pub(super) async fn find(&self, board: &BoardKey, mut filters: Vec<Value>) -> Result<Vec<Ticket>> {
         filters.push(json!({"team": {"key": {"eq": board}}}));
-        self.nodes(operations::ISSUES, json!({"filter": {"and": filters}}), "/issues").await?.iter().map(read).collect()
+        let mut tickets = Vec::new();
+        for issue in self.nodes(operations::ISSUES, json!({"filter": {"and": filters}}), "/issues").await? {
+            let may_have_more = list(&issue["labels"]["nodes"]).len() >= operations::LISTED_LABELS;
+            let whole = if may_have_more { found(self.issue(&key(&issue)?).await)? } else { Some(issue) };
+            tickets.extend(whole.as_ref().map(read).transpose()?);
+        }
+        Ok(tickets)
     }
 
     /// Its id and its states.

@@ -1,4 +1,10 @@
 //! Every operation that Longshore sends to Linear.
+//!
+//! Linear charges for the sizes that a query asks for, whatever it finds. None here costs over 1,000 points, so the
+//! default of 2,000 requests an hour stays within the smallest allowance, an OAuth app's 2,000,000.
+
+/// How many of an issue's labels [`ISSUES`] gives.
+pub const LISTED_LABELS: usize = 10;
 
 macro_rules! page {
     () => {
@@ -6,9 +12,13 @@ macro_rules! page {
     };
 }
 macro_rules! issue {
-    () => {
-        "id identifier url title description priority updatedAt archivedAt trashed state { name type } \
-     creator { id displayName } labels(first: 50) { nodes { id name } }"
+    (labels: $labels:literal) => {
+        concat!(
+            "id identifier url title description priority updatedAt archivedAt trashed state { name type } ",
+            "creator { id displayName } labels(first: ",
+            $labels,
+            ") { nodes { id name } }"
+        )
     };
 }
 macro_rules! comment {
@@ -34,11 +44,11 @@ pub const LABELS: &str = concat!(
     page!(),
     " } }"
 );
-pub const ISSUE: &str = concat!("query Issue($id: String!) { issue(id: $id) { ", issue!(), " } }");
+pub const ISSUE: &str = concat!("query Issue($id: String!) { issue(id: $id) { ", issue!(labels: 250), " } }");
 pub const ISSUES: &str = concat!(
     "query Issues($filter: IssueFilter, $after: String) { ",
     "issues(first: 50, after: $after, filter: $filter) { nodes { ",
-    issue!(),
+    issue!(labels: 10),
     " } ",
     page!(),
     " } }"
@@ -70,7 +80,7 @@ pub const BLOCKERS: &str = concat!(
 );
 pub const CREATE: &str = concat!(
     "mutation Create($input: IssueCreateInput!) { done: issueCreate(input: $input) { success issue { ",
-    issue!(),
+    issue!(labels: 250),
     " } } }"
 );
 pub const UPDATE: &str = concat!(

@@ -154,8 +154,22 @@ impl Plane {
     /// The work items that wait in the project's intake, where no other request shows them.
     pub(super) async fn pending(&self, board: &BoardKey) -> Result<Vec<Value>> {
         const PENDING: i64 = -2;
-        let entries = self.all(self.within(Method::GET, &self.project(board).await?, &["intake-issues"])).await?;
-        Ok(entries.iter().filter(|it| it["status"] == PENDING).map(|it| it["issue_detail"].clone()).collect())
+        let project = self.project(board).await?;
+        let entries = self.all(self.within(Method::GET, &project, &["intake-issues"])).await?;
+        let pending = entries.iter().filter(|it| it["status"] == PENDING && it["issue_detail"].is_object());
+        let mut items: Vec<_> = pending.map(|it| it["issue_detail"].clone()).collect();
+        // Here a label is its id, whatever `expand` says.
+        if items.iter().any(|item| !list(&item["labels"]).is_empty()) {
+            let known = self.labels(&project).await?;
+            let whole = |label: &Value| {
+                let known = known.iter().find(|it| it.id == *label.get("id").unwrap_or(label))?;
+                Some(json!({"id": known.id, "name": known.name}))
+            };
+            for item in &mut items {
+                item["labels"] = list(&item["labels"]).iter().filter_map(whole).collect();
+            }
+        }
+        Ok(items)
     }
 }
 

@@ -46,7 +46,11 @@ impl Plane {
             let project = string(link.get("project_id").unwrap_or(&item["project"]));
             // One that is archived is not found, and the others still count.
             let blocker = self.by_id(&project, &string(link.get("issue_id").unwrap_or(link))).await;
-            blockers.extend(found(blocker)?.map(related));
+            match found(blocker) {
+                // It is in a project that the account is no member of, and may be unfinished.
+                Err(Error::Refused { status: 403, .. }) => return Ok(None),
+                blocker => blockers.extend(blocker?.map(related)),
+            }
         }
         Ok(Some(blockers))
     }

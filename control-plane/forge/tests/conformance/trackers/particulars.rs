@@ -52,6 +52,9 @@ async fn a_search_on_github_gives_the_oldest_thousand_of_those_that_have_the_lab
     let found = scene.found(&[], &[], Some("Bug")).await;
     assert_eq!((found.len(), &*found[0]), (1000, "Bug 0"));
     assert_eq!(scene.found(&[], &["for an agent"], Some("Bug")).await, ["Bug 1000"]);
+    github.with(|_, api| api.slow_search = true);
+    let cut_short = scene.client.search(&scene.board, &Query { native: Some("Bug".into()), ..Query::default() }).await;
+    assert!(matches!(cut_short, Err(Error::Transient(why)) if why.contains("ran out of time")));
 }
 
 #[tokio::test]
@@ -144,13 +147,17 @@ async fn plane_is_polled_with_one_request_and_says_what_it_cannot_do() {
     plane.with(|_, api| api.archived.push(archived));
     let blockers = client.relations(&key).await.unwrap().blockers.unwrap();
     assert_eq!(blockers.into_iter().map(|it| it.key).collect::<Vec<_>>(), [open_key]);
-    plane.with(|_, api| (api.without_relations, api.mere_member) = (true, true));
+    plane.with(|_, api| api.foreign = std::mem::take(&mut api.archived));
     assert_eq!(client.relations(&key).await.unwrap().blockers, None);
+    plane.with(|_, api| (api.foreign, api.without_relations, api.mere_member) = (vec![], true, true));
+    assert_eq!(client.relations(&key).await.unwrap().blockers, None);
+    client.label(&key, &names(&["bug"]), &[]).await.unwrap();
     plane.drag(&name, "Triage").await;
+    assert_eq!(client.triage(board).await.unwrap()[0].labels, ["bug"]);
     assert!(refusal(client.accept(&key, "Todo").await).starts_with("only an admin of APP"));
     assert_eq!(refusal(client.create(board, &NewTicket::default()).await), "This field may not be blank.");
     plane.with(|_, api| api.throttled = true);
-    assert!(matches!(client.ticket(&key).await, Err(Error::RateLimited { wait }) if wait <= Duration::from_secs(40)));
+    assert_eq!(client.ticket(&key).await, Err(Error::RateLimited { wait: Duration::from_secs(40) }));
 }
 
 #[tokio::test]
@@ -161,6 +168,9 @@ async fn linear_takes_a_filter_and_tells_of_its_limit_in_a_bad_request() {
     let ((name, key), _) = (scene.file("High").await, scene.file("Plain").await);
     linear.prioritise(&name, "high").await;
     assert_eq!(scene.found(&[], &[], Some(r#"{"priority": {"eq": 2}}"#)).await, ["High"]);
+    let labels: Vec<_> = (0..12).map(|number| format!("label {number}")).collect();
+    client.label(&key, &labels, &[]).await.unwrap();
+    assert_eq!(scene.found(&[], &labels.iter().map(String::as_str).collect::<Vec<_>>(), None).await, ["High"]);
     let broken = Query { native: Some("{priority: 2}".into()), ..Query::default() };
     assert!(refusal(client.search(board, &broken).await).contains("not a filter in JSON"));
     client.link(&key, "https://example.test/pull/7", "A pull request").await.unwrap();

@@ -2,6 +2,8 @@
 
 use longshore_forge::tracker::rich::{from_adf, from_html, to_adf, to_html};
 use longshore_harness::tracker::is_adf;
+use proptest::{prelude::*, test_runner::RngSeed};
+use pulldown_cmark::{Event, Options, Parser};
 use serde_json::json;
 
 #[test]
@@ -70,4 +72,37 @@ fn what_only_an_editor_can_write_is_not_lost() {
     assert_eq!(from_adf(&document).unwrap(), expected);
     let task = r#"<ul data-type="taskList"><li data-checked="false"><label><input type="checkbox"><span></span></label><div><p>Test it</p></div></li></ul>"#;
     assert_eq!(from_html(task).unwrap(), "- [ ] Test it");
+}
+
+/// What a reader of the Markdown sees.
+fn shown(markdown: &str) -> String {
+    let text = |event| if let Event::Text(text) = event { Some(text.to_string()) } else { None };
+    Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH).filter_map(text).collect()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_jumble_of_marks_makes_a_document_that_jira_takes_and_that_can_be_read_again(
+        markdown in r"(- |1\. |> |# |```|\*\*|~~|<b>|!?\[a\]\(b\)|\|a\|\n\|-\|\n|---|  |[a`*_|\\é]|\n|\n){0,24}",
+    ) {
+        let document = to_adf(&[&markdown]);
+        assert!(is_adf(&document), "{document}");
+        from_adf(&document).and(from_html(&to_html(&markdown))).unwrap();
+    }
+
+    #[test]
+    fn plain_text_is_not_taken_for_marks(text in r"(&amp;|<b>|1\. |[a-cé_*`~#>&;\[\]()\\+=!-]){1,10}a") {
+        let paragraph = json!({"type": "paragraph", "content": [{"type": "text", "text": text}]});
+        assert_eq!(shown(&from_adf(&paragraph).unwrap()), text);
+    }
+
+    #[test]
+    fn a_block_of_code_keeps_its_text_exactly(code in r"a(```|~~~|&amp;|</pre>|\\_|[a \t\n*é]){0,12}a") {
+        let markdown = format!("{0}yaml\n{code}\n{0}", "`".repeat(40));
+        for back in [from_adf(&to_adf(&[&markdown])), from_html(&to_html(&markdown))] {
+            assert_eq!(shown(&back.unwrap()), format!("{code}\n"));
+        }
+    }
 }

@@ -20,7 +20,7 @@ impl Desk for Api {
 }
 
 /// It knows the qualifiers `repo:` and `label:`, passes over `is:`, and looks for the other words.
-pub(super) fn search(host: &Host, request: &Request) -> Reply {
+pub(super) fn search(host: &Host, request: &Request, is_slow: bool) -> Reply {
     const MOST_HITS: usize = 1000;
     let (query, mut is_quoted) = (request.query("q").unwrap(), false);
     let words = query.split(|letter| {
@@ -38,13 +38,13 @@ pub(super) fn search(host: &Host, request: &Request) -> Reply {
     if [request.query("sort"), request.query("order")] != ["created", "asc"].map(|it| Some(it.to_owned())) {
         hits.reverse();
     }
-    let page = request.page(hits.iter().take(MOST_HITS), 30);
+    let page = request.page(hits.iter().take(if is_slow { 1 } else { MOST_HITS }), 30);
     if (page.number - 1) * page.size >= MOST_HITS {
         return super::refusal(422, "Only the first 1000 search results are available");
     }
     let items: Vec<_> = page.items.into_iter().map(|ticket| issue(host, ticket).each("score", 1)).collect();
     let found =
-        json!({"total_count": hits.len(), "incomplete_results": false, "search_type": "lexical", "items": items});
+        json!({"total_count": hits.len(), "incomplete_results": is_slow, "search_type": "lexical", "items": items});
     Reply::json(200, &found).linked(page.link)
 }
 

@@ -43,6 +43,8 @@ pub struct Api {
     pub computing: bool,
     /// Issues have no sub-issues and no dependencies, as on Enterprise Server.
     pub flat_issues: bool,
+    /// A search runs out of time after its first hit.
+    pub slow_search: bool,
     /// Accounts that are gone, with their forks.
     pub deleted: BTreeSet<String>,
     /// The comments whose threads are resolved.
@@ -118,7 +120,7 @@ impl Api {
     fn route(&mut self, host: &mut Host, request: &Request, token: &str) -> Outcome {
         match (request.method.as_str(), &request.path()[..]) {
             ("POST", ["api", "graphql"]) => Ok(graphql::answer(self, host, request, token)),
-            ("GET", ["api", "v3", "search", "issues"]) => Ok(issues::search(host, request)),
+            ("GET", ["api", "v3", "search", "issues"]) => Ok(issues::search(host, request, self.slow_search)),
             ("GET", ["api", "v3", "user"]) => {
                 let user = host.user_with_token(token).ok_or_else(inaccessible)?;
                 Ok(Reply::json(200, &shapes::profile(host, &user.login)))

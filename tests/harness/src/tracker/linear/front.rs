@@ -6,12 +6,15 @@ use std::env;
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
-use super::{key_of, send};
+use super::{complexity::complexity, key_of, send};
 use crate::{
     forge::User,
     hosting::{Dialect, Exchange, Host, Reply, Request, violations},
     tracker::text,
 };
+
+/// An OAuth app's points for an hour, over the requests that a connection sends in one by default.
+const POINTS_A_REQUEST: u64 = 2_000_000 / 2000;
 
 #[derive(Default)]
 pub struct Front {
@@ -55,11 +58,14 @@ impl Dialect for Front {
         }
     }
 
-    /// Where `LONGSHORE_TEST_LINEAR_SCHEMA` names the file of Linear's schema.
+    /// Queries that cost too much, and those against Linear's schema, where `LONGSHORE_TEST_LINEAR_SCHEMA` names its file.
     fn violations(exchanges: &[Exchange]) -> Vec<String> {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/src/tracker/linear/contract.cjs");
         let is_given = env::var_os("LONGSHORE_TEST_LINEAR_SCHEMA").is_some();
-        if is_given { violations(script, exchanges.iter()) } else { vec![] }
+        let queries = exchanges.iter().filter_map(|exchange| exchange.request.body["query"].as_str());
+        let costly = queries.filter(|query| complexity(query) > POINTS_A_REQUEST);
+        let costly = costly.map(|query| format!("{} points for {query}", complexity(query)));
+        costly.chain(if is_given { violations(script, exchanges.iter()) } else { vec![] }).collect()
     }
 }
 
@@ -103,6 +109,11 @@ impl Front {
                 let mut data = pass(query, &json!({"after": variables["after"]}))?;
                 data["issues"]["nodes"].as_array_mut().unwrap().retain(|issue| {
                     let mut issue = issue.clone();
+                    // A filter sees all labels, however few the query asks for.
+                    if variables["filter"].to_string().contains("\"labels\"") && issue["labels"]["nodes"] != json!([]) {
+                        let all = "query($id: String!) { issue(id: $id) { labels(first: 250) { nodes { name } } } }";
+                        issue["labels"] = pass(all, &json!({"id": issue["id"]})).unwrap()["issue"]["labels"].take();
+                    }
                     issue["team"] = json!({"key": text(&issue["identifier"]).split('-').next()});
                     passes(&issue, &variables["filter"])
                 });

@@ -1,5 +1,6 @@
 //! Linear, as Vercel's emulate plays it, and what people do on it.
 
+mod complexity;
 mod front;
 
 use async_trait::async_trait;

@@ -4,7 +4,6 @@ mod shapes;
 
 use std::cmp::Reverse;
 
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use self::shapes::page;
@@ -26,6 +25,8 @@ pub struct Api {
     pub mere_member: bool,
     /// Relations still name these items.
     pub archived: Vec<u64>,
+    /// These are in projects that Longshore's account is no member of.
+    pub foreign: Vec<u64>,
 }
 
 /// The error is the reply that refuses.
@@ -70,8 +71,7 @@ impl Dialect for Api {
         };
         if self.throttled {
             let refusal = json!({"error_code": 5900, "error_message": "RATE_LIMIT_EXCEEDED"});
-            let reply = Reply::json(429, &refusal).header("x-ratelimit-remaining", 0);
-            return reply.header("x-ratelimit-reset", Timestamp::now().as_second() + 40);
+            return Reply::json(429, &refusal).header("retry-after", 40);
         }
         let (path, expand) = (request.path(), request.query("expand").unwrap_or_default());
         let ["api", "v1", path @ .., ""] = &path[..] else { return absent() };
@@ -132,8 +132,7 @@ impl Call<'_> {
                 self.update(id)
             }
             ("GET", ["intake-issues"]) => {
-                let entry =
-                    |it: &Ticket| json!({"status": -2, "issue_detail": shapes::item(self.host, it, "state,labels")});
+                let entry = |it: &Ticket| json!({"status": -2, "issue_detail": shapes::item(self.host, it, "state")});
                 page(request, tickets.filter(|it| it.state == TRIAGE).map(entry))
             }
             ("PATCH", ["intake-issues", _]) if self.api.mere_member => json!({"status": -2}),
@@ -154,6 +153,9 @@ impl Call<'_> {
         let (request, sent) = (self.request, &self.request.body);
         Ok(match (method, path) {
             ("GET", []) if self.api.archived.contains(&ticket.id) => return Err(absent()),
+            ("GET", []) if self.api.foreign.contains(&ticket.id) => {
+                return Err(Reply::json(403, &json!({"detail": "You do not have permission to perform this action."})));
+            }
             ("GET", []) => self.item(ticket.id),
             ("PATCH", []) => self.update(ticket.id),
             ("GET", ["comments"]) => {
