@@ -42,3 +42,25 @@ fn is_dashed_text(word: &str) -> bool {
     let is_flag = name.starts_with(|first: char| first.is_ascii_alphabetic()) && !name.contains(char::is_whitespace);
     word.starts_with('-') && !rest.is_empty() && !is_flag
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_flag_is_no_text_whatever_its_value(flag in r"-{1,3}[a-zA-Z][a-z-]{0,8}(=[ -~\né]{0,8})?|-{1,3}") {
+            assert!(!is_dashed_text(&flag));
+        }
+
+        #[test]
+        fn a_list_front_matter_or_a_sentence_is_text(start in r"- |---\r?\n|-[0-9]|--?[a-z]{1,5} |-語", rest in r"[ -~\n]{0,12}") {
+            let text = format!("{start}{rest}");
+            assert!(is_dashed_text(&text) && !is_dashed_text(&format!("a{text}")));
+        }
+    }
+}

@@ -88,3 +88,10 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
     }
     Ok(Exit::SUCCESS)
 }
+
+/// So that a property fails on every run or on none.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

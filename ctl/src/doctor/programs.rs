@@ -59,16 +59,39 @@ fn git_version(said: Option<String>) -> Finding {
     let Some(said) = said else {
         return finding("git", Level::Failed, Err(Problem::failed("git is not on PATH, or does not run").hint(hint)));
     };
-    let mut numbers = said.split(|it: char| !it.is_ascii_digit()).filter_map(|number| number.parse::<u32>().ok());
-    let found = match numbers.next().zip(numbers.next()) {
-        Some(version) if version >= OLDEST_GIT => Ok(said),
-        _ => Err(Problem::failed(format!("{said} is older than any that Longshore is tested with")).hint(hint)),
+    let found = match is_recent(&said) {
+        true => Ok(said),
+        false => Err(Problem::failed(format!("{said} is older than any that Longshore is tested with")).hint(hint)),
     };
     finding("git", Level::Warning, found)
+}
+
+fn is_recent(said: &str) -> bool {
+    let mut numbers = said.split(|it: char| !it.is_ascii_digit()).filter_map(|number| number.parse::<u32>().ok());
+    numbers.next().zip(numbers.next()) >= Some(OLDEST_GIT)
 }
 
 async fn sandbox() -> Result<String> {
     let options: longshore_worker::Options = cli::from_variables(&["--dir=."])?;
     longshore_worker::try_sandbox(&longshore_worker::Options { sandbox: SandboxKind::Bwrap, ..options }).await?;
     Ok("bubblewrap works".to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn gits_version_is_compared_by_number_whatever_follows_it(
+            version in (1..4_u32, 0..120_u32),
+            rest in r"(\.[0-9]{1,2}(\.windows\.1|-rc0| \(Apple Git-154\))?)?",
+        ) {
+            assert_eq!(is_recent(&format!("git version {}.{}{rest}", version.0, version.1)), version >= OLDEST_GIT);
+        }
+    }
 }

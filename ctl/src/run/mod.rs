@@ -147,3 +147,25 @@ fn looks_like_a_path(text: &str) -> bool {
     let has_slash = text.is_ascii() && text.contains('/');
     !text.contains(char::is_whitespace) && !text.contains("://") && (has_extension || has_slash)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_path_is_told_from_a_sentence_and_from_an_address(
+            path in r"(\.{0,2}/)?([a-z_-]{1,5}/){0,2}[a-zé]{1,5}\.(md|txt|h5)|[a-z]{1,5}/[a-z]{0,5}",
+            sentence in r"[a-z]{1,8}\.?|v[0-9]\.[0-9]|修复/登录",
+        ) {
+            assert!(looks_like_a_path(&path));
+            for text in [format!("Fix {path}"), format!("https://example.test/{path}"), sentence] {
+                assert!(!looks_like_a_path(&text), "{text}");
+            }
+        }
+    }
+}

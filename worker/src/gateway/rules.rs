@@ -145,6 +145,8 @@ impl Policy {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     const PUBLIC: &str = "1.1.1.1";
@@ -208,6 +210,39 @@ mod tests {
         }
         for host in ["", "$(id).test", "a;b", "a'b", "-rf", "a..b", "*.test"] {
             assert_eq!(Target::new(host, 80), None, "{host}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn an_entry_covers_its_name_or_those_below_it_and_no_lookalike(
+            domain in r"([a-c0-9_]{1,3}(-a)?\.){0,2}[a-c]{2,3}",
+            (port, other) in (1..1000_u16, 1000..=u16::MAX),
+            (is_wild, has_port, dot) in (any::<bool>(), any::<bool>(), r"\.?"),
+        ) {
+            let (star, suffix) = (if is_wild { "*." } else { "" }, if has_port { format!(":{port}") } else { String::new() });
+            let policy = policy(&[&format!("{star}{}{dot}{suffix}", domain.to_uppercase())]);
+            let covers = |host: &str, port| policy.considers(&Target::new(host, port).unwrap());
+            let below = format!("x.{domain}");
+            assert_eq!([covers(&domain, port), covers(&below, port)], [!is_wild, is_wild]);
+            assert_eq!(covers(&domain, other) || covers(&below, other), !has_port);
+            assert!(!covers(&format!("x{domain}"), port) && !covers(&format!("{below}.test"), port));
+        }
+
+        #[test]
+        fn the_entry_that_a_refusal_suggests_allows_just_what_was_refused(
+            host in prop_oneof![
+                r"([a-cA-Cé0-9_]{1,3}\.){0,2}[a-c]{2}\.?",
+                any::<u32>().prop_map(|number| format!("{number:#x}")),
+                any::<Ipv6Addr>().prop_map(|address| format!("[{address}]")),
+            ],
+            port in 1..u16::MAX,
+        ) {
+            let target = Target::new(&host, port).unwrap();
+            let policy = policy(&[&target.to_string()]);
+            assert!(policy.names(&target) && !policy.considers(&Target { port: port + 1, ..target }));
         }
     }
 }

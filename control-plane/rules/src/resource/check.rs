@@ -71,14 +71,24 @@ pub fn variable(name: &str) -> Result<(), Refusal> {
 }
 
 pub fn host(pattern: &str) -> Result<(), Refusal> {
-    let is_label =
-        |label: &str| !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-    let is_name = |name: &str| name.len() <= 253 && name.strip_prefix("*.").unwrap_or(name).split('.').all(is_label);
+    let is_label = |label: &str| {
+        !label.is_empty()
+            && !label.starts_with('-')
+            && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    };
+    let is_name = |name: &str| {
+        let name = name.strip_prefix("*.").unwrap_or(name);
+        // A worker reads it as a URL's host, where `010.0.0.1` is 8.0.0.1 and `10.0.0.999` is nothing.
+        name.len() <= 253 && name.split('.').all(is_label) && matches!(url::Host::parse(name), Ok(url::Host::Domain(_)))
+    };
     let named = match pattern.split_once(':') {
         Some((name, port)) => is_name(name) && port.parse::<std::num::NonZeroU16>().is_ok(),
         None => is_name(pattern),
     };
-    if named || pattern.parse::<IpAddr>().is_ok() || pattern.parse::<SocketAddr>().is_ok() {
+    if named
+        || pattern.parse::<IpAddr>().is_ok()
+        || pattern.parse::<SocketAddr>().is_ok_and(|it| it.port() > 0 && !pattern.contains('%'))
+    {
         return Ok(());
     }
     Err(Refusal::invalid(format!("{:?} is not a host", text::line(pattern, 120)))
@@ -92,4 +102,31 @@ pub fn memory(size: &str) -> Result<u64, Refusal> {
             .hint("write it with its unit, such as 512MiB or 4GiB")
     });
     bytes.map(|size| size.as_u64())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_host_that_is_taken_means_in_a_url_what_it_says(
+            name in r"((xn--|-|0x)?[a-b019]{1,3}\.){0,3}(test|[019]{1,3})|\[(::1|fe80::1%1)\]",
+            (star, port) in (r"(\*\.)?", "(:(0|80|65536))?"),
+        ) {
+            let read = url::Host::parse(&name).ok().filter(|host| host.to_string() == name);
+            let is_plain = !name.split('.').any(|label| label.starts_with('-')) && !matches!(&*port, ":0" | ":65536");
+            let fits = match read {
+                Some(url::Host::Domain(_)) => true,
+                Some(url::Host::Ipv4(_)) => star.is_empty(),
+                Some(url::Host::Ipv6(_)) => star.is_empty() && !port.is_empty(),
+                None => false,
+            };
+            assert_eq!(host(&format!("{star}{name}{port}")).is_ok(), fits && is_plain);
+        }
+    }
 }

@@ -79,9 +79,13 @@ async fn major(account: Account, bin: &Path) -> Option<u32> {
     if !bin.join("initdb").exists() {
         return None;
     }
-    // It says `postgres (PostgreSQL) 15.18 (Debian ...)`, or `18beta1`.
     let said = account.command(&bin.join("postgres")).arg("--version").output().await.ok()?.stdout;
-    String::from_utf8_lossy(&said).split_whitespace().nth(2)?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    major_in(&String::from_utf8_lossy(&said))
+}
+
+/// It says `postgres (PostgreSQL) 15.18 (Debian ...)`, or `18beta1`.
+fn major_in(said: &str) -> Option<u32> {
+    said.split_whitespace().nth(2)?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
 /// conda-forge's build, which micromamba installs once. `None` without either.
@@ -125,5 +129,24 @@ fn install_command(major: Option<u32>) -> String {
         () if has("apk") => format!("sudo apk add postgresql{}", suffix("")),
         () if has("pacman") => "sudo pacman -S postgresql".to_owned(),
         () => format!("sudo apt-get install postgresql{}", suffix("-")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn the_major_version_is_read_from_any_build(
+            major in 10..100_u32,
+            rest in r"(\.[0-9]{1,2}|beta1|rc2|devel)( \(Debian 15\.18-0\+deb12u1\)| \(Homebrew\))?\n",
+        ) {
+            assert_eq!(major_in(&format!("postgres (PostgreSQL) {major}{rest}")), Some(major));
+        }
     }
 }

@@ -36,6 +36,7 @@ pub fn named_in(words: &str, offset: Offset, now: Timestamp) -> Option<i64> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
     use serde_json::json;
 
     use super::*;
@@ -69,5 +70,27 @@ mod tests {
         let offset = |path| clock_offset(&json!({"path": path, "createdAt": created}));
         assert_eq!(offset("/sessions/rollout-2027-01-01T18-00-00-id.jsonl"), Some(Offset::constant(-8)));
         assert_eq!(offset("/sessions/id.jsonl"), None);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_reset_is_read_to_the_end_of_its_minute_in_any_zone(
+            now in 0..4_000_000_000_i64,
+            wait in prop_oneof![0..86_400_i64, 0..40_000_000_i64],
+            quarters in -48..=56_i32,
+            ordinal in "st|nd|rd|th",
+        ) {
+            let offset = Offset::from_seconds(quarters * 900).unwrap();
+            let local = |second| offset.to_datetime(Timestamp::from_second(second).unwrap());
+            let (today, reset) = (local(now), local(now + wait));
+            let day = format!("{}{ordinal}, {} ", reset.strftime("%b %-d"), reset.year());
+            let day = if reset.date() == today.date() { "" } else { &day };
+            let words = format!("Try again at {day}{}.", reset.strftime("%-I:%M %p"));
+            let path = format!("/sessions/rollout-{}-id.jsonl", today.strftime("%Y-%m-%dT%H-%M-%S"));
+            assert_eq!(clock_offset(&json!({"path": path, "createdAt": now + 2})), Some(offset));
+            assert_eq!(named_in(&words, offset, Timestamp::from_second(now).unwrap()), Some((now + wait) / 60 * 60 + 60));
+        }
     }
 }

@@ -158,8 +158,8 @@ fn implied_status(error: &Value, codes: &[&str]) -> Option<StatusCode> {
     let named = codes.iter().rev().find_map(|code| match *code {
         "authentication_error" => Some(401),
         "permission_error" => Some(403),
-        "rate_limit_error" | "rate_limit_exceeded" | "usage_limit_reached" => Some(429),
-        "overloaded_error" | "server_is_overloaded" => Some(503),
+        "rate_limit_error" | "rate_limit_exceeded" | "slow_down" | "usage_limit_reached" => Some(429),
+        "overloaded_error" | "server_is_overloaded" | "service_unavailable_error" => Some(503),
         "api_error" | "server_error" | "timeout_error" => Some(500),
         _ => None,
     });

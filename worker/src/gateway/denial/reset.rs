@@ -90,3 +90,66 @@ fn http_date(text: &str) -> Option<Timestamp> {
 fn span(text: &str) -> Option<Duration> {
     text.parse::<SignedDuration>().ok()?.try_into().ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use jiff::fmt::rfc2822::DateTimePrinter;
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    fn headers(now: Timestamp, others: &[(&str, String)]) -> HeaderMap {
+        let all = others.iter().cloned().chain([("date", date(now))]);
+        all.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect()
+    }
+
+    fn date(time: Timestamp) -> String {
+        DateTimePrinter::new().timestamp_to_rfc9110_string(&time).unwrap()
+    }
+
+    fn times() -> impl Strategy<Value = Timestamp> {
+        (0..4_000_000_000_i64).prop_map(|second| Timestamp::from_second(second).unwrap())
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn each_way_to_name_a_reset_gives_the_same_wait(now in times(), seconds in 1..700_000_u64) {
+            let (expected, none) = (Duration::from_secs(seconds), || Value::Null);
+            let (then, span) = (now + expected, format!("{}h{}m{}s", seconds / 3600, seconds / 60 % 60, seconds % 60));
+            let bucket = |left, reset, value| vec![(left, "0".to_owned()), (reset, value)];
+            for (others, error) in [
+                (vec![("retry-after", seconds.to_string())], none()),
+                (vec![("retry-after", date(then))], none()),
+                (vec![("anthropic-ratelimit-unified-reset", then.as_second().to_string())], none()),
+                (bucket("x-ratelimit-remaining-tokens", "x-ratelimit-reset-tokens", span.clone()), none()),
+                (bucket("anthropic-ratelimit-tokens-remaining", "anthropic-ratelimit-tokens-reset", then.to_string()), none()),
+                (vec![], json!({"resets_at": then.as_second()})),
+                (vec![], json!({"resets_in_seconds": seconds})),
+                (vec![], json!({"details": [{"retryDelay": format!("{seconds}s")}]})),
+                (vec![], json!({"message": format!("Used 3. Please try again in {span}. Visit us.")})),
+            ] {
+                assert_eq!(wait(true, &headers(now, &others), &error), Some(expected), "{others:?} {error}");
+            }
+        }
+
+        #[test]
+        fn a_daily_quota_ends_at_the_next_midnight_on_the_pacific_coast(now in times()) {
+            let error = json!({"details": [{"violations": [{"quotaId": "RequestsPerDay"}]}]});
+            let wait = wait(true, &headers(now, &[]), &error).unwrap();
+            assert!(!wait.is_zero() && wait.as_secs() <= 25 * 3600);
+            assert!([7 * 3600, 8 * 3600].contains(&((now + wait).as_second() % 86_400)));
+        }
+
+        #[test]
+        fn a_time_that_is_negative_past_or_no_time_names_no_wait(now in times(), value in "-[1-9][0-9]{0,20}[smh]?|NaN|inf|1e400|[a-z .]{0,8}") {
+            let names = ["retry-after", "retry-after-ms", "anthropic-ratelimit-unified-reset", "x-ratelimit-reset-tokens"];
+            let mut others = names.map(|name| (name, value.clone())).to_vec();
+            others.push(("x-ratelimit-remaining-tokens", "0".into()));
+            let error = json!({"resets_at": now.as_second() - 1, "message": format!("Try again in {value}")});
+            assert_eq!(wait(true, &headers(now, &others), &error), None);
+        }
+    }
+}

@@ -53,6 +53,21 @@ fn each_vendors_refusals_are_told_apart() {
 }
 
 #[test]
+fn an_error_within_a_reply_counts_as_the_status_of_its_code() {
+    for (code, kind) in [
+        ("slow_down", Some(RateLimit)),
+        ("server_is_overloaded", Some(ModelUnavailable)),
+        ("service_unavailable_error", Some(ModelUnavailable)),
+        ("credit_balance_exhausted", Some(NoCredit)),
+        ("organization_spend_limit_exceeded", Some(NoCredit)),
+        ("context_length_exceeded", None),
+    ] {
+        let body = json!({"error": {"code": code}}).to_string();
+        assert_eq!(Denial::read(None, &HeaderMap::new(), body.as_bytes()).map(|it| it.kind), kind, "{code}");
+    }
+}
+
+#[test]
 fn the_reset_is_read_by_the_servers_clock() {
     let quota = |id| json!({"details": [{"violations": [{"quotaId": id}]}, {"retryDelay": "38.5s"}]});
     let plan = || json!({"type": "usage_limit_reached"});
