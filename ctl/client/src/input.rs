@@ -13,6 +13,25 @@ use crate::Result;
 
 pub const MAX_BYTES: u64 = 1 << 20;
 
+/// The server's limit on a short text. The server judges it, once line ends are dropped, so here it is only named.
+#[derive(Clone, Copy)]
+pub enum Short {
+    Kib16 = 16,
+    Kib64 = 64,
+}
+
+impl Short {
+    /// As [`read`].
+    pub fn read(self, what: &str, path: &Path) -> Result<String> {
+        read_within(what, path, MAX_BYTES, (&format!("{} KiB", self as u8), "shorten it"))
+    }
+
+    /// As [`argument`].
+    pub fn argument(self, what: &str, text: &str) -> Result<String> {
+        if text == "-" { self.read(what, Path::new(text)) } else { Ok(plain(text)) }
+    }
+}
+
 /// Reads `what` from a file, or from stdin for `-`. It stops reading one byte past 1 MiB.
 pub fn read(what: &str, path: &Path) -> Result<String> {
     read_up_to(what, path, MAX_BYTES)
@@ -20,6 +39,11 @@ pub fn read(what: &str, path: &Path) -> Result<String> {
 
 /// `limit` is a whole number of MiB.
 pub fn read_up_to(what: &str, path: &Path, limit: u64) -> Result<String> {
+    let hint = "shorten or split it; long material can go in the repo, where the agent can read it";
+    read_within(what, path, limit, (&format!("{} MiB", limit >> 20), hint))
+}
+
+fn read_within(what: &str, path: &Path, limit: u64, (named, hint): (&str, &str)) -> Result<String> {
     let (source, opened) = match path.to_str() {
         Some("-") => ("stdin".to_owned(), Ok(Box::new(io::stdin()) as Box<dyn Read>)),
         _ => (path.display().to_string(), File::open(path).map(|file| Box::new(file) as Box<dyn Read>)),
@@ -30,8 +54,7 @@ pub fn read_up_to(what: &str, path: &Path, limit: u64) -> Result<String> {
             .hint("give the path of a text file, or `-` for stdin")
     })?;
     if bytes.len() as u64 > limit {
-        return Err(Problem::invalid(format!("the {what} in {source} is over the limit of {} MiB", limit >> 20))
-            .hint("shorten or split it; long material can go in the repo, where the agent can read it"));
+        return Err(Problem::invalid(format!("the {what} in {source} is over the limit of {named}")).hint(hint));
     }
     let text = String::from_utf8(bytes).map_err(|error| {
         let line = 1 + error.as_bytes()[..error.utf8_error().valid_up_to()].iter().filter(|&&b| b == b'\n').count();

@@ -159,6 +159,11 @@ impl From<Status> for Problem {
         if let Some(source) = status.source() {
             return Self::from_transport(source);
         }
+        if let Some(limit) = exceeded_limit(&status) {
+            let limit = if limit < 1 << 20 { format!("{} KiB", limit >> 10) } else { format!("{} MiB", limit >> 20) };
+            return Self::invalid(format!("the call is over the limit of {limit} for one message"))
+                .hint("shorten its longest field, or split it into several calls");
+        }
         let info = status.get_details_error_info();
         let kind = match status.code() {
             Code::InvalidArgument | Code::OutOfRange => Kind::InvalidInput,
@@ -185,6 +190,12 @@ impl From<anyhow::Error> for Problem {
             Err(_) => Self::failed(message),
         }
     }
+}
+
+/// In bytes, where tonic has refused a message for its size. It tells that only in words.
+fn exceeded_limit(status: &Status) -> Option<u64> {
+    let (_, limit) = status.message().split_once("the limit is: ").filter(|_| status.code() == Code::OutOfRange)?;
+    limit.strip_suffix(" bytes")?.parse().ok()
 }
 
 fn clip(text: &str, most: usize) -> String {

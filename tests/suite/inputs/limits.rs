@@ -54,4 +54,17 @@ async fn a_file_may_reach_each_limit_and_is_refused_just_past_it() {
     for flag in ["--brief-file", "--batch"] {
         fleet.cli.refused(&["enqueue", flag, "/dev/zero"], 2, "is over the limit of").await;
     }
+    let short: [(&[&str], &str); 6] = [
+        (&["secret", "set", "key"], "64 KiB"),
+        (&["answer", "ls-1", "-"], "64 KiB"),
+        (&["repo", "set", "web", "--instructions-file", "-"], "64 KiB"),
+        (&["task", "send", "ls-1", "-"], "16 KiB"),
+        (&["reject", "ls-1", "--reason", "-"], "16 KiB"),
+        (&["inbox", "reply", "ls-1", "-"], "16 KiB"),
+    ];
+    for (command, limit) in short {
+        assert_refused(&give(&fleet.cli, command, "x".repeat((1 << 20) + 1)).await, &format!("limit of {limit}"));
+    }
+    let request = format!(r#"{{"brief": "{}"}}"#, "x".repeat(5 << 20));
+    assert_refused(&give(&fleet.cli, &["api", "Enqueue", "-"], request).await, "limit of 4 MiB");
 }

@@ -59,6 +59,11 @@ async fn a_tickets_children_become_an_umbrella() {
     tracker.rewrite(&walls, "```longshore\nagent: claude\n```").await;
     fleet.cli.refused(&["enqueue", "--ticket", &parent], 2, &format!("its child {walls}: ")).await;
     tracker.rewrite(&walls, &body("echo up > walls.txt")).await;
+    let crowded = office.file("Build the town", "true").await;
+    for _ in 0..=100 {
+        tracker.adopt(&crowded, &office.file("House", "true").await).await;
+    }
+    fleet.cli.refused(&["enqueue", "--ticket", &crowded], 2, "has 101 children, and the limit is 100").await;
 
     for key in [&parent, &roof] {
         tracker.drag(key, "Todo").await;

@@ -27,7 +27,7 @@ pub async fn pack(
     let size = |file: &File| file.metadata().map(|metadata| metadata.len());
     let (bundle_size, diff_size) = (size(&bundle)?, size(&diff)?);
     if bundle_size.max(diff_size) > MAX_ARTIFACT_BYTES {
-        let message = "the task's commits or their diff are over 256 MiB, so these edits are not kept";
+        let message = "the task's commits or their diff are over 256 MiB";
         return Err(too_large(message.to_owned()));
     }
     // What the base has of a secret shows in the lines that the task removes, and in those around its changes.

@@ -3,6 +3,7 @@
 use std::{
     fs::File,
     io,
+    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     sync::{
         Arc,
@@ -29,7 +30,7 @@ use tokio::{io::AsyncWriteExt, sync::Notify, time::timeout};
 use tracing::debug;
 
 use super::{backoff, broken};
-use crate::disk::{blocking, read_part};
+use crate::disk::blocking;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -192,10 +193,11 @@ pub(super) async fn persist<T, F: Future<Output = Result<T, Problem>>>(once: imp
 fn parts(header: UploadHeader, file: Arc<File>) -> impl Stream<Item = UploadArtifactRequest> + Send + 'static {
     let size = header.size;
     let data = stream::iter((0..size).step_by(MAX_PART_BYTES)).then(move |offset| {
-        let file = file.clone();
+        // Allocated here, since mimalloc lets a hundred parts pile up for each blocking thread that makes them.
+        let (file, mut part) = (file.clone(), vec![0; (size - offset).min(MAX_PART_BYTES as u64) as usize]);
         blocking(move || UploadArtifactRequest {
             header: None,
-            data: read_part(&file, offset, size).unwrap_or_default(),
+            data: file.read_exact_at(&mut part, offset).map(|()| part.into()).unwrap_or_default(),
         })
     });
     stream::iter([UploadArtifactRequest { header: Some(header), ..UploadArtifactRequest::default() }]).chain(data)

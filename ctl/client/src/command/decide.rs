@@ -43,7 +43,7 @@ pub struct Answer {
 
 impl Answer {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let request = words(&self.which.task, input::argument("answer", &self.text)?, &self.pass);
+        let request = words(&self.which.task, input::Short::Kib64.argument("answer", &self.text)?, &self.pass);
         let task = session.connect().await?.call(rpc!(TaskServiceClient::answer_task, request)).await?;
         session.output.show(&task, show::summary)
     }
@@ -89,7 +89,7 @@ pub struct Reject {
 
 impl Reject {
     pub async fn run(self, session: &Session) -> Result<Exit> {
-        let (reason, link) = (input::argument("reason", &self.reason)?, session.connect().await?);
+        let (reason, link) = (input::Short::Kib16.argument("reason", &self.reason)?, session.connect().await?);
         let reject = async |task: &String| {
             link.call(rpc!(TaskServiceClient::reject_task, words(task, reason.clone(), &self.pass))).await
         };

@@ -139,13 +139,13 @@ impl Verb {
                 connect().await?.call(rpc!(InboxServiceClient::release_item, request)).await?
             }
             Self::Escalate { which: Which { task }, question, pass } => {
-                let question = question.map(|text| input::argument("question", &text)).transpose()?;
+                let question = question.map(|text| input::Short::Kib16.argument("question", &text)).transpose()?;
                 let request =
                     EscalateItemRequest { idempotency_key: idempotency_key(), task, question, fence: pass.fence() };
                 connect().await?.call(rpc!(InboxServiceClient::escalate_item, request)).await?
             }
             Self::Reply { which: Which { task }, text, author, claim } => {
-                let text = input::argument("reply", &text)?;
+                let text = input::Short::Kib16.argument("reply", &text)?;
                 let request = ReplyToItemRequest { idempotency_key: idempotency_key(), task, text, author, claim };
                 connect().await?.call(rpc!(InboxServiceClient::reply_to_item, request)).await?
             }

@@ -89,7 +89,7 @@ impl SecretCommand {
 
 fn value(name: &str, file: Option<&Path>) -> Result<String> {
     if file.is_some() || !io::stdin().is_terminal() {
-        return input::read("secret", file.unwrap_or(Path::new("-")));
+        return input::Short::Kib64.read("secret", file.unwrap_or(Path::new("-")));
     }
     rpassword::prompt_password(format!("Value of {} (one line, not shown): ", text::line(name))).map_err(|error| {
         Problem::failed(format!("cannot ask for the value: {error}")).hint("pipe it in, or use --from-file")

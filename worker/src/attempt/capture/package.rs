@@ -85,9 +85,7 @@ impl Capture<'_> {
                 continue;
             }
             if ids.len() == MAX_LFS_OBJECTS {
-                let message = format!(
-                    "the task's commits need over {MAX_LFS_OBJECTS} new LFS objects, so these edits are not kept"
-                );
+                let message = format!("the task's commits need over {MAX_LFS_OBJECTS} new LFS objects");
                 return Err(too_large(message));
             }
             if sent.contains(&&id) || add_object(&pointer, sources, parcel).await? {

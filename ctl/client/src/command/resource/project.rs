@@ -115,7 +115,8 @@ impl Layer {
             document.put(&["tags", name, "values"], Some(values));
         }
         self.require_tag.iter().for_each(|name| document.put(&["tags", name, "required"], Some(true)));
-        let from_file = self.instructions_file.map(|file| input::read("instructions", &file)).transpose()?;
+        let from_file =
+            self.instructions_file.map(|file| input::Short::Kib64.read("instructions", &file)).transpose()?;
         document.put(&["instructions"], from_file.or(self.instructions));
         document.put(&["branch_template"], self.branch_template);
         document.put(&["agent"], self.agent);

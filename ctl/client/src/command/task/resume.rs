@@ -51,7 +51,7 @@ impl Resume {
             return Err(Problem::invalid("--from gives the work of one task, and several were named")
                 .hint("resume them one at a time"));
         }
-        let message = self.message.map(|text| input::argument("message", &text)).transpose()?;
+        let message = self.message.map(|text| input::Short::Kib16.argument("message", &text)).transpose()?;
         let link = session.connect().await?;
         let resume = async |task: &String| {
             let from = match &self.from {

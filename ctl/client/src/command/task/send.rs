@@ -27,7 +27,7 @@ pub struct SendMessage {
 
 impl SendMessage {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let text = input::argument("message", &self.message)?;
+        let text = input::Short::Kib16.argument("message", &self.message)?;
         let link = session.connect().await?;
         let request = TellTaskRequest { idempotency_key: link::idempotency_key(), task: self.which.task, text };
         let task = link.call(rpc!(TaskServiceClient::send_to_task, request)).await?;

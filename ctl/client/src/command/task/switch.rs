@@ -27,7 +27,7 @@ pub struct SwitchAgent {
 
 impl SwitchAgent {
     pub async fn run(self, session: &Session) -> Result<Exit> {
-        let note = &self.note.as_deref().map(|note| input::argument("note", note)).transpose()?;
+        let note = &self.note.as_deref().map(|note| input::Short::Kib16.argument("note", note)).transpose()?;
         let (link, agent, tasks) = (&session.connect().await?, &self.agent, &self.which.tasks);
         let switch = |task: &String| {
             let (task, agent, note) = (task.clone(), agent.clone(), note.clone());
