@@ -106,8 +106,9 @@ async fn a_first_run_that_cannot_work_says_why_before_anything_starts() {
     let laptop = Laptop::open();
     let checkout = laptop.checkout("app");
     // The system's folders may hold an agent of this machine's.
-    laptop.install("git", r#"exec /usr/bin/git "$@""#);
     let cli = inside(&laptop, &checkout).env("PATH", laptop.dir().join("bin"));
+    assert_eq!(cli.refused(&["run", "Greet"], 1, "cannot run git").await["hint"], "install git");
+    laptop.install("git", r#"exec /usr/bin/git "$@""#);
     cli.refused(&["run", "Greet"], 1, "no coding agent is installed").await;
     cli.refused(&["run", "Greet", "--agent", "codex"], 1, "codex is not on PATH").await;
     cli.refused(&["run", "Greet", "--agent", "clod"], 3, "no agent named \"clod\"").await;

@@ -26,9 +26,11 @@ impl Checkout {
     /// The checkout around the current folder.
     pub async fn find() -> Result<Self> {
         let paths = git(Path::new("."), ["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"]);
-        let paths = paths.await.map_err(|problem| {
-            Problem::invalid(format!("this folder is not in a git checkout: {}", problem.message))
-                .hint("go to a clone of the repo")
+        let paths = paths.await.map_err(|problem| match problem.hint {
+            // Git did not run, so the folder is not at fault.
+            Some(_) => problem,
+            None => Problem::invalid(format!("this folder is not in a git checkout: {}", problem.message))
+                .hint("go to a clone of the repo"),
         })?;
         let [root, shared] = paths.lines().map(Path::new).collect::<Vec<_>>()[..] else {
             return Err(Problem::invalid("the path of this checkout has a line break in it").hint("rename the folder"));

@@ -7,7 +7,7 @@ use longshore_harness::{
     forge::{Gitea, TestForge, User},
     git, own_address,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     page::{Page, repository},
@@ -84,6 +84,9 @@ async fn getting_started_leads_from_a_first_task_to_a_colleagues_on_a_second_wor
     fs::write(checkout.join("anthropic-key.txt"), "a-dummy-model-key\n").unwrap();
     owner.swap("0.0.0.0:7443", &own_address().to_string());
     owner.paste(open_up).await;
+    // The deployment has a key now, so the owner's shell needs none.
+    let keyless = owner.cli.clone().env("ANTHROPIC_API_KEY", "");
+    assert!(keyless.ok(&["run", "--dry-run", "--repo", "web", "Greet"]).await.contains("claude"));
     let tokens = owner.paste(invite).await.stdout;
     let [for_worker, for_member] = tokens.lines().collect::<Vec<_>>().try_into().unwrap();
 
@@ -106,6 +109,11 @@ async fn getting_started_leads_from_a_first_task_to_a_colleagues_on_a_second_wor
     let on_the_second = |attempt: &Value| attempt["worker"] == "build-1";
     assert!(task["attempts"].as_array().unwrap().iter().all(on_the_second), "{task:#}");
     assert_eq!(web.read("longshore/6-add-a-dark-theme", "greeting.txt"), "hello");
+
+    // Whoever tries a set-up out has seen it fail, and need not be told again.
+    owner.cli.ok(&["repo", "set", "api", "--setup", "false"]).await;
+    assert_eq!(owner.cli.run(&["repo", "test", "api"]).await.code, 8);
+    assert_eq!(owner.cli.json(&["inbox"]).await, json!([]));
     worker.terminate().await;
 }
 

@@ -6,7 +6,10 @@ use longshore_proto::v1::{
     config_service_client::ConfigServiceClient,
 };
 
-use super::{Session, resource::History};
+use super::{
+    Session,
+    resource::{self, Agent, Document, History},
+};
 use crate::{
     Result,
     link::{self, Link},
@@ -86,10 +89,16 @@ impl From<Layer> for ConfigLayer {
     }
 }
 
-/// The agent that a repo, its project or the deployment has chosen.
+/// The agent that a repo, its project or the deployment has chosen. The default one counts as chosen once it has been
+/// given a key or a server, since it then needs no login on any machine.
 pub async fn chosen_agent(link: &Link, repo: &str) -> Result<Option<String>> {
     let setting = get(link, Some("agent".into()), Layer { project: None, repo: Some(repo.into()) }).await?.pop();
-    Ok(setting.filter(|setting| setting.source != "built_in").map(|setting| setting.value))
+    let Some(setting) = setting else { return Ok(None) };
+    if setting.source != "built_in" {
+        return Ok(Some(setting.value));
+    }
+    let agent = Document::of(&resource::get::<Agent>(link, &setting.value).await?);
+    Ok(agent.text("key_secret").or(agent.text("base_url")).map(|_| setting.value))
 }
 
 async fn get(link: &Link, key: Option<String>, layer: Layer) -> Result<Vec<Setting>> {

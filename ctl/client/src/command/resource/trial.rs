@@ -1,7 +1,9 @@
 //! `repo test`.
 
 use clap::Args;
-use longshore_proto::v1::{CancelTaskRequest, EnqueueRequest, Task, task_service_client::TaskServiceClient};
+use longshore_proto::v1::{
+    CancelTaskRequest, DismissTaskRequest, EnqueueRequest, Task, task_service_client::TaskServiceClient,
+};
 
 use crate::{
     Result,
@@ -44,6 +46,11 @@ impl Trial {
             let cancelled = call_off(&link, &task).await?;
             let hint = Some(format!("put that right, and run `longshore repo test {}` again", task.repo));
             (task, exit) = (Task { reason: task.reason, hint, ..cancelled }, Exit::UNSUCCESSFUL);
+        } else if exit == Exit::UNSUCCESSFUL {
+            // Whoever asked is told here, so it needs nobody. If that fails, the verdict still matters more.
+            let request =
+                DismissTaskRequest { idempotency_key: link::idempotency_key(), task: task.id.clone(), fence: None };
+            let _ = link.call(rpc!(TaskServiceClient::dismiss_task, request)).await;
         }
         let verdict = if exit == Exit::SUCCESS { "passed" } else { "failed" };
         output.show(&task, |task| text::lines(&format!("The test of {} {verdict}: {}", task.repo, task.reason)))?;
