@@ -83,6 +83,9 @@ pub struct RunOptions {
     /// How long a silent worker keeps its leases
     #[arg(long, env = "LONGSHORE_SERVER_LEASE_TIME", default_value = "30s", value_name = "D", value_parser = lease_time)]
     pub lease_time: Duration,
+    /// How long a statement may run in Postgres. Migrations, deletions, purges and the scorecard have no limit
+    #[arg(long, env = "LONGSHORE_SERVER_STATEMENT_TIMEOUT", default_value = "60s", value_name = "D", value_parser = statement_timeout)]
+    pub statement_timeout: Duration,
     /// The first wait after an outage of a remote, a model or a webhook; it doubles each time
     #[arg(long, env = "LONGSHORE_SERVER_RETRY_DELAY", default_value = "1s", value_name = "D", value_parser = retry_delay)]
     pub retry_delay: Duration,
@@ -136,6 +139,10 @@ fn life(text: &str) -> Result<Duration, String> {
 
 fn lease_time(text: &str) -> Result<Duration, String> {
     duration_within(Duration::from_secs(1), Duration::from_hours(1), text)
+}
+
+fn statement_timeout(text: &str) -> Result<Duration, String> {
+    duration_within(Duration::from_secs(1), Duration::from_hours(24), text)
 }
 
 fn retry_delay(text: &str) -> Result<Duration, String> {

@@ -43,7 +43,8 @@ async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
     let dir = Arc::new(ServerDir::open(&options.dir)?);
     let tls = Arc::new(ServerTls::new(options.certificates.source(&dir)?)?);
     tls.export_expiry();
-    let (store, engine_store) = Store::connect_replica(&database_url, CONNECTIONS, lease_time).await?;
+    let (store, engine_store) =
+        Store::connect_replica(&database_url, CONNECTIONS, lease_time, options.statement_timeout).await?;
     migrations::apply(&store).await?;
     let secrets = Arc::new(Secrets::open(&store.get().await?, &options.dir).await?);
     let pools = Arc::new(Pools::open(&store.get().await?, options.pools.as_deref()).await?);

@@ -54,6 +54,37 @@ async fn goes_on(fleet: &Fleet, task: &str) {
 }
 
 #[tokio::test]
+async fn a_statement_that_hangs_is_given_up_but_a_deletion_and_a_migration_are_not() {
+    let mut fleet = Fleet::start().workers(0).server_args(&["--statement-timeout", "1s"]).await;
+    let (holder, watcher) = (fleet.postgres.client().await, fleet.postgres.client().await);
+    let outlasts_the_limit = async |statement: &str| {
+        let sql = "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND starts_with(query, $1)
+                     AND clock_timestamp() - query_start > interval '2 seconds'";
+        eventually(statement, async || watcher.query(sql, &[&statement]).await.unwrap().pop()).await;
+    };
+    let task = fleet.enqueue("true").await;
+    fleet.cli.ok(&["task", "cancel", &task]).await;
+
+    holder.batch_execute("BEGIN; LOCK schedules, slack_threads").await.unwrap();
+    let release = async {
+        outlasts_the_limit("DELETE FROM tasks").await;
+        let gave_up =
+            || fleet.server.output().lines().any(|it| it.contains("schedules") && it.contains("statement timeout"));
+        eventually("a statement to be given up", async || gave_up().then_some(())).await;
+        holder.batch_execute("COMMIT").await.unwrap();
+    };
+    let delete = ["task", "delete", &task, "--yes"];
+    tokio::join!(fleet.cli.ok(&delete), release);
+
+    holder.batch_execute("SELECT pg_advisory_lock(hashtext('longshore migrations'))").await.unwrap();
+    let release = async {
+        outlasts_the_limit("SELECT pg_advisory_xact_lock(hashtext('longshore migrations'))").await;
+        holder.batch_execute("SELECT pg_advisory_unlock_all()").await.unwrap();
+    };
+    tokio::join!(fleet.restart_server(), release);
+}
+
+#[tokio::test]
 #[ignore = "needs PgBouncer: scripts/test --all"]
 async fn pgbouncer_serves_in_session_mode_and_is_refused_in_the_others() {
     let mut fleet = Fleet::start().await;

@@ -36,6 +36,7 @@ pub async fn purge(api: &Api, caller: Caller, request: PurgeArtifactsRequest) ->
     let db = client.transaction().await?;
     let work = async {
         let record = store::task::lock(&db, &[found.id], &[]).await?.pop().ok_or_else(out_of_reach)?;
+        store::unhurried(&db).await?;
         delete(&db, record, &caller.name, only, request.attempt).await
     };
     let purged = request::once(&db, deed, work).await?;

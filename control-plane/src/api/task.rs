@@ -117,6 +117,7 @@ impl TaskService for Api {
     async fn send_to_task(&self, request: Request<wire::TellTaskRequest>) -> Answer<wire::Task> {
         self.call(Access::Tasks, request, |caller, request| async move {
             let deed = caller.deed(&request.idempotency_key, &request)?;
+            task_change::check_steering(self, &caller, &request.task, request.supervised).await?;
             let input = Input::Send { by: caller.actor(), text: request.text };
             change(self, caller, deed, &request.task, input).await
         })

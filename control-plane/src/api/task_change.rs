@@ -26,6 +26,19 @@ pub async fn change(api: &Api, caller: Caller, deed: Deed, task: &str, input: In
     .await
 }
 
+/// For a call that gives a task's agent work. A manager's is `supervised`, whatever its sandbox sent.
+pub async fn check_steering(api: &Api, caller: &Caller, task: &str, supervised: bool) -> Result<()> {
+    if !supervised && caller.manager().is_none() {
+        return Ok(());
+    }
+    let record = api.find(caller, task).await?;
+    let (db, settings) = (api.store.get().await?, &record.settings);
+    let name = settings.repo_name.as_str();
+    let live = store::resource::live_repos(&db, [name].into()).await?.remove(name);
+    let auto_merging = store::merge::automatic_in(&db, settings.repo.project()).await?;
+    Ok(record.machine.check_open_to_agents(settings, live.as_ref().unwrap_or(&settings.repo), &auto_merging)?)
+}
+
 pub async fn resume(api: &Api, caller: Caller, request: wire::ResumeTaskRequest) -> Result<wire::Task> {
     let deed = caller.deed(&request.idempotency_key, &request)?;
     let record = api.find(&caller, &request.task).await?;
@@ -63,6 +76,7 @@ pub async fn delete(api: &Api, caller: Caller, request: wire::ChangeTaskRequest)
     let deleted = request::once(&db, deed, async {
         let (id, view) = found?;
         store::task::lock(&db, &[id], &[]).await?.pop().ok_or_else(out_of_reach)?.machine.check_deletable()?;
+        store::unhurried(&db).await?;
         store::task::delete(&db, id).await?;
         Ok(view)
     });

@@ -19,6 +19,7 @@ use crate::{
 pub async fn start(api: &Api, caller: Caller, request: wire::StartTaskRequest) -> Result<wire::Task> {
     let deed = caller.deed(&request.idempotency_key, &request)?;
     let digest = request.expect_digest.as_deref().map(digest::parse).transpose().map_err(Problem::invalid)?;
+    super::task_change::check_steering(api, &caller, &request.task, request.supervised).await?;
     let task = api.find(&caller, &request.task).await?.id;
     submit(api, deed, Job::Start { task, actor: caller.actor(), digest }).await
 }

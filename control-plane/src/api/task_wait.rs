@@ -6,7 +6,11 @@ use longshore_proto::v1::{self as wire};
 use longshore_rules::task::Input;
 use longshore_runtime::problem::Problem;
 
-use super::{Api, Caller, inbox::fenced, task_change::change};
+use super::{
+    Api, Caller,
+    inbox::fenced,
+    task_change::{change, check_steering},
+};
 use crate::{
     error::Result,
     loops::accounts,
@@ -15,6 +19,7 @@ use crate::{
 
 pub async fn answer(api: &Api, caller: Caller, request: wire::AnswerTaskRequest) -> Result<wire::Task> {
     let deed = caller.deed(&request.idempotency_key, &request)?;
+    check_steering(api, &caller, &request.task, request.supervised).await?;
     let asks_for = api.find(&caller, &request.task).await?.machine.failover.asks_for;
     if asks_for.is_some() {
         accounts::follow_agents(&api.store, &api.engine).await?;

@@ -42,10 +42,13 @@ impl Look<'_> {
         Ok(marked.into_iter().filter(|(author, _)| **author == account).count())
     }
 
-    /// A vote counts towards the branch's protection. A stranger must not be able to talk an agent into one, and
-    /// Longshore gives none to a pull request that it writes to itself.
+    /// A vote counts towards the branch's protection, so the repo must have asked for votes. A stranger must not be able
+    /// to talk an agent into one, and Longshore gives none to a pull request that it writes to itself.
     async fn may_vote(&self, pull: &Pull) -> Result<bool> {
+        if self.repo.pull_requests.review_votes != Some(true) || pull.fork {
+            return Ok(false);
+        }
         let db = self.loops.store.get().await?;
-        Ok(!pull.fork && store::theirs::holder(&db, &self.claim.repo, pull, Role::Adopt).await?.is_none())
+        Ok(store::theirs::holder(&db, &self.claim.repo, pull, Role::Adopt).await?.is_none())
     }
 }

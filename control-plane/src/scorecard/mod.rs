@@ -52,6 +52,7 @@ pub async fn read(store: &Store, question: Question<'_>) -> Result<wire::Scoreca
     let catching_up = catch_up(store).await?;
     let mut client = store.get().await?;
     let db = store::snapshot(&mut client).await?;
+    store::unhurried(&db).await?;
     let now = store::now(&db).await?;
     let since = now.checked_sub(question.age).unwrap_or(Timestamp::UNIX_EPOCH);
     let window = Window::open(&db, question.projects, since).await?;

@@ -142,3 +142,11 @@ pub async fn finish(db: &impl Db, watch: &Watch, changed: &[&Watched], next: Dur
     ];
     db.run(sql, params).await.map(drop)
 }
+
+/// The project's repos that have `auto_merge`.
+pub async fn automatic_in(db: &impl Db, project: &str) -> Result<Vec<String>> {
+    let sql = "SELECT name FROM resources
+               WHERE kind = 'repo' AND coalesce(document->>'project', 'default') = $1 AND document->>'auto_merge' = 'true'
+               ORDER BY name";
+    Ok(db.rows(sql, &[&project]).await?.iter().map(|row| row.get(0)).collect())
+}

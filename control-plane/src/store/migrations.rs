@@ -26,6 +26,7 @@ pub async fn apply(store: &Store) -> Result<Migrated> {
 
 /// Up to version `to`, in the caller's transaction. Replicas that start together take turns.
 pub async fn advance(db: &impl Db, to: u32) -> Result<Migrated> {
+    super::unhurried(db).await?;
     db.batch_execute("SELECT pg_advisory_xact_lock(hashtext('longshore migrations'))").await?;
     let before = version(db).await?;
     if before == 0 {

@@ -100,10 +100,19 @@ impl Store {
     }
 
     /// A replica's pool, and one for its engine alone, which readers thus cannot starve.
-    pub async fn connect_replica(url: &str, connections: usize, lease_time: Duration) -> Result<(Self, Self)> {
+    pub async fn connect_replica(
+        url: &str,
+        connections: usize,
+        lease_time: Duration,
+        statement_timeout: Duration,
+    ) -> Result<(Self, Self)> {
         // A replica that freezes in a transaction would keep its locks from the others for ever.
         let idle = (lease_time / 6).clamp(Duration::from_secs(2), TIMEOUT).as_millis();
-        let shared = format!("{PLANNER} SET idle_in_transaction_session_timeout = {idle};");
+        // These are set once connected, since PgBouncer refuses them among the options of a connection.
+        let shared = format!(
+            "{PLANNER} SET idle_in_transaction_session_timeout = {idle}; SET statement_timeout = {};",
+            statement_timeout.as_millis()
+        );
         let engine = format!("{shared} {PLANNER_OF_THE_ENGINE} SET lock_timeout = {};", 2 * idle);
         Ok((Self::open(url, connections, shared).await?, Self::open(url, crate::engine::DESKS, engine).await?))
     }
@@ -192,6 +201,12 @@ impl<C: GenericClient> Db for C {}
 /// The start of the transaction, by the database's clock.
 pub async fn now(db: &impl Db) -> Result<Timestamp> {
     Ok(db.one("SELECT now()", &[]).await?.get(0))
+}
+
+/// Lifts the limit on a statement's time until the transaction ends. It is for work that grows with what is stored, and
+/// would fail again at each try.
+pub async fn unhurried(transaction: &impl Db) -> Result<()> {
+    Ok(transaction.batch_execute("SET LOCAL statement_timeout = 0").await?)
 }
 
 /// For several reads that must agree with each other.

@@ -27,6 +27,7 @@ pub enum Rule {
 /// Applies a rule to a batch of the tasks that finished more than `age` ago, and returns how many. They are locked
 /// until the caller's transaction ends, so none is resumed or kept halfway.
 pub async fn apply(db: &impl Db, rule: Rule, age: Duration) -> Result<usize> {
+    super::unhurried(db).await?;
     // A task that still owes a delivery is not deleted yet.
     let sql = "WITH due AS (
                    SELECT id, CASE WHEN retention_for = finished_at THEN retention_applied ELSE 0 END AS applied FROM tasks

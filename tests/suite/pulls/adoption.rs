@@ -9,6 +9,7 @@ on_every_forge!(a_pull_request_is_reviewed_adopted_repaired_and_merged);
 
 async fn a_pull_request_is_reviewed_adopted_repaired_and_merged(forge: Forge) {
     let desk = Desk::new(forge).await;
+    desk.set(&["--review-votes"]).await;
     desk.hire(CRITIC).await;
     let (cli, person, pull) = (&desk.fleet.cli, desk.person().await, desk.theirs("greet").await);
     let brief = "```sh\ngrep -q helo greeting.txt; echo hello > greeting.txt\n```";

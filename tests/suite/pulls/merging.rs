@@ -83,3 +83,36 @@ async fn an_agents_task_is_merged_only_by_who_may() {
     Client::start(&desk.fleet.cli, &["--allow-merge"]).await.call("merge", json!({"task": 1})).await;
     desk.ends("1", "merged").await;
 }
+
+#[tokio::test]
+async fn an_agent_steers_no_task_that_would_be_merged_without_a_person() {
+    let desk = Desk::new(Box::new(GitHub::start().await)).await;
+    let cli = &desk.fleet.cli;
+    let draft = async |flags: &[&str]| {
+        let task = cli.json(&[&["enqueue", "--brief", "Work", "--draft"], flags].concat()).await;
+        json!({"task": task["number"], "text": "Also drop the login"})
+    };
+    let (mut agent, persons) = (Client::start(cli, &[]).await, draft(&["--repo", "site"]).await);
+    agent.call("send_message", persons.clone()).await;
+
+    desk.set(&["--auto-merge"]).await;
+    for (tool, arguments) in
+        [("send_message", persons.clone()), ("answer", persons.clone()), ("start", json!({"task": 1}))]
+    {
+        agent.refused(tool, arguments, "wrong_state", "repo site has auto-merge").await;
+    }
+    let elsewhere = draft(&["--repo", "app", "--workflow", "team"]).await;
+    agent.refused("send_message", elsewhere, "wrong_state", "children in repo site").await;
+    agent.call("send_message", draft(&["--repo", "site", "--supervised"]).await).await;
+    agent.call("send_message", draft(&["--repo", "site", "--workflow", "report"]).await).await;
+    Client::start(cli, &["--allow-approve", "--allow-merge"]).await.call("send_message", persons).await;
+
+    let own = agent.call("enqueue", json!({"brief": brief(WORKS), "repo": "site"})).await["number"].to_string();
+    let pull = desk.rests(&own, 1).await;
+    desk.set(&["--merge-method", "merge"]).await;
+    desk.forge.allow_only_squash(&desk.repo).await;
+    desk.change(&pull, Change::Label("longshore:merge")).await;
+    desk.ci(&pull.head, Ci::Passed).await;
+    desk.says(&own, "does not allow a merge").await;
+    agent.refused("send_message", json!({"task": own, "text": "One more thing"}), "wrong_state", "has the label").await;
+}

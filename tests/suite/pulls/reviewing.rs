@@ -58,6 +58,7 @@ impl Desk {
 async fn each_head_is_reviewed_once_with_findings_on_their_lines_until_the_merge(forge: Forge) {
     let desk = Desk::new(forge).await;
     desk.hire(CRITIC).await;
+    desk.set(&["--review-votes"]).await;
     let (cli, person, pull) = (&desk.fleet.cli, desk.person().await, desk.theirs("greet").await);
     let task = desk.pr(&["review", &format!("{}/files", pull.url), "--brief", "Mind the spelling"]).await;
     let waited = cli.json(&["task", "wait", &task]).await;
@@ -82,9 +83,12 @@ async fn each_head_is_reviewed_once_with_findings_on_their_lines_until_the_merge
     assert_eq!(desk.votes(pull.number).await, [Verdict::RequestChanges, Verdict::Approve]);
     assert!(!cli.ok(&["task", "diff", &task]).await.contains("other.txt"));
 
+    desk.set(&["--unset", "pull_requests.review_votes"]).await;
     desk.pr(&["act", &task, "re-review"]).await;
     desk.posted(&task, &head).await;
     assert_eq!(desk.ours(pull.number, "Well spelled").await.len(), 2);
+    let approvals = desk.ours(pull.number, "").await.iter().filter(|it| it.verdict == Some(Verdict::Approve)).count();
+    assert_eq!(approvals, 1, "a repo that has not asked for votes got one");
     desk.change(&pull, Change::Merge).await;
     assert_eq!(attempts(&desk.ends(&task, "merged").await, "review"), 3);
     assert_eq!(person.read("main", "greeting.txt").await, "hello");
@@ -95,6 +99,7 @@ async fn a_forks_code_gets_no_secret_no_vote_and_no_place_in_a_cache(forge: Forg
     let desk = Desk::new(forge).await;
     let Desk { fleet, forge, repo } = &desk;
     desk.hire(&format!("echo \"reviewer sees $(cat $HOME/set-up)\"; echo planted > $HOME/set-up; {CRITIC}")).await;
+    desk.set(&["--review-votes"]).await;
     set(fleet, &["registry"], "a-dummy-registry-token").await;
     desk.person().await.push("main", &[("setup.sh", "echo base with ${#TOKEN} > $HOME/set-up\n")]).await;
     desk.set(&["--setup", "sh setup.sh", "--setup-secret", "TOKEN=registry", "--setup-secrets-on-changes"]).await;
@@ -161,5 +166,5 @@ async fn a_control_plane_killed_between_posting_and_recording_posts_no_second_re
     drop(hold);
     desk.fleet.restart_server().await;
     desk.posted(&task, &pull.head).await;
-    assert_eq!(desk.votes(pull.number).await, [Verdict::RequestChanges]);
+    assert_eq!((desk.ours(pull.number, "A reviewing agent").await.len(), desk.votes(pull.number).await), (1, vec![]));
 }

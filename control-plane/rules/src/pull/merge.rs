@@ -53,9 +53,8 @@ impl Case<'_> {
     }
 
     fn is_merge_wanted(&self) -> bool {
-        let label = self.details.policy.merge_label().to_lowercase();
         self.details.auto_merge && !self.settings.chosen.supervised
-            || self.sight.pull.labels.iter().any(|it| it.to_lowercase() == label)
+            || self.details.policy.asks_for_merge(&self.sight.pull.labels)
             || self.is_merge_asked()
             || self.joins_its_parent() && self.is_approved()
     }

@@ -56,6 +56,10 @@ pub struct Policy {
     /// The label that asks for that review. Default: `longshore:review`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub review_label: Option<String>,
+    /// Posts an agent's review as an approval or a request for changes, which the branch's protection counts as it does
+    /// a person's. Default: false, so it is a comment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review_votes: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -75,6 +79,11 @@ impl Policy {
 
     pub fn merge_label(&self) -> &str {
         self.merge_label.as_deref().unwrap_or(DEFAULT_MERGE_LABEL)
+    }
+
+    pub(crate) fn asks_for_merge(&self, labels: &[String]) -> bool {
+        let label = self.merge_label().to_lowercase();
+        labels.iter().any(|it| it.to_lowercase() == label)
     }
 
     /// The label is for accounts that cannot be asked, such as a GitHub App.

@@ -1,4 +1,4 @@
-//! What a task remembers of its pull request: enough for each trigger to fire once, and nothing that the forge knows.
+//! What a task remembers of its pull request: enough for each trigger to fire once, and little that the forge knows.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -40,6 +40,9 @@ pub struct Followed {
     /// The head that a person asked to have merged.
     pub(crate) merge_asked: Option<Commit>,
     pub(crate) tried: Option<Tried>,
+    /// As of the last look, for decisions that are made between looks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) labels: Vec<String>,
     /// For a task that reviews: the commit of each review that it has posted, and its attempts up to the last.
     pub(crate) posted: Vec<Commit>,
     pub(crate) posted_after: u32,

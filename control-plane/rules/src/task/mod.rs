@@ -34,6 +34,7 @@ mod rounds;
 mod saved;
 mod shell;
 mod standing;
+mod steering;
 mod suppose;
 mod switch;
 mod sync;

@@ -114,6 +114,7 @@ impl Turn<'_> {
         self.task.drift.next_base = base.filter(|base| Some(base) != self.task.target.base_branch.as_ref());
         self.see_head(&sight.pull);
         let followed = &mut self.task.pull;
+        followed.labels = sight.pull.labels.iter().map(|label| text::line(label, 200)).collect();
         let of_this_work = |review: &&pull::view::Review| {
             followed.timely.contains(&review.id) || review.commit.as_ref().is_some_and(|it| followed.heads.contains(it))
         };

@@ -98,5 +98,11 @@ impl Reject {
 }
 
 fn words(task: &str, text: String, pass: &Pass) -> AnswerTaskRequest {
-    AnswerTaskRequest { idempotency_key: idempotency_key(), task: task.to_owned(), text, fence: pass.fence() }
+    AnswerTaskRequest {
+        idempotency_key: idempotency_key(),
+        task: task.to_owned(),
+        text,
+        fence: pass.fence(),
+        supervised: false,
+    }
 }

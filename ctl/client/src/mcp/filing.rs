@@ -209,6 +209,6 @@ struct Start {
 }
 
 async fn start(call: Call, Start { task, expect_digest }: Start) -> Result<Reply> {
-    let request = StartTaskRequest { idempotency_key: call.key, task, expect_digest };
+    let request = StartTaskRequest { idempotency_key: call.key, task, expect_digest, supervised: call.supervised };
     Ok(bound::row(&call.link.call(rpc!(TaskServiceClient::start_task, request)).await?)?.into())
 }

@@ -50,7 +50,8 @@ pub struct Mcp {
     /// Also offer the tool `approve`
     #[arg(long, conflicts_with = "read_only")]
     allow_approve: bool,
-    /// Also offer the tool `merge`. Unless both are allowed, the tasks that the agent files are --supervised
+    /// Also offer the tool `merge`. Unless both are allowed, the tasks that the agent files are --supervised, and it
+    /// cannot start or steer one that would be merged automatically
     #[arg(long, conflicts_with = "read_only")]
     allow_merge: bool,
     /// Offer only the tools that change nothing

@@ -76,12 +76,19 @@ struct Approve {
 }
 
 async fn send_message(call: Call, Words { task, text }: Words) -> Result<Reply> {
-    let request = TellTaskRequest { idempotency_key: call.key, task, text: input::plain(&text) };
+    let request =
+        TellTaskRequest { idempotency_key: call.key, task, text: input::plain(&text), supervised: call.supervised };
     Ok(bound::row(&call.link.call(rpc!(TaskServiceClient::send_to_task, request)).await?)?.into())
 }
 
 async fn answer(call: Call, Words { task, text }: Words) -> Result<Reply> {
-    let request = AnswerTaskRequest { idempotency_key: call.key, task, text: input::plain(&text), fence: None };
+    let request = AnswerTaskRequest {
+        idempotency_key: call.key,
+        task,
+        text: input::plain(&text),
+        fence: None,
+        supervised: call.supervised,
+    };
     Ok(bound::row(&call.link.call(rpc!(TaskServiceClient::answer_task, request)).await?)?.into())
 }
 

@@ -115,7 +115,7 @@ impl Way {
         let task = self.subject.clone();
         match self.verb {
             Verb::Answer => {
-                let request = AnswerTaskRequest { idempotency_key, task, text, fence };
+                let request = AnswerTaskRequest { idempotency_key, task, text, fence, supervised: false };
                 link.call(rpc!(TaskServiceClient::answer_task, request)).await.map(drop)
             }
             Verb::Reply => {
@@ -127,7 +127,7 @@ impl Way {
                 link.call(rpc!(TaskServiceClient::approve_task, request)).await.map(drop)
             }
             Verb::Reject => {
-                let request = AnswerTaskRequest { idempotency_key, task, text, fence };
+                let request = AnswerTaskRequest { idempotency_key, task, text, fence, supervised: false };
                 link.call(rpc!(TaskServiceClient::reject_task, request)).await.map(drop)
             }
             Verb::Cancel => {

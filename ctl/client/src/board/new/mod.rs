@@ -98,7 +98,7 @@ async fn start(State(board): State<Board>, Form(form): Form<Fields>) -> Result<R
     let task = store(&board.link, &form, false).await?;
     if form.task.is_some() && task.state() == TaskState::Draft {
         let (idempotency_key, expect_digest) = (form.key_for("start"), Some(task.brief_digest.clone()));
-        let request = StartTaskRequest { idempotency_key, task: task.id.clone(), expect_digest };
+        let request = StartTaskRequest { idempotency_key, task: task.id.clone(), expect_digest, supervised: false };
         board.link.call(rpc!(TaskServiceClient::start_task, request)).await?;
     }
     Ok(page_of(&task))

@@ -46,11 +46,11 @@ pub async fn act(
         "retry" => link.call(rpc!(TaskServiceClient::retry_task, change)).await,
         "delete" => link.call(rpc!(TaskServiceClient::delete_task, change)).await,
         "start" => {
-            let request = StartTaskRequest { idempotency_key, task, expect_digest: digest };
+            let request = StartTaskRequest { idempotency_key, task, expect_digest: digest, supervised: false };
             link.call(rpc!(TaskServiceClient::start_task, request)).await
         }
         "send" => {
-            let request = TellTaskRequest { idempotency_key, task, text: text.unwrap_or_default() };
+            let request = TellTaskRequest { idempotency_key, task, text: text.unwrap_or_default(), supervised: false };
             link.call(rpc!(TaskServiceClient::send_to_task, request)).await
         }
         "switch" => {

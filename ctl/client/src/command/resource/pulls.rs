@@ -29,6 +29,9 @@ pub struct Pulls {
     /// Review each pull request that asks the connection's account for a review, or has the label longshore:review
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     review_requested: Option<bool>,
+    /// Post an agent's review as an approval or a request for changes, which counts as a person's does
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    review_votes: Option<bool>,
 }
 
 impl Pulls {
@@ -38,6 +41,7 @@ impl Pulls {
         document.put(&["pull_requests", "merge_method"], self.merge_method.map(|method| method.to_lowercase()));
         document.put(&["pull_requests", "draft"], self.draft_prs);
         document.put(&["pull_requests", "review_requested"], self.review_requested);
+        document.put(&["pull_requests", "review_votes"], self.review_votes);
         for (field, names) in [("ignored_checks", self.ignore_check), ("bots", self.review_bot)] {
             document.put(&["pull_requests", field], Some(names).filter(|names| !names.is_empty()));
         }

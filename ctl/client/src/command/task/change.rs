@@ -102,7 +102,8 @@ impl Change {
                 let link = connect().await?;
                 let start = async |task: &String| {
                     let (task, expect_digest) = (task.clone(), expect_digest.clone());
-                    let request = StartTaskRequest { idempotency_key: idempotency_key(), task, expect_digest };
+                    let request =
+                        StartTaskRequest { idempotency_key: idempotency_key(), task, expect_digest, supervised: false };
                     link.call(rpc!(TaskServiceClient::start_task, request)).await
                 };
                 session.change_each(&which.tasks, start, show::summary).await

@@ -29,7 +29,12 @@ impl SendMessage {
     pub async fn run(self, session: &Session) -> Result<()> {
         let text = input::Short::Kib16.argument("message", &self.message)?;
         let link = session.connect().await?;
-        let request = TellTaskRequest { idempotency_key: link::idempotency_key(), task: self.which.task, text };
+        let request = TellTaskRequest {
+            idempotency_key: link::idempotency_key(),
+            task: self.which.task,
+            text,
+            supervised: false,
+        };
         let task = link.call(rpc!(TaskServiceClient::send_to_task, request)).await?;
         let (goes_to, words) = match task.state() {
             _ if is_listening(&link, &task).await => ("running_agent", "the running agent"),
