@@ -35,14 +35,14 @@ pub struct Order {
     pub request: Request,
     /// Tasks, or the keys of peers.
     pub after: Vec<String>,
-    /// The tracker cannot tell.
+    /// The tracker cannot tell, and the project has it start all the same.
     pub blockers_unknown: bool,
     pub children: Vec<Order>,
 }
 
 pub enum Hindrance {
     Faults(Vec<Refusal>),
-    /// By tickets that are unfinished, and that no task is seeing to.
+    /// By tickets that are unfinished, and that no task is seeing to, or for all that the tracker tells.
     Blocked(Refusal),
 }
 
@@ -169,6 +169,15 @@ impl Desk<'_> {
             let message = format!("{key} is finished: its state is {}", text::line(&ticket.state.name, 100));
             return Ok(Err(Refusal::wrong_state(message).hint("reopen it first").into()));
         }
+        let blockers_unknown = relations.blockers.is_none();
+        if blockers_unknown && self.board.intake.ignore_unknown_blockers != Some(true) {
+            let message = format!("the tracker does not tell what blocks {key}, and ignore_unknown_blockers is off");
+            let hint = format!(
+                "turn its dependencies on, or run `longshore project set {} --ignore-unknown-blockers`",
+                self.board.project
+            );
+            return Ok(Err(Hindrance::Blocked(Refusal::wrong_state(message).hint(hint))));
+        }
         let (mut after, mut untracked) = (vec![], vec![]);
         for Related { key, group } in relations.blockers.iter().flatten() {
             if !group.is_finished() && !kin.contains(key) {
@@ -197,7 +206,6 @@ impl Desk<'_> {
             Ok(snapshot) => self.request(ticket, snapshot, terms.flags.clone()).await?,
             Err(fault) => Err(fault.into()),
         };
-        let blockers_unknown = relations.blockers.is_none();
         Ok(request.map(|request| Order { key: key.clone(), request, after, blockers_unknown, children: vec![] }))
     }
 

@@ -80,11 +80,21 @@ async fn a_tickets_children_become_an_umbrella() {
 }
 
 #[tokio::test]
-async fn blockers_that_a_tracker_does_not_tell_are_shown_as_unknown() {
+async fn a_ticket_whose_blockers_are_unknown_waits_unless_its_project_says_otherwise() {
     let office = Office::new(GitHub::start().await, fleet().workers(0)).await;
     let (key, cli) = (office.file("Shed", WORKS).await, &office.fleet.cli);
     assert_eq!(cli.json(&["ticket", "validate", &key]).await[0]["blockers_unknown"], false);
     office.tracker.with(|_, api| api.flat_issues = true);
+    let refusal = cli.refused(&["enqueue", "--ticket", &key], 6, "does not tell what blocks").await;
+    assert!(refusal["hint"].as_str().unwrap().contains("--ignore-unknown-blockers"), "{refusal}");
+    let watched = office.file("Barn", WORKS).await;
+    office.tracker.drag(&watched, "Todo").await;
+    office.set(&["--watch-state", "Todo"]).await;
+    office.noted(&watched, "does not tell what blocks").await;
+    assert!(office.tasks().await.is_empty());
+
+    office.set(&["--ignore-unknown-blockers"]).await;
+    office.task_when(&watched, |_| true).await;
     let shown = cli.ok(&["ticket", "validate", &key]).await;
     assert!(shown.contains("can start") && shown.contains("unknown, since the tracker does not tell"), "{shown}");
 }

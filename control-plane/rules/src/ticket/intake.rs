@@ -44,6 +44,9 @@ pub struct Intake {
     /// No ticket starts while this many have a pull request open.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_in_review: Option<NonZeroU32>,
+    /// Starts a ticket although the tracker does not tell what blocks it. Default: false.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ignore_unknown_blockers: Option<bool>,
     /// The state of a card for each phase of its task, or `none` to leave it where it is.
     #[serde(skip_serializing_if = "is_default")]
     pub statuses: Statuses,

@@ -33,6 +33,9 @@ pub struct Intake {
     /// Start no ticket while this many have a pull request open [default: no limit]
     #[arg(long, value_name = "N")]
     max_in_review: Option<NonZeroU32>,
+    /// Start a ticket although the tracker does not tell what blocks it
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    ignore_unknown_blockers: Option<bool>,
     /// The state that shows a phase, such as 'in_review=Code Review' or cancelled=none; may be repeated
     #[arg(long, value_name = "PHASE=STATE")]
     status: Vec<Pair>,
@@ -60,6 +63,7 @@ impl Intake {
         }
         document.put(&["intake", "max_in_progress"], self.max_in_progress.map(NonZeroU32::get));
         document.put(&["intake", "max_in_review"], self.max_in_review.map(NonZeroU32::get));
+        document.put(&["intake", "ignore_unknown_blockers"], self.ignore_unknown_blockers);
         for Pair(phase, state) in self.status {
             document.put(&["intake", "statuses", &phase], Some(state));
         }
