@@ -48,7 +48,14 @@ async fn gc_lists_what_is_idle_and_deletes_it_only_when_told() {
     assert_eq!(kinds(&pruned), ["mirror", "setup", "worktree"]);
     assert!(pruned.iter().all(|it| it["removed"] == true && !exists(it)), "{pruned:#?}");
     assert_eq!(gc(&fleet, &[]).await, [] as [Value; 0]);
+
+    let request = br#"{"name": "w1", "options": {"prune": true}, "idempotency_key": "once"}"#;
+    let prune_once = async || fleet.cli.run_with_input(&["api", "CollectGarbage", "-"], request).await;
+    let first = prune_once().await;
     fleet.delivered(&fleet.enqueue("test -s $HOME/cache; touch two").await).await;
+    let again = prune_once().await;
+    assert!(again.code == 0 && again.stdout == first.stdout, "{first:?} {again:?}");
+    assert_eq!(kinds(&gc(&fleet, &[]).await), ["mirror", "setup", "worktree"]);
 }
 
 #[tokio::test]

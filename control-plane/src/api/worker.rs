@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use longshore_proto::v1::{
-    ChangeWorkerRequest, CollectGarbageRequest, DrainWorkerRequest, Garbage, GetWorkerRequest, ListWorkersResponse,
-    Worker, worker_service_server::WorkerService,
+    ChangeWorkerRequest, Collect, CollectGarbageRequest, DrainWorkerRequest, Garbage, GetWorkerRequest,
+    ListWorkersResponse, Worker, worker_service_server::WorkerService,
 };
 use longshore_rules::text;
 use longshore_runtime::problem::Problem;
@@ -12,10 +12,11 @@ use tonic::Request;
 
 use super::{Access, Answer, Api, Caller, duration};
 use crate::{
-    error::{Error, Result},
+    error::Result,
     signals::Topic,
     store::{
-        self, Db, audit,
+        self, Db,
+        collection::{self, Standing},
         request::{self, Deed},
         worker::Drain,
     },
@@ -113,38 +114,52 @@ async fn remove(api: &Api, caller: Caller, request: ChangeWorkerRequest) -> Resu
     Ok(worker)
 }
 
-async fn collect(
-    api: &Api,
-    caller: Caller,
-    CollectGarbageRequest { name, options }: CollectGarbageRequest,
-) -> Result<Garbage> {
-    let options = options.unwrap_or_default();
-    duration("the age", options.older_than)?;
-    let check_connected = async || match get(api, &api.store.get().await?, &name, None).await?.connected {
-        true => Ok::<_, Error>(()),
+async fn check_connected(api: &Api, db: &impl Db, name: &str) -> Result<()> {
+    match get(api, db, name, None).await?.connected {
+        true => Ok(()),
         false => Err(Problem::wrong_state(format!("worker {name} is not connected")).hint("start it first").into()),
-    };
-    check_connected().await?;
-    if options.prune {
-        let detail = options.force.then(|| "with work that exists nowhere else".to_owned());
-        let entry = audit::Entry { target: format!("worker {name}"), detail, ..caller.entry() };
-        audit::insert(&api.store.get().await?, &[entry]).await?;
     }
+}
+
+/// A repeat gives the order that is there already. A listing changes nothing, so it is neither audited nor kept.
+async fn order_collection(api: &Api, caller: &Caller, request: &CollectGarbageRequest) -> Result<Collect> {
+    let (name, options) = (&request.name, request.options.unwrap_or_default());
+    duration("the age", options.older_than)?;
+    let mut deed = caller.deed(&request.idempotency_key, request)?.on(format!("worker {name}"));
+    deed.entry.detail = options.force.then(|| "with work that exists nowhere else".to_owned());
+    let mut client = api.store.get().await?;
+    let db = client.transaction().await?;
+    let ask = async {
+        check_connected(api, &db, name).await?;
+        let id = collection::ask(&db, name, &options, COLLECTION_TIMEOUT).await?;
+        Ok(Collect { id: id.to_string(), options: Some(options) })
+    };
+    let order = if options.prune { request::once(&db, deed, ask).await? } else { ask.await? };
+    db.commit().await?;
+    Ok(order)
+}
+
+async fn collect(api: &Api, caller: Caller, request: CollectGarbageRequest) -> Result<Garbage> {
+    let (order, name) = (order_collection(api, &caller, &request).await?, request.name);
     let mut changes = api.signals.subscribe(Topic::Worker(name.clone()));
-    let id = store::collection::ask(&api.store.get().await?, &name, &options, COLLECTION_TIMEOUT).await?;
     api.signals.send(Topic::Worker(name.clone()));
-    let answer = async {
-        loop {
-            changes.changed().await;
-            let answer = store::collection::take_answer(&api.store.get().await?, &name, id).await?;
-            match answer {
-                Some(collected) => return Ok::<_, Error>(collected),
-                None => check_connected().await?,
+    let collected = loop {
+        let db = api.store.get().await?;
+        match collection::standing(&db, &name, &order.id).await? {
+            Standing::Answered(collected) => break collected,
+            Standing::Awaited => check_connected(api, &db, &name).await?,
+            Standing::Late => {
+                return Err(Problem::failed(format!("worker {name} did not answer within 5 minutes")).into());
+            }
+            Standing::Forgotten => {
+                let problem =
+                    Problem::wrong_state(format!("worker {name} was asked this before, and its answer is gone"));
+                return Err(problem.hint("use a new idempotency key to ask again").into());
             }
         }
+        drop(db);
+        changes.changed().await;
     };
-    let late = |_| Problem::failed(format!("worker {name} did not answer within 5 minutes"));
-    let collected = tokio::time::timeout(COLLECTION_TIMEOUT, answer).await.map_err(late)??;
     match collected.error {
         Some(error) => Err(Problem::failed(format!("worker {name}: {}", text::line(&error, 1024))).into()),
         None => Ok(Garbage { worker: name, leftovers: collected.leftovers }),

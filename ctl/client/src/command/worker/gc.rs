@@ -12,7 +12,7 @@ use longshore_proto::v1::{
 use crate::{
     Result,
     command::{Exit, Session},
-    link::{ANSWER_TIMEOUT, Link},
+    link::{ANSWER_TIMEOUT, Link, idempotency_key},
     output::{
         Progress,
         table::{Cell, table},
@@ -54,7 +54,7 @@ impl Gc {
         }
         let options = Some(CollectOptions { prune, older_than: older_than.map(values::wire_duration), force });
         let collect = |name| {
-            let request = CollectGarbageRequest { name, options };
+            let request = CollectGarbageRequest { name, options, idempotency_key: idempotency_key() };
             link.call_slow(COLLECT_TIME + ANSWER_TIMEOUT, rpc!(WorkerServiceClient::collect_garbage, request))
         };
         let progress = Progress::start(&session.output, "asking the workers");
