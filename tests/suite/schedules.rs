@@ -1,8 +1,10 @@
 //! Schedules. Time passes by moving a slot into the past; the rules' tests have the clock changes.
 
 use jiff::{SignedDuration, Timestamp};
-use longshore_harness::{Cli, Fleet, eventually};
+use longshore_harness::{Cli, Fleet, Webhook, eventually};
 use serde_json::{Value, json};
+
+use crate::outbox::drained;
 
 const ADD: [&str; 7] = ["schedule", "add", "tidy", "--repo", "app", "--brief", "Tidy up\n\n```sh\ntouch tidy\n```"];
 
@@ -131,4 +133,43 @@ async fn a_schedule_does_no_more_than_its_owner_may_and_says_why_it_started_noth
     assert_eq!(fired(&fleet).await["result"], "started");
     assert_eq!(clerk.json(&["task", "get", "1"]).await["submitter"], "clerk");
     assert_eq!(cli.json(&["inbox"]).await, json!([]));
+}
+
+#[tokio::test]
+async fn a_refused_firing_is_told_of_once_a_day_and_only_in_its_project() {
+    let (fleet, hook) = (Fleet::start().workers(0).await, Webhook::start(0).await);
+    let cli = &fleet.cli;
+    hook.listen(cli).await;
+    cli.ok(&["project", "set", "default", "--notify-outside", "ends=finished"]).await;
+    add(cli, &["--cron", "0 0 29 2 *", "--max-cost", "1"]).await;
+    for _ in 0..2 {
+        assert_eq!(fired(&fleet).await["result"], "refused");
+    }
+    drained(&fleet).await;
+    let [(_, told)] = &hook.received()[..] else { panic!("{:?}", hook.received()) };
+    assert!(told["type"] == "schedule.refused" && told["data"]["schedule"] == "tidy", "{told}");
+    assert!(told["data"]["message"].as_str().unwrap().contains("cap on cost cannot hold"), "{told}");
+
+    cli.ok(&["project", "set", "default", "--notify-outside", "pager=schedule_refused"]).await;
+    let yesterday = "UPDATE resources SET updated_at = updated_at - interval '2 days' WHERE kind = 'schedule';
+                     UPDATE schedules SET last_at = last_at - interval '1 day'";
+    fleet.postgres.client().await.batch_execute(yesterday).await.unwrap();
+    fired(&fleet).await;
+    eventually("a second notice", async || (hook.received().len() == 2).then_some(())).await;
+
+    cli.ok(&["project", "add", "shop"]).await;
+    let (own, other) =
+        (fleet.person_in("member", "ana", &["default"]).await, fleet.person_in("member", "bo", &["shop"]).await);
+    other.refused(&["outbox", "claim"], 3, "no item is due").await;
+    assert!(own.ok(&["outbox", "list"]).await.contains("schedule tidy"));
+    let item = own.json(&["outbox", "claim", "--to", "pager"]).await;
+    assert!(item["task"].is_null() && item["payload"]["data"]["owner"] == "admin", "{item}");
+    let (id, claim) = (item["id"].to_string(), item["claim"].as_str().unwrap());
+    own.ok(&["outbox", "fail", &id, "--claim", claim, "--error", "it is down", "--permanent"]).await;
+    let letters = cli.ok(&["inbox", "--kind", "dead_letter"]).await;
+    assert!(letters.starts_with("dead_letter  tidy") && letters.contains("it is down"), "{letters}");
+    for (person, letters) in [(own, 1), (other, 0)] {
+        let status = person.json(&["status"]).await;
+        assert_eq!((&status["outbox_dead"], &status["inbox"]), (&json!(letters), &json!(2 * letters)));
+    }
 }

@@ -1,7 +1,5 @@
 //! The inbox as callers see it.
 
-use std::collections::HashMap;
-
 use jiff::Timestamp;
 use longshore_proto::v1::{self as wire, InboxKind, Role};
 use longshore_rules::{
@@ -70,9 +68,7 @@ pub async fn list(api: &Api, caller: Caller, request: wire::ListInboxRequest) ->
             }
             None => {
                 let letters = store::inbox::dead_letters(&db, wider, last.outbox_id.unwrap_or(0), room).await?;
-                let tasks = store::task::several(&db, &letters.iter().map(|it| it.task).collect::<Vec<_>>()).await?;
-                let tasks: HashMap<_, _> = tasks.iter().map(|record| (record.id, record)).collect();
-                items.extend(letters.iter().filter_map(|it| Some(dead_letter(it, tasks.get(&it.task)?, now))));
+                items.extend(letters.into_iter().map(|it| dead_letter(it, now)));
             }
         }
     }
@@ -111,13 +107,18 @@ fn account(cooldown: &Cooldown, record: &Record, now: Timestamp) -> wire::InboxI
     }
 }
 
-fn dead_letter(letter: &DeadLetter, record: &Record, now: Timestamp) -> wire::InboxItem {
-    let DeadLetter { id, kind, error, since, .. } = letter;
+fn dead_letter(letter: DeadLetter, now: Timestamp) -> wire::InboxItem {
+    let DeadLetter { id, task, title, project, repo, owner, kind, error, since } = letter;
     wire::InboxItem {
         question: format!("its {kind} item in the outbox was given up: {error}"),
-        outbox_id: Some(*id),
+        outbox_id: Some(id),
         commands: ["retry", "drop"].map(|verb| format!("longshore outbox {verb} {id}")).into(),
-        ..about(InboxKind::DeadLetter, record, *since, now)
+        task: task.map_or(0, |number| number.0),
+        title,
+        project,
+        repo,
+        submitter: owner,
+        ..dated(InboxKind::DeadLetter, since, now)
     }
 }
 
@@ -125,7 +126,7 @@ fn schedule(refused: RefusedSchedule, now: Timestamp) -> wire::InboxItem {
     let RefusedSchedule { name, project, repo, owner, reason, at } = refused;
     wire::InboxItem {
         question: format!("it started nothing at its last slot: {reason}"),
-        commands: ["run", "disable"].map(|verb| format!("longshore schedule {verb} {name}")).into(),
+        commands: longshore_rules::schedule::ways_out(&name),
         title: name,
         project,
         repo,

@@ -11,8 +11,10 @@ use longshore_proto::v1::{
 };
 use longshore_rules::{
     ids::TaskNumber,
+    notify::{Occasion, ScheduleNotice},
     resource::{Document, Kind},
-    schedule::{Schedule, Timetable},
+    schedule::{Schedule, Timetable, ways_out},
+    text,
 };
 use longshore_runtime::problem::Problem;
 use tonic::Request;
@@ -21,6 +23,7 @@ use super::{Access, Answer, Api, Caller, Item, resource};
 use crate::{
     engine::SYSTEM,
     error::{Error, Result},
+    signals::Topic,
     store::{
         self, Db,
         request::Key,
@@ -65,7 +68,8 @@ impl Api {
     /// After a passing fault the claim is left to run out, since the enqueue may still commit.
     async fn fire(&self, claim: &Claim) -> Result<()> {
         let (name, slot) = (&claim.name, claim.slot.unwrap_or(claim.now));
-        let next = Timetable::of(&Schedule::from_json(&claim.document)?)?.next(slot, claim.now);
+        let document = Schedule::from_json(&claim.document)?;
+        let next = Timetable::of(&document)?.next(slot, claim.now);
         let run = async {
             check_owner(&self.store.get().await?, claim).await?;
             let owner = Caller::on_behalf(&claim.owner, &claim.project, "fire_schedule");
@@ -77,10 +81,23 @@ impl Api {
             Err(error) if error.is_transient() => return Err(error),
             Err(Error(Problem { message, hint, .. })) => {
                 tracing::warn!(schedule = name, "a schedule started nothing: {message}");
-                Fired::Refused(hint.map_or_else(|| message.clone(), |hint| format!("{message}; {hint}")))
+                let reason = hint.map_or_else(|| message.clone(), |hint| format!("{message}; {hint}"));
+                Fired::Refused(text::line(&reason, 1000))
             }
         };
-        schedule::settle(&self.store.get().await?, claim, &fired, next).await
+        let mut client = self.store.get().await?;
+        let db = client.transaction().await?;
+        if let Fired::Refused(reason) = &fired
+            && schedule::is_news(&db, claim, reason).await?
+        {
+            store::notice::insert_of_schedule(&db, &notice(claim, document.repo, reason)).await?;
+        }
+        schedule::settle(&db, claim, &fired, next).await?;
+        db.commit().await?;
+        if matches!(fired, Fired::Refused(_)) {
+            self.signals.send(Topic::Outbox);
+        }
+        Ok(())
     }
 
     async fn run_now(&self, caller: Caller, request: RunScheduleRequest) -> Result<wire::Task> {
@@ -120,6 +137,19 @@ impl Api {
         let request = Schedule::from_json(&claim.document)?.request(&claim.name, &caller.name)?;
         let made = self.enqueue_all(caller, vec![Item { key, ..Item::new(request) }]).await?.pop();
         Ok(Run::Started(made.ok_or_else(|| Problem::failed("the enqueue gave no answer"))??.record))
+    }
+}
+
+fn notice(claim: &Claim, repo: String, reason: &str) -> ScheduleNotice {
+    ScheduleNotice {
+        event: Occasion::ScheduleRefused,
+        at: claim.now,
+        schedule: claim.name.clone(),
+        message: reason.into(),
+        project: claim.project.clone(),
+        repo,
+        owner: claim.owner.clone(),
+        commands: ways_out(&claim.name),
     }
 }
 

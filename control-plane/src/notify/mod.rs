@@ -9,7 +9,7 @@ use std::{collections::HashMap, convert::Infallible, time::Duration};
 pub use endpoint::{Endpoint, Failure};
 use futures::FutureExt;
 use longshore_rules::{
-    notify::{self, Medium},
+    notify::{self, AnyNotice, Medium},
     resource::Kind,
 };
 use longshore_runtime::telemetry;
@@ -87,7 +87,7 @@ async fn try_once(loops: Loops, item: Claimed) {
 /// The destination and its connection are read as they are now, so a retry goes where they were corrected to.
 async fn send(loops: &Loops, item: &Claimed) -> Result<Settlement, Failure> {
     let (notice, name, db) = (item.notice()?, &item.destination, loops.store.get().await?);
-    let project = notice::destinations(&db, &[notice.project.as_str()]).await?.pop();
+    let project = notice::destinations(&db, &[notice.project()]).await?.pop();
     let Some(destination) = project.and_then(|(_, mut all)| all.remove(name)) else { return Ok(Settlement::Withdrawn) };
     let Some(via) = destination.connection(name) else { return Ok(Settlement::Withdrawn) };
     let (_, connection) =
@@ -100,11 +100,14 @@ async fn send(loops: &Loops, item: &Claimed) -> Result<Settlement, Failure> {
     if let Some(wait) = store::connection::take(&db, &account, burst, burst).await? {
         return Ok(Settlement::Postponed(wait));
     }
-    let traceparent = store::task::get(&db, item.task).await?.traceparent;
+    let (task, traceparent) = match (&notice, item.task) {
+        (AnyNotice::Task(notice), Some(id)) => (Some(notice.number), store::task::get(&db, id).await?.traceparent),
+        _ => (None, None),
+    };
     drop(db);
 
     let kind = longshore_rules::text::variant_name(&destination.medium());
-    let span = tracing::info_span!("outbox.deliver", task = notice.number, tries = item.tries, kind);
+    let span = tracing::info_span!("outbox.deliver", task, tries = item.tries, kind);
     telemetry::continue_trace(&span, traceparent.as_deref().unwrap_or_default());
     let endpoint = Endpoint::open(&loops.forges, via, &connection).await?;
     let sent = match &destination.channel {

@@ -2,7 +2,7 @@
 
 use longshore_rules::{
     notify::{
-        Notice,
+        AnyNotice,
         slack::{Post, has_key},
     },
     text,
@@ -39,11 +39,14 @@ pub async fn post(
     channel: &str,
     lane: &str,
     item: &Claimed,
-    notice: &Notice,
+    notice: &AnyNotice,
 ) -> Result<(), Failure> {
     let db = store.get().await?;
-    let thread = notice::thread(&db, item.task, lane).await?;
-    let chat_id = store::principal::list(&db, Some(&notice.submitter)).await?.pop().and_then(|user| user.chat_id);
+    let thread = match item.task {
+        Some(task) => notice::thread(&db, task, lane).await?,
+        None => None,
+    };
+    let chat_id = store::principal::list(&db, Some(notice.person())).await?.pop().and_then(|user| user.chat_id);
     drop(db);
     let mut post = Post { notice, key: &item.key, channel, thread: thread.as_deref(), chat_id: chat_id.as_deref() };
     let mut answer = post_once(slack, &post, item).await?;
@@ -51,8 +54,8 @@ pub async fn post(
     if answer["error"].as_str().is_some_and(|error| NO_REPLIES.contains(&error)) && post.thread.take().is_some() {
         answer = post_once(slack, &post, item).await?;
     }
-    if let Some(ts) = accepted(answer)?["ts"].as_str().filter(|_| post.thread.is_none()) {
-        notice::begin_thread(&store.get().await?, item.task, lane, &text::line(ts, 100)).await?;
+    if let Some((ts, task)) = accepted(answer)?["ts"].as_str().zip(item.task).filter(|_| post.thread.is_none()) {
+        notice::begin_thread(&store.get().await?, task, lane, &text::line(ts, 100)).await?;
     }
     Ok(())
 }

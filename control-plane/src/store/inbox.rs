@@ -1,7 +1,10 @@
 //! The inbox: tasks that need a person, dead letters and refused schedules. Each query reads a partial index.
 
 use jiff::Timestamp;
-use longshore_rules::{ids::TaskId, task::Need};
+use longshore_rules::{
+    ids::{TaskId, TaskNumber},
+    task::Need,
+};
 
 use super::{
     Db, column,
@@ -19,7 +22,12 @@ pub struct Reader<'a> {
 
 pub struct DeadLetter {
     pub id: i64,
-    pub task: TaskId,
+    /// Its task's number and title, or else only its schedule's name.
+    pub task: Option<TaskNumber>,
+    pub title: String,
+    pub project: String,
+    pub repo: String,
+    pub owner: String,
     pub kind: String,
     pub error: String,
     pub since: Timestamp,
@@ -85,19 +93,20 @@ pub async fn page(
 /// Oldest first, from after the one with that id. The order is written so that the key, which has every delivered item
 /// too, cannot serve it.
 pub async fn dead_letters(db: &impl Db, reader: Reader<'_>, after: i64, limit: usize) -> Result<Vec<DeadLetter>> {
-    let sql =
-        "SELECT outbox.id, task_id, kind || coalesce(' (' || destination || ')', ''), coalesce(last_error, ''), due_at
-               FROM outbox JOIN tasks ON tasks.id = task_id
-               WHERE outbox.state = 'dead' AND outbox.id + 0 > $3
-                 AND ($1::text[] IS NULL OR project = ANY($1)) AND ($2::text IS NULL OR submitter = $2)
-               ORDER BY outbox.id + 0 LIMIT $4";
+    let sql = "SELECT * FROM dead_letters
+               WHERE id + 0 > $3 AND ($1::text[] IS NULL OR project = ANY($1)) AND ($2::text IS NULL OR owner = $2)
+               ORDER BY id + 0 LIMIT $4";
     let rows = db.rows(sql, &[&reader.projects, &reader.only, &after, &(limit as i64)]).await?;
     Ok(column(&rows, |row| DeadLetter {
-        id: row.get(0),
-        task: TaskId(row.get(1)),
-        kind: row.get(2),
-        error: row.get(3),
-        since: row.get(4),
+        id: row.get("id"),
+        task: row.get::<_, Option<i64>>("number").map(TaskNumber),
+        title: row.get("title"),
+        project: row.get("project"),
+        repo: row.get("repo"),
+        owner: row.get("owner"),
+        kind: row.get("kind"),
+        error: row.get("error"),
+        since: row.get("since"),
     }))
 }
 
@@ -123,7 +132,7 @@ pub async fn count(db: &impl Db, projects: Option<&[String]>, person: &str, is_a
     let sql = "SELECT coalesce(sum(tasks), 0)::bigint, coalesce(sum(tasks) FILTER (WHERE owner = $2 OR anyones), 0)::bigint FROM (
                    SELECT project, owner, owner = '' AS anyones, tasks FROM task_totals WHERE need <> ''
                    UNION ALL
-                   SELECT project, submitter, $3, 1 FROM outbox JOIN tasks ON tasks.id = task_id WHERE outbox.state = 'dead'
+                   SELECT project, owner, $3, 1 FROM dead_letters
                    UNION ALL
                    SELECT project, owner, $3, 1 FROM refused_schedules
                    UNION ALL

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use longshore_rules::{
     ids::TaskId,
-    notify::{self, Destinations, Medium, Notice},
+    notify::{self, AnyNotice, Destinations, Medium, Notice, ScheduleNotice},
     text,
 };
 use serde_json::Value;
@@ -37,7 +37,8 @@ pub struct Claimed {
     pub id: i64,
     pub claim: Uuid,
     pub key: String,
-    pub task: TaskId,
+    /// `None` for a schedule's notice.
+    pub task: Option<TaskId>,
     pub destination: String,
     pub lane: String,
     payload: Value,
@@ -63,7 +64,7 @@ pub enum Settlement {
 }
 
 impl Claimed {
-    pub fn notice(&self) -> Result<Notice> {
+    pub fn notice(&self) -> Result<AnyNotice> {
         serde_json::from_value(self.payload.clone()).map_err(|error| Error::internal("cannot read the notice", error))
     }
 }
@@ -96,6 +97,20 @@ pub fn insert<'a>(script: &mut Script<'a>, all: &'a [New<'a>]) {
     script.then(sql, params);
 }
 
+/// One for each of its project's destinations that has chosen it.
+pub async fn insert_of_schedule(db: &impl Db, notice: &ScheduleNotice) -> Result<()> {
+    let sql = "INSERT INTO outbox (key, payload, destination, kind, lane)
+               VALUES ('msg_' || replace(gen_random_uuid()::text, '-', ''), $1, $2, $3, $4)";
+    let all = destinations(db, &[notice.project.as_str()]).await?.pop().unwrap_or_default().1;
+    for (name, destination) in &all {
+        if destination.wants(notice.event) {
+            let kind = text::variant_name(&destination.medium());
+            db.run(sql, &[&Json(notice), name, &kind, &destination.lane(name)]).await?;
+        }
+    }
+    Ok(())
+}
+
 /// One whose claim is not settled within `hold` is due again.
 pub async fn claim(db: &impl Db, wanted: &Wanted<'_>, limit: usize, hold: Duration) -> Result<Vec<Claimed>> {
     let sql = "UPDATE outbox SET claim = gen_random_uuid(), tries = tries + 1, due_at = now() + make_interval(secs => $1),
@@ -103,7 +118,8 @@ pub async fn claim(db: &impl Db, wanted: &Wanted<'_>, limit: usize, hold: Durati
                WHERE id = ANY(ARRAY(
                    SELECT id FROM outbox it
                    WHERE state = 'pending' AND due_at <= now() AND kind = ANY($2) AND lane <> ALL($3) AND tries < $4
-                     AND ($5::text[] IS NULL OR (SELECT project FROM tasks WHERE tasks.id = task_id) = ANY($5))
+                     AND ($5::text[] IS NULL
+                          OR coalesce((SELECT project FROM tasks WHERE tasks.id = task_id), payload->>'project') = ANY($5))
                      AND ($6::text IS NULL OR destination = $6) AND ($7::bigint IS NULL OR id = $7)
                      AND NOT EXISTS (SELECT FROM pauses WHERE what = 'outbox')
                      AND lane <> ALL(ARRAY(SELECT connection FROM request_budgets WHERE paused_until > now()))
@@ -127,7 +143,7 @@ pub async fn claim(db: &impl Db, wanted: &Wanted<'_>, limit: usize, hold: Durati
         id: row.get("id"),
         claim: row.get("claim"),
         key: row.get("key"),
-        task: TaskId(row.get("task_id")),
+        task: row.get::<_, Option<Uuid>>("task_id").map(TaskId),
         destination: row.get("destination"),
         lane: row.get("lane"),
         payload: row.get("payload"),

@@ -12,8 +12,11 @@ macro_rules! select_items {
         concat!(
             "SELECT id, kind, (SELECT number FROM tasks WHERE id = task_id) AS task, tries, last_error, created_at, destination, key,
                     CASE WHEN claim IS NOT NULL AND due_at > now() THEN 'claimed' ELSE state END AS shown,
-                    CASE WHEN state = 'pending' THEN nullif(due_at, 'infinity') END AS due
-             FROM outbox WHERE ($1::text[] IS NULL OR (SELECT project FROM tasks WHERE id = task_id) = ANY($1)) AND ",
+                    CASE WHEN state = 'pending' THEN nullif(due_at, 'infinity') END AS due,
+                    CASE WHEN task_id IS NULL THEN payload->>'schedule' END AS schedule
+             FROM outbox
+             WHERE ($1::text[] IS NULL
+                    OR coalesce((SELECT project FROM tasks WHERE id = task_id), payload->>'project') = ANY($1)) AND ",
             $rest
         )
     };
@@ -59,6 +62,7 @@ fn item(row: &Row) -> OutboxItem {
         id: row.get("id"),
         kind: row.get("kind"),
         task: row.get("task"),
+        schedule: row.get("schedule"),
         state: row.get("shown"),
         tries: unsigned(row, "tries"),
         last_error: row.get("last_error"),
@@ -86,7 +90,8 @@ pub async fn delete(db: &impl Db, id: i64) -> Result<()> {
 pub async fn count(db: &impl Db, projects: Option<&[String]>) -> Result<(u64, u64)> {
     let sql = "SELECT count(*) FILTER (WHERE state = 'pending'), count(*) FILTER (WHERE state = 'dead')
                FROM outbox WHERE state <> 'delivered'
-                 AND ($1::text[] IS NULL OR (SELECT project FROM tasks WHERE id = task_id) = ANY($1))";
+                 AND ($1::text[] IS NULL
+                      OR coalesce((SELECT project FROM tasks WHERE id = task_id), payload->>'project') = ANY($1))";
     let row = db.one(sql, &[&projects]).await?;
     Ok((row.get::<_, i64>(0).unsigned_abs(), row.get::<_, i64>(1).unsigned_abs()))
 }

@@ -8,7 +8,6 @@ use longshore_rules::{
     ids::TaskNumber,
     resource::{Document, Kind},
     schedule::{self, Schedule, Timetable},
-    text,
 };
 use serde_json::Value;
 use tokio_postgres::Row;
@@ -83,7 +82,7 @@ pub async fn settle(db: &impl Db, claim: &Claim, fired: &Fired, next: Option<Tim
     let (result, task, reason) = match fired {
         Fired::Started(task) => ("started", Some(task.0), None),
         Fired::Skipped(task) => ("skipped", Some(task.0), Some(format!("{task} has not finished"))),
-        Fired::Refused(why) => ("refused", None, Some(text::line(why, 1000))),
+        Fired::Refused(why) => ("refused", None, Some(why.clone())),
     };
     let sql = "UPDATE schedules SET claim = NULL, claimed_until = '-infinity',
                    last_at = now(), last_result = $3, last_task = $4, last_reason = $5,
@@ -91,6 +90,14 @@ pub async fn settle(db: &impl Db, claim: &Claim, fired: &Fired, next: Option<Tim
                WHERE name = $1 AND claim = $2";
     let Claim { name, id, slot, timetable, .. } = claim;
     db.run(sql, &[name, id, &result, &task, &reason, slot, timetable, &next]).await.map(drop)
+}
+
+/// Whether a refusal for this reason is worth a notice: one that stands as it was is told of once a day.
+pub async fn is_news(db: &impl Db, claim: &Claim, reason: &str) -> Result<bool> {
+    let sql = "SELECT FROM standing_schedules WHERE name = $1 AND claim = $2
+                 AND (last_result = 'refused' AND last_reason = $3 AND last_at > updated_at
+                      AND last_at >= date_trunc('day', now(), 'UTC')) IS NOT TRUE";
+    Ok(db.maybe(sql, &[&claim.name, &claim.id, &reason]).await?.is_some())
 }
 
 pub async fn release(db: &impl Db, claim: &Claim) -> Result<()> {

@@ -14,8 +14,14 @@ use crate::{
 
 /// Each one is a row more in the transaction that ends a task.
 const MOST_DESTINATIONS: usize = 20;
-const USUAL: [Occasion; 5] =
-    [Occasion::NeedsInput, Occasion::Escalated, Occasion::Replied, Occasion::PrOpen, Occasion::Finished];
+const USUAL: [Occasion; 6] = [
+    Occasion::NeedsInput,
+    Occasion::Escalated,
+    Occasion::Replied,
+    Occasion::PrOpen,
+    Occasion::Finished,
+    Occasion::ScheduleRefused,
+];
 
 pub type Destinations = BTreeMap<String, Destination>;
 

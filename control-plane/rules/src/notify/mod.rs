@@ -41,6 +41,8 @@ pub enum Occasion {
     Cancelled,
     /// Any of succeeded, failed and cancelled.
     Finished,
+    /// A schedule starts nothing at its slot, since its owner or its enqueue is refused.
+    ScheduleRefused,
 }
 
 /// An event, with its task as it stood then.
@@ -68,10 +70,51 @@ pub struct Notice {
     pub commands: Vec<String>,
 }
 
-impl Notice {
+/// A firing that was refused, and so has no task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ScheduleNotice {
+    pub event: Occasion,
+    pub at: Timestamp,
+    pub schedule: String,
+    pub message: String,
+    pub project: String,
+    pub repo: String,
+    pub owner: String,
+    /// The commands that end its item of the inbox.
+    pub commands: Vec<String>,
+}
+
+/// As the outbox holds it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum AnyNotice {
+    Task(Box<Notice>),
+    Schedule(Box<ScheduleNotice>),
+}
+
+impl AnyNotice {
     /// As Standard Webhooks lays a payload out.
     pub fn payload(&self) -> Value {
-        json!({"type": format!("task.{}", self.event), "timestamp": self.at, "data": self})
+        let (kind, at) = match self {
+            Self::Task(notice) => (format!("task.{}", notice.event), notice.at),
+            Self::Schedule(notice) => ("schedule.refused".into(), notice.at),
+        };
+        json!({"type": kind, "timestamp": at, "data": self})
+    }
+
+    pub fn project(&self) -> &str {
+        match self {
+            Self::Task(notice) => &notice.project,
+            Self::Schedule(notice) => &notice.project,
+        }
+    }
+
+    /// The task's submitter, or the schedule's owner.
+    pub fn person(&self) -> &str {
+        match self {
+            Self::Task(notice) => &notice.submitter,
+            Self::Schedule(notice) => &notice.owner,
+        }
     }
 }
 

@@ -81,6 +81,11 @@ pub fn tag(name: &str) -> String {
     format!("{NAMESPACE}:{name}")
 }
 
+/// The commands that end a refused schedule's item of the inbox.
+pub fn ways_out(name: &str) -> Vec<String> {
+    ["run", "disable"].map(|verb| format!("longshore schedule {verb} {name}")).into()
+}
+
 /// Refuses a name that its tag would have no room for.
 pub(crate) fn check_name(name: &str) -> Result<(), Refusal> {
     text::check_value("name of the schedule", name, 90).at(["name"])

@@ -1,7 +1,7 @@
 //! Which events are told of, and how.
 
 use longshore_rules::{
-    notify::{self, Destination, Notice, Occasion, signature::SigningKey, slack::Post},
+    notify::{self, AnyNotice, Destination, Occasion, signature::SigningKey, slack::Post},
     pull::view::PullState,
     task::{Input, PullRequest},
 };
@@ -66,7 +66,7 @@ fn a_signature_is_that_of_the_standards_own_example() {
 #[test]
 fn no_text_becomes_slacks_markup_or_outgrows_its_limits() {
     let hostile = "<!channel>";
-    let notice: Notice = serde_json::from_value(json!({
+    let notice: AnyNotice = serde_json::from_value(json!({
         "event": "needs_input", "at": "2027-01-01T00:00:00Z", "sequence": 3, "actor": hostile, "message": hostile,
         "id": "id", "number": 42, "title": hostile, "project": "default", "repo": "api", "submitter": "kim",
         "state": "needs_input", "branch": hostile, "pull_request": format!("https://git.example/>{hostile}"),
@@ -87,4 +87,17 @@ fn no_text_becomes_slacks_markup_or_outgrows_its_limits() {
         }
     }
     assert!(plain == 3 && !arguments.to_string().contains("<!"), "{arguments}");
+}
+
+#[test]
+fn a_refused_schedule_calls_its_owner_on_slack() {
+    let notice: AnyNotice = serde_json::from_value(json!({
+        "event": "schedule_refused", "at": "2027-01-01T00:00:00Z", "schedule": "deps", "message": "<!here> no price",
+        "project": "default", "repo": "api", "owner": "kim", "commands": ["longshore schedule run deps"],
+    }))
+    .unwrap();
+    let arguments =
+        Post { notice: &notice, key: "key", channel: "C01", thread: None, chat_id: Some("U01") }.arguments();
+    assert_eq!(arguments["text"], "The schedule `deps` *started nothing* <@U01>: &lt;!here&gt; no price");
+    assert_eq!(arguments["blocks"][3]["elements"][0]["text"], "longshore schedule run deps");
 }

@@ -598,7 +598,8 @@ CREATE TABLE outbox (
     -- Sent with every try, so that the receiver can tell a repeat.
     key text NOT NULL UNIQUE,
     kind text NOT NULL,
-    task_id uuid NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    -- Null for a schedule's notice, whose payload names its project and its owner.
+    task_id uuid REFERENCES tasks ON DELETE CASCADE,
     state text NOT NULL DEFAULT 'pending' CHECK (state IN ('pending', 'delivered', 'dead')),
     tries integer NOT NULL DEFAULT 0,
     -- The next try, or the end of the current claim.
@@ -613,10 +614,19 @@ CREATE TABLE outbox (
     lane text,
     -- An earlier try may have arrived.
     in_doubt boolean NOT NULL DEFAULT false,
-    CHECK (num_nulls(payload, destination, lane) IN (0, 3))
+    CHECK (num_nulls(payload, destination, lane) IN (0, 3)),
+    CHECK (task_id IS NOT NULL OR payload IS NOT NULL)
 );
 CREATE INDEX outbox_by_task ON outbox (task_id);
 CREATE INDEX outbox_undelivered ON outbox (state, due_at) WHERE state <> 'delivered';
+
+-- Each with what it is about: its task, or else its schedule.
+CREATE VIEW dead_letters AS
+    SELECT outbox.id, kind || coalesce(' (' || destination || ')', '') AS kind, coalesce(last_error, '') AS error,
+           due_at AS since, number, coalesce(title, payload->>'schedule') AS title,
+           coalesce(project, payload->>'project') AS project, coalesce(repo, payload->>'repo') AS repo,
+           coalesce(submitter, payload->>'owner') AS owner
+    FROM outbox LEFT JOIN tasks ON tasks.id = task_id WHERE outbox.state = 'dead';
 
 CREATE TABLE request_budgets (
     connection text PRIMARY KEY,

@@ -153,7 +153,7 @@ fn row(item: &OutboxItem) -> [Cell; 8] {
         item.id.to_string().into(),
         (&item.kind).into(),
         item.destination().into(),
-        task::name(item.task).into(),
+        item.task.map_or_else(|| format!("schedule {}", item.schedule()), task::name).into(),
         Cell::styled(if item.state == "dead" { text::BAD } else { text::PLAIN }, &item.state),
         item.tries.to_string().into(),
         text::ago(item.created_at).into(),

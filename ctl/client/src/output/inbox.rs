@@ -44,7 +44,7 @@ pub fn item(item: &InboxItem) -> String {
         .chain(handling(item))
         .chain([next]);
     // A schedule that started nothing has no task to name.
-    headline[usize::from(item.kind() == InboxKind::Schedule)..].join("  ") + &indented(facts)
+    headline[usize::from(item.task == 0)..].join("  ") + &indented(facts)
 }
 
 /// Who has the item, and what people were asked about it.

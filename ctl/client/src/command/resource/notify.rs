@@ -10,8 +10,8 @@ use crate::values::Pair;
 #[derive(Args)]
 pub struct Notify {
     /// Send notices to the Slack or webhook connection NAME; may be repeated. The events, with commas between them, are
-    /// enqueued, started, needs_input, escalated, replied, pr_open, succeeded, failed, cancelled and finished [default:
-    /// all but the first two]
+    /// enqueued, started, needs_input, escalated, replied, pr_open, succeeded, failed, cancelled, finished and
+    /// schedule_refused [default: all but the first two]
     #[arg(long, value_name = "NAME[=EVENTS]")]
     notify: Vec<String>,
     /// The id of the Slack channel that gets the notices to NAME; may be repeated
