@@ -87,10 +87,15 @@ pub fn some(items: &[impl AsRef<str>], total: usize, most: usize) -> String {
 /// The hint for a name that is not `known`: the one that it nearly is, or else all, as `the fields are a and b`.
 pub fn suggest(given: &str, known: &[impl AsRef<str>], plural: &str) -> String {
     let spelt = |name: &str| line(name, 120).to_lowercase().replace('-', "_");
-    let distance = |name: &str| strsim::damerau_levenshtein(&spelt(name), &spelt(given));
-    match known.iter().map(|name| (distance(name.as_ref()), name.as_ref())).min() {
-        Some((0..=2, name)) => format!("did you mean `{name}`?"),
-        Some(_) => format!("the {plural} are {}", list(known)),
+    let given = spelt(given);
+    let near = |name: &str| {
+        // The distance is slow to work out, and no less than the difference in length.
+        let name = Some(spelt(name)).filter(|name| name.chars().count().abs_diff(given.chars().count()) <= 2)?;
+        Some(strsim::damerau_levenshtein(&name, &given)).filter(|distance| *distance <= 2)
+    };
+    match known.iter().filter_map(|name| Some((near(name.as_ref())?, name.as_ref()))).min() {
+        Some((_, name)) => format!("did you mean `{name}`?"),
+        None if !known.is_empty() => format!("the {plural} are {}", list(known)),
         None => format!("there are no {plural}"),
     }
 }

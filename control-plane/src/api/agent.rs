@@ -36,7 +36,7 @@ async fn standings(api: &Api, caller: Caller) -> Result<wire::AgentStandings> {
     let db = api.store.get().await?;
     let workers = store::worker::list(&db, api.lease_time, caller.scope()).await?;
     let mut standings = wire::AgentStandings::default();
-    for stored in resource::with_builtins(&db, Kind::Agent, None).await? {
+    for stored in resource::with_builtins(&db, Kind::Agent).await? {
         let agent = Agent::from_json(&stored.document)?;
         let kind = agent.needed_kind().as_str();
         let able = workers.iter().filter(|worker| worker.connected && worker.agents.iter().any(|has| has == kind));

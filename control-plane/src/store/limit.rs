@@ -5,23 +5,28 @@ use std::collections::BTreeSet;
 use longshore_rules::{
     dispatch::{Limit, Room, Rooms},
     ids::AttemptId,
-    resource::Kind,
 };
-use serde_json::Value;
 use tokio_postgres::Row;
 
-use super::{Db, column, permit, unsigned};
+use super::{Db, column, permit, resource::Write, unsigned};
 use crate::error::Result;
 
-/// Follows a resource's new document, or its removal. The tasks of one that is gone go on under its last limit.
-pub(super) async fn follow(db: &impl Db, kind: Kind, name: &str, document: Option<&Value>) -> Result<()> {
-    let Some(field) = Limit::field(kind).filter(|_| document.is_some() || kind.builtin(name).is_some()) else {
+/// Follows resources' new documents, or their removal. The tasks of one that is gone go on under its last limit.
+pub(super) async fn follow(db: &impl Db, writes: &[Write<'_>]) -> Result<()> {
+    let limits: Vec<_> = writes
+        .iter()
+        .filter(|it| it.document.is_some() || it.kind.builtin(it.name).is_some())
+        .filter_map(|it| Limit::field(it.kind).map(|field| (it, it.document.and_then(|it| it[field].as_i64()))))
+        .collect();
+    if limits.is_empty() {
         return Ok(());
-    };
-    let sql = "WITH lifted AS (DELETE FROM running_limits WHERE kind = $1 AND name = $2 AND $3::bigint IS NULL)
-               INSERT INTO running_limits SELECT $1, $2, $3 WHERE $3 IS NOT NULL
+    }
+    let sql = "WITH given AS (SELECT * FROM unnest($1::text[], $2::text[], $3::bigint[]) given (kind, name, most)),
+               lifted AS (DELETE FROM running_limits WHERE (kind, name) IN (SELECT kind, name FROM given WHERE most IS NULL))
+               INSERT INTO running_limits SELECT * FROM given WHERE most IS NOT NULL
                ON CONFLICT (kind, name) DO UPDATE SET most = excluded.most";
-    db.run(sql, &[&kind.as_str(), &name, &document.and_then(|document| document[field].as_i64())]).await.map(drop)
+    let (kinds, names) = (column(&limits, |(it, _)| it.kind.as_str()), column(&limits, |(it, _)| it.name));
+    db.run(sql, &[&kinds, &names, &column(&limits, |(_, most)| *most)]).await.map(drop)
 }
 
 /// No other transaction takes room in these until this one ends, so what [`rooms`] says after this holds.

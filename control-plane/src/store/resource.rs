@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio_postgres::Row;
 use uuid::Uuid;
 
-use super::{Db, time};
+use super::{Db, column, time};
 use crate::error::Result;
 
 pub struct Stored {
@@ -30,11 +30,35 @@ pub struct Revision {
     pub updated_at: Option<prost_types::Timestamp>,
 }
 
+/// The next revision of a resource.
+pub struct Write<'a> {
+    pub kind: Kind,
+    pub name: &'a str,
+    /// `None` for a removal.
+    pub document: Option<&'a Value>,
+    /// Its number if there has been none.
+    pub first: i64,
+}
+
 /// All of a kind, or the one of that name.
 pub async fn list(db: &impl Db, kind: Kind, name: Option<&str>) -> Result<Vec<Stored>> {
-    let sql = "SELECT name, revision, document, updated_by, updated_at, false AS archived FROM resources
-               WHERE kind = $1 AND ($2::text IS NULL OR name = $2)";
-    Ok(db.rows(sql, &[&kind.as_str(), &name]).await?.iter().map(stored).collect())
+    // A plan that served both would read the whole kind to find one.
+    if let Some(name) = name {
+        return Ok(named(db, &[(kind, name)]).await?.into_iter().flatten().collect());
+    }
+    let sql =
+        "SELECT name, revision, document, updated_by, updated_at, false AS archived FROM resources WHERE kind = $1";
+    Ok(db.rows(sql, &[&kind.as_str()]).await?.iter().map(stored).collect())
+}
+
+/// In the order asked.
+pub async fn named(db: &impl Db, asked: &[(Kind, &str)]) -> Result<Vec<Option<Stored>>> {
+    let sql = "SELECT found.name, revision, document, updated_by, updated_at, false AS archived
+               FROM unnest($1::text[], $2::text[]) WITH ORDINALITY asked (kind, name, place)
+               LEFT JOIN LATERAL (SELECT * FROM resources WHERE kind = asked.kind AND name = asked.name LIMIT 1) found ON true
+               ORDER BY place";
+    let rows = db.rows(sql, &[&column(asked, |it| it.0.as_str()), &column(asked, |it| it.1)]).await?;
+    Ok(rows.iter().map(|row| row.get::<_, Option<&str>>("name").map(|_| stored(row))).collect())
 }
 
 /// Repos that were removed, with the settings that they had.
@@ -60,25 +84,29 @@ pub async fn lock(db: &impl Db) -> Result<()> {
     db.run("SELECT pg_advisory_xact_lock(hashtext('longshore resources'))", &[]).await.map(drop)
 }
 
-/// Adds a revision, which is numbered `first` if there has been none. Without a document it is a removal.
-pub async fn write(
-    db: &impl Db,
-    kind: Kind,
-    name: &str,
-    document: Option<&Value>,
-    by: &str,
-    first: i64,
-) -> Result<Revision> {
-    super::limit::follow(db, kind, name, document).await?;
-    super::schedule::follow(db, kind, name, document).await?;
-    let kind = kind.as_str();
-    db.run("UPDATE resource_revisions SET current = false WHERE kind = $1 AND name = $2 AND current", &[&kind, &name])
-        .await?;
-    let sql = "INSERT INTO resource_revisions (kind, name, revision, document, updated_by, current)
-               SELECT $1, $2, coalesce(max(revision) + 1, $5), $3::json, $4, $3::json IS NOT NULL
-               FROM resource_revisions WHERE kind = $1 AND name = $2
-               RETURNING revision, document, updated_by, updated_at";
-    Ok(revision(&db.one(sql, &[&kind, &name, &document, &by, &first]).await?))
+/// Adds a revision to each, and returns those in the same order. No resource may come twice.
+pub async fn write(db: &impl Db, writes: &[Write<'_>], by: &str) -> Result<Vec<Revision>> {
+    // Even a statement that changes no row renews the edition.
+    if writes.is_empty() {
+        return Ok(Vec::new());
+    }
+    super::limit::follow(db, writes).await?;
+    super::schedule::follow(db, writes).await?;
+    let (kinds, names) = (column(writes, |it| it.kind.as_str()), column(writes, |it| it.name));
+    let sql = "UPDATE resource_revisions SET current = false WHERE ctid = ANY(ARRAY(
+                   SELECT (SELECT ctid FROM resource_revisions WHERE kind = given.kind AND name = given.name AND current)
+                   FROM unnest($1::text[], $2::text[]) given (kind, name)))";
+    db.run(sql, &[&kinds, &names]).await?;
+    let sql = "WITH numbered AS (
+                   SELECT *, coalesce((SELECT max(revision) + 1 FROM resource_revisions
+                                       WHERE kind = given.kind AND name = given.name), first) AS revision
+                   FROM unnest($1::text[], $2::text[], $3::json[], $4::bigint[])
+                       WITH ORDINALITY given (kind, name, document, first, place)),
+               added AS (INSERT INTO resource_revisions (kind, name, revision, document, updated_by, current)
+                         SELECT kind, name, revision, document, $5::text, document IS NOT NULL FROM numbered)
+               SELECT revision, document, $5 AS updated_by, now() AS updated_at FROM numbered ORDER BY place";
+    let (documents, firsts) = (column(writes, |it| it.document), column(writes, |it| it.first));
+    Ok(db.rows(sql, &[&kinds, &names, &documents, &firsts, &by]).await?.iter().map(revision).collect())
 }
 
 /// The newest first.

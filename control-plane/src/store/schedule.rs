@@ -13,7 +13,7 @@ use serde_json::Value;
 use tokio_postgres::Row;
 use uuid::Uuid;
 
-use super::{Db, time};
+use super::{Db, column, resource::Write, time};
 use crate::error::Result;
 
 /// The right to fire a schedule once.
@@ -37,19 +37,29 @@ pub enum Fired {
     Refused(String),
 }
 
-/// Keeps a row in step with its resource. The next slot stays unless the timetable has changed.
-pub async fn follow(db: &impl Db, kind: Kind, name: &str, document: Option<&Value>) -> Result<()> {
-    let schedule = match document {
-        _ if kind != Kind::Schedule => return Ok(()),
-        None => return db.run("DELETE FROM schedules WHERE name = $1", &[&name]).await.map(drop),
-        Some(document) => Schedule::from_json(document)?,
-    };
-    let (timetable, now) = (Timetable::of(&schedule)?, super::now(db).await?);
-    let sql = "INSERT INTO schedules AS it (name, timetable, next_at) VALUES ($1, $2, $3::timestamptz)
-               ON CONFLICT (name) DO UPDATE SET timetable = $2,
-                   next_at = CASE WHEN it.timetable = $2 AND $3 IS NOT NULL THEN coalesce(it.next_at, $3) ELSE $3 END";
-    let next = timetable.next(now, now).filter(|_| schedule.enabled);
-    db.run(sql, &[&name, &timetable.to_string(), &next]).await.map(drop)
+/// Keeps rows in step with their resources. A next slot stays unless its timetable has changed.
+pub(super) async fn follow(db: &impl Db, writes: &[Write<'_>]) -> Result<()> {
+    let writes: Vec<_> = writes.iter().filter(|it| it.kind == Kind::Schedule).collect();
+    if writes.is_empty() {
+        return Ok(());
+    }
+    let (now, mut removed, mut kept) = (super::now(db).await?, Vec::new(), Vec::new());
+    for Write { name, document, .. } in writes {
+        let Some(schedule) = document.map(Schedule::from_json).transpose()? else {
+            removed.push(name);
+            continue;
+        };
+        let timetable = Timetable::of(&schedule)?;
+        kept.push((name, timetable.to_string(), timetable.next(now, now).filter(|_| schedule.enabled)));
+    }
+    let sql = "WITH removed AS (DELETE FROM schedules WHERE name = ANY($1))
+               INSERT INTO schedules AS it (name, timetable, next_at)
+               SELECT * FROM unnest($2::text[], $3::text[], $4::timestamptz[])
+               ON CONFLICT (name) DO UPDATE SET timetable = excluded.timetable,
+                   next_at = CASE WHEN it.timetable = excluded.timetable AND excluded.next_at IS NOT NULL
+                                  THEN coalesce(it.next_at, excluded.next_at) ELSE excluded.next_at END";
+    let (names, timetables) = (column(&kept, |it| it.0), column(&kept, |it| &it.1));
+    db.run(sql, &[&removed, &names, &timetables, &column(&kept, |it| it.2)]).await.map(drop)
 }
 
 /// The schedule of that name, due or not, or else the next few that are due. One that is claimed already is left out.

@@ -120,3 +120,16 @@ async fn a_stale_file_overwrites_nothing_and_history_says_who_came_between() {
     assert!(cli.ok(&["repo", "history", "app"]).await.contains("Revision 2: changed by ada"));
     cli.refused(&["repo", "history", "never"], 3, "no repo").await;
 }
+
+#[tokio::test]
+async fn each_of_very_many_documents_gets_its_own_change() {
+    let fleet = Fleet::start().workers(0).await;
+    let project = |n, text| format!("kind: project\nname: p{n}\ndescription: {text}\n---\n");
+    let first: String = (0..1200).filter(|n| n % 3 > 0).map(|n| project(n, "old")).collect();
+    assert_eq!(apply(&fleet.cli, &first, &[]).await.code, 0);
+    let second: String = (0..1200).map(|n| project(n, if n % 3 == 1 { "old" } else { "new" })).collect();
+    let applied = apply(&fleet.cli, &second, &[]).await.json();
+    assert_eq!(each(&applied, "change"), ["added unchanged changed"; 400].join(" "));
+    assert_eq!(each(&applied, "revision"), ["1 1 2"; 400].join(" "));
+    assert_eq!(each(&apply(&fleet.cli, &second, &[]).await.json(), "change"), ["unchanged"; 1200].join(" "));
+}

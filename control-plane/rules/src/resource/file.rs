@@ -1,6 +1,6 @@
 //! Resources as files: YAML documents, each with its `kind`, its `name` and perhaps its `revision`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
 
@@ -36,8 +36,8 @@ impl Entry {
 pub struct Faults {
     /// Each with its file and its line.
     found: Vec<(String, u64, Refusal)>,
-    /// The names of the documents that gave no entry, and the text of files that gave no documents.
-    unread: String,
+    /// The names of the documents that gave no entry, and the words of files that gave no documents.
+    unread: BTreeSet<String>,
 }
 
 impl Faults {
@@ -75,7 +75,8 @@ pub fn parse<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> (Vec<En
         let (file, first) = (text::line(file, 300), faults.found.len());
         let documents = documents(source).unwrap_or_else(|(line, refusal)| {
             faults.found.push((file.clone(), line, refusal));
-            faults.unread += source;
+            let words = source.split(|c: char| c.is_whitespace() || "\"',[]{}".contains(c));
+            faults.unread.extend(words.map(str::to_owned));
             Vec::new()
         });
         for (fields, lines) in documents {
@@ -148,7 +149,7 @@ fn entry(file: &str, mut fields: yaml::Fields, lines: yaml::Lines, faults: &mut 
         let Some(name) = taken else { break };
         removed.push(name);
     }
-    faults.unread += &format!(" {} ", fields.get("name").and_then(Value::as_str).unwrap_or_default());
+    faults.unread.extend(fields.get("name").and_then(Value::as_str).map(str::to_owned));
     None
 }
 

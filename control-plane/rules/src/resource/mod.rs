@@ -15,7 +15,7 @@ mod tests;
 mod tools;
 mod yaml;
 
-use std::{fmt, str::FromStr};
+use std::{fmt, str::FromStr, sync::OnceLock};
 
 pub(crate) use admit::read;
 pub use agent::{Agent, AgentKind, Auth, Capability, Header};
@@ -176,7 +176,10 @@ impl Kind {
     }
 
     pub fn builtin(self, name: &str) -> Option<Value> {
-        self.builtins().into_iter().find_map(|(builtin, document)| (builtin == name).then_some(document))
+        // Each document of a file asks, and a file may hold thousands.
+        static ALL: [OnceLock<Vec<(&str, Value)>>; Kind::ALL.len()] = [const { OnceLock::new() }; Kind::ALL.len()];
+        let all = ALL[self as usize].get_or_init(|| self.builtins());
+        all.iter().find(|(builtin, _)| *builtin == name).map(|(_, document)| document.clone())
     }
 
     pub fn unknown(self, name: &str) -> Refusal {

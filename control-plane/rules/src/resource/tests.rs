@@ -6,6 +6,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::{Kind, file, schema};
+use crate::refusal::Refusal;
 
 fn parse(yaml: &str) -> Result<Vec<Value>, String> {
     let (entries, mut faults) = file::parse([("f", yaml)]);
@@ -71,6 +72,19 @@ fn every_fault_is_given_but_none_that_follows_from_another() {
     assert_eq!(lines("kind: agent\nname: a\ntype: command\ncomand: x\n"), ["4"]);
     let endless = parse(&"kind: rpeo\nname: x\n---\n".repeat(1000)).unwrap_err();
     assert!(endless.starts_with("there are 1000 faults\n") && endless.ends_with(" more") && endless.len() < 5100);
+}
+
+#[test]
+fn only_the_name_of_an_unread_document_excuses_a_reference() {
+    for unread in ["kind: project\nname: \"shop-eu\"\n: [", "kind: porject\nname: shop-eu\n"] {
+        for (project, is_excused) in [("shop-eu", true), ("shop", false)] {
+            let repo = format!("kind: repo\nname: api\nurl: u\nproject: {project}\n");
+            let (entries, mut faults) = file::parse([("f", unread), ("g", &repo)]);
+            faults
+                .add_dangling(&entries[0], Refusal { field: vec!["project".into()], ..Kind::Project.unknown(project) });
+            assert_eq!(faults.check().unwrap_err().message.contains("no project named"), !is_excused, "{unread}");
+        }
+    }
 }
 
 #[test]

@@ -3,20 +3,30 @@
 use longshore_proto::v1::{ApplyResourcesRequest, ApplyResourcesResponse, ChangeKind, Resource, ResourceChange};
 use longshore_rules::{
     refusal::Refusal,
-    resource::file::{self, Entry, Faults},
+    resource::{
+        Kind,
+        file::{self, Entry, Faults},
+    },
     text,
 };
 use longshore_runtime::{problem::Problem, word::Word};
 
-use super::{history, read::current, write::dangling};
+use super::{
+    history,
+    read::built_in,
+    write::{absent, dangling},
+};
 use crate::{
     api::{Api, Caller},
     error::{Error, Result},
     store::{
         Db, audit, request,
-        resource::{self, Stored},
+        resource::{self, Stored, Write},
     },
 };
+
+/// How many documents one statement reads or writes.
+const AT_ONCE: usize = 500;
 
 pub async fn apply(api: &Api, caller: Caller, request: ApplyResourcesRequest) -> Result<ApplyResourcesResponse> {
     let deed = caller.deed(&request.idempotency_key, &request)?;
@@ -65,34 +75,63 @@ async fn write_all(
 ) -> Result<ApplyResourcesResponse> {
     resource::lock(db).await?;
     let mut changes = Vec::new();
-    for entry in entries {
-        changes.push(write(db, caller, entry, &mut faults).await?);
+    for entries in entries.chunks(AT_ONCE) {
+        changes.extend(write(db, caller, entries, &mut faults).await?);
     }
     // Only now, so that a document may name one that comes after it.
-    let mut audited = Vec::new();
-    for (entry, change) in entries.iter().zip(&changes).filter(|(_, it)| it.change() != ChangeKind::Unchanged) {
-        for refusal in dangling(db, entry.kind, &entry.name, &entry.valid).await? {
-            faults.add_dangling(entry, refusal);
+    let changed: Vec<_> = entries.iter().zip(&changes).filter(|(_, it)| it.change() != ChangeKind::Unchanged).collect();
+    for changed in changed.chunks(AT_ONCE) {
+        let documents: Vec<_> = changed.iter().map(|(entry, _)| &entry.valid).collect();
+        let absent = absent(db, &documents).await?;
+        for (entry, _) in changed {
+            for refusal in dangling(db, entry.kind, &entry.name, &entry.valid, &absent).await? {
+                faults.add_dangling(entry, refusal);
+            }
         }
+    }
+    faults.check()?;
+    let mut audited = Vec::new();
+    for (entry, change) in changed {
         let detail = Some(format!("{}, revision {}", change.change().word(), change.revision));
         audited.push(audit::Entry { target: format!("{} {}", entry.kind, entry.name), detail, ..caller.entry() });
     }
-    faults.check()?;
     audit::insert(db, &audited).await?;
     Ok(ApplyResourcesResponse { changes })
 }
 
-async fn write(db: &impl Db, caller: &Caller, entry: &Entry, faults: &mut Faults) -> Result<ResourceChange> {
-    let Entry { kind, name, valid, .. } = entry;
-    let before = match current(db, *kind, name).await? {
-        Some(Stored { name, revision, document, updated_by, updated_at, .. }) if valid.equals(&document) => {
-            let (kind, change) = (kind.to_string(), ChangeKind::Unchanged.into());
-            return Ok(ResourceChange { kind, name, revision, change, diff: String::new(), updated_by, updated_at });
+async fn write(db: &impl Db, caller: &Caller, entries: &[Entry], faults: &mut Faults) -> Result<Vec<ResourceChange>> {
+    let names: Vec<_> = entries.iter().map(|entry| (entry.kind, entry.name.as_str())).collect();
+    let (mut befores, mut writes) = (Vec::new(), Vec::new());
+    for (entry, stored) in entries.iter().zip(resource::named(db, &names).await?) {
+        let Entry { kind, name, valid, revision, .. } = entry;
+        let before = stored.or_else(|| built_in(*kind, name));
+        let is_unchanged = before.as_ref().is_some_and(|before| valid.equals(&before.document));
+        if !is_unchanged {
+            check_revision(db, entry, before.as_ref(), faults).await?;
+            writes.push(Write {
+                kind: *kind,
+                name,
+                document: Some(&valid.document),
+                first: revision.unwrap_or(1).max(1),
+            });
         }
-        before => before,
+        befores.push((before, is_unchanged));
+    }
+    let mut written = resource::write(db, &writes, &caller.name).await?.into_iter();
+    let change = |((kind, name), before): ((Kind, &str), (Option<Stored>, bool))| match before {
+        (Some(Stored { name, revision, updated_by, updated_at, .. }), true) => {
+            let (kind, change) = (kind.to_string(), ChangeKind::Unchanged.into());
+            Some(Ok(ResourceChange { kind, name, revision, change, diff: String::new(), updated_by, updated_at }))
+        }
+        (before, _) => written.next().map(|it| history::change(kind, name, before.map(|it| it.document).as_ref(), &it)),
     };
+    names.into_iter().zip(befores).filter_map(change).collect()
+}
+
+async fn check_revision(db: &impl Db, entry: &Entry, before: Option<&Stored>, faults: &mut Faults) -> Result<()> {
+    let Entry { kind, name, .. } = entry;
     // A resource with no past here comes from another deployment, and goes on from the revision that it had there.
-    if let Some(expected) = entry.revision.filter(|it| *it != before.as_ref().map_or(0, |stored| stored.revision))
+    if let Some(expected) = entry.revision.filter(|it| *it != before.map_or(0, |stored| stored.revision))
         && let Some(last) = resource::revisions(db, *kind, name, 1).await?.pop()
     {
         let now =
@@ -106,7 +145,5 @@ async fn write(db: &impl Db, caller: &Caller, entry: &Entry, faults: &mut Faults
         ));
         faults.add(entry, Refusal { field: vec!["revision".into()], ..stale });
     }
-    let first = entry.revision.unwrap_or(1).max(1);
-    let written = resource::write(db, *kind, name, Some(&valid.document), &caller.name, first).await?;
-    history::change(*kind, name, before.as_ref().map(|stored| &stored.document), &written)
+    Ok(())
 }

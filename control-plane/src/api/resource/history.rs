@@ -22,7 +22,8 @@ pub async fn list(api: &Api, caller: Caller, request: ListRevisionsRequest) -> R
     let db = api.store.get().await?;
     // One more, for the oldest to be compared with.
     let all = resource::revisions(&db, kind, name, limit + 1).await?;
-    let reader = Reader::of(&db, &caller, kind).await?;
+    let documents: Vec<_> = all.iter().filter_map(|revision| revision.document.as_ref()).collect();
+    let reader = Reader::of(&db, &caller, kind, &documents).await?;
     match all.iter().find_map(|revision| revision.document.clone()) {
         Some(last) => drop(reader.read(name, last)?),
         None => drop(existing(&db, &caller, kind, name).await?),

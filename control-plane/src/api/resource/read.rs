@@ -24,11 +24,11 @@ use crate::{
 
 pub async fn list(api: &Api, caller: Caller, request: ListResourcesRequest) -> Result<ListResourcesResponse> {
     let (kind, db) = (request.kind.parse()?, api.store.get().await?);
-    let mut all = with_builtins(&db, kind, None).await?;
+    let mut all = with_builtins(&db, kind).await?;
     if request.archived && kind == Kind::Repo {
         all.extend(resource::archived(&db, None).await?);
     }
-    let reader = Reader::of(&db, &caller, kind).await?;
+    let reader = Reader::of(&db, &caller, kind, &documents_of(&all)).await?;
     let seen = all.into_iter().filter_map(|stored| reader.see(stored).ok());
     Ok(ListResourcesResponse { resources: seen.map(|stored| wire(kind, stored)).collect() })
 }
@@ -44,9 +44,10 @@ pub async fn export(api: &Api, caller: Caller, request: ExportResourcesRequest) 
             Some(name) if only.is_some() => vec![existing(&db, &caller, kind, name).await?],
             Some(_) => return Err(Problem::invalid("a name needs a kind").into()),
             None => {
-                let stored = with_builtins(&db, kind, None).await?.into_iter().filter(|it| it.revision > 0);
-                let reader = Reader::of(&db, &caller, kind).await?;
-                stored.filter_map(|stored| reader.see(stored).ok()).collect()
+                let mut stored = with_builtins(&db, kind).await?;
+                stored.retain(|it| it.revision > 0);
+                let reader = Reader::of(&db, &caller, kind, &documents_of(&stored)).await?;
+                stored.into_iter().filter_map(|stored| reader.see(stored).ok()).collect()
             }
         };
         for Stored { name, revision, document, .. } in all {
@@ -58,19 +59,30 @@ pub async fn export(api: &Api, caller: Caller, request: ExportResourcesRequest) 
 
 pub async fn existing(db: &impl Db, caller: &Caller, kind: Kind, name: &str) -> Result<Stored> {
     match current(db, kind, name).await? {
-        Some(stored) => Reader::of(db, caller, kind).await?.see(stored),
+        Some(stored) => {
+            let reader = Reader::of(db, caller, kind, &[&stored.document]).await?;
+            reader.see(stored)
+        }
         None => Err(missing(db, caller, kind, name).await?),
     }
 }
 
 pub async fn current(db: &impl Db, kind: Kind, name: &str) -> Result<Option<Stored>> {
-    Ok(with_builtins(db, kind, Some(name)).await?.pop())
+    Ok(resource::list(db, kind, Some(storable("the name", name)?)).await?.pop().or_else(|| built_in(kind, name)))
+}
+
+pub fn built_in(kind: Kind, name: &str) -> Option<Stored> {
+    kind.builtin(name).map(|document| unchanged(name, document))
+}
+
+fn unchanged(name: &str, document: Value) -> Stored {
+    Stored { name: name.into(), revision: 0, document, updated_by: None, updated_at: None, archived: false }
 }
 
 /// Why there is no such resource.
 pub async fn missing(db: &impl Db, caller: &Caller, kind: Kind, name: &str) -> Result<Error> {
     let archived = if kind == Kind::Repo { resource::archived(db, Some(name)).await?.pop() } else { None };
-    let reader = Reader::of(db, caller, kind).await?;
+    let reader = Reader::of(db, caller, kind, &[]).await?;
     let refusal = archived.and_then(|stored| reader.see(stored).ok()).map_or_else(
         || kind.unknown(name),
         |Stored { document, .. }| {
@@ -95,15 +107,20 @@ pub fn project_of<'a>(kind: Kind, name: &'a str, document: &'a Value) -> Option<
 pub struct Reader<'a> {
     caller: &'a Caller,
     kind: Kind,
-    /// For schedules, the project of each repo.
+    /// For schedules, the project of each one's repo.
     projects: BTreeMap<String, String>,
 }
 
 impl<'a> Reader<'a> {
-    pub async fn of(db: &impl Db, caller: &'a Caller, kind: Kind) -> Result<Self> {
-        let repos = if kind == Kind::Schedule { resource::list(db, Kind::Repo, None).await? } else { vec![] };
+    /// One who is to read `documents`.
+    pub async fn of(db: &impl Db, caller: &'a Caller, kind: Kind, documents: &[&Value]) -> Result<Self> {
+        let mut repos = Vec::new();
+        if kind == Kind::Schedule {
+            let names: Vec<_> = documents.iter().filter_map(|it| Some((Kind::Repo, it["repo"].as_str()?))).collect();
+            repos = resource::named(db, &names).await?;
+        }
         let project = |it: &Stored| Some((it.name.clone(), project_of(Kind::Repo, &it.name, &it.document)?.into()));
-        Ok(Self { caller, kind, projects: repos.iter().filter_map(project).collect() })
+        Ok(Self { caller, kind, projects: repos.iter().flatten().filter_map(project).collect() })
     }
 
     /// Refuses one that is outside the caller's projects.
@@ -130,13 +147,16 @@ impl<'a> Reader<'a> {
     }
 }
 
+fn documents_of(all: &[Stored]) -> Vec<&Value> {
+    all.iter().map(|stored| &stored.document).collect()
+}
+
 /// By name.
-pub async fn with_builtins(db: &impl Db, kind: Kind, only: Option<&str>) -> Result<Vec<Stored>> {
-    let mut all = resource::list(db, kind, only.map(|name| storable("the name", name)).transpose()?).await?;
+pub async fn with_builtins(db: &impl Db, kind: Kind) -> Result<Vec<Stored>> {
+    let mut all = resource::list(db, kind, None).await?;
     for (name, document) in kind.builtins() {
-        if only.is_none_or(|only| only == name) && all.iter().all(|stored| stored.name != name) {
-            let name = name.into();
-            all.push(Stored { name, revision: 0, document, updated_by: None, updated_at: None, archived: false });
+        if all.iter().all(|stored| stored.name != name) {
+            all.push(unchanged(name, document));
         }
     }
     all.sort_by(|one, other| one.name.cmp(&other.name));

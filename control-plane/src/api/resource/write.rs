@@ -1,5 +1,7 @@
 //! Adding, changing and removing one resource.
 
+use std::collections::BTreeSet;
+
 use longshore_proto::v1::{Resource, WriteResourceRequest};
 use longshore_rules::{
     refusal::Refusal,
@@ -20,7 +22,7 @@ use crate::{
     forges,
     store::{
         Db, request,
-        resource::{self, Stored},
+        resource::{self, Stored, Write},
         secret,
     },
 };
@@ -103,18 +105,42 @@ async fn put(
         return Ok(unchanged);
     }
     let locate = |refusal: Refusal| whole.map_or(refusal.clone(), |whole| whole.locate(refusal));
-    Refusal::of_all(dangling(db, kind, name, &valid).await?.into_iter().map(locate).collect())?;
-    resource::write(db, kind, name, Some(&valid.document), &caller.name, 1).await?;
+    let absent = absent(db, &[&valid]).await?;
+    Refusal::of_all(dangling(db, kind, name, &valid, &absent).await?.into_iter().map(locate).collect())?;
+    resource::write(db, &[Write { kind, name, document: Some(&valid.document), first: 1 }], &caller.name).await?;
     existing(db, caller, kind, name).await
 }
 
+/// The resources that documents name and that do not exist.
+pub async fn absent(db: &impl Db, documents: &[&Valid]) -> Result<BTreeSet<(Kind, String)>> {
+    let mut named = BTreeSet::new();
+    for valid in documents {
+        for reference in &valid.references {
+            if let Referent::Resource(kind) = reference.to {
+                named.insert((kind, reference.name.as_str()));
+            }
+        }
+    }
+    let named = Vec::from_iter(named);
+    let stored = resource::named(db, &named).await?;
+    let absent =
+        named.into_iter().zip(stored).filter(|((kind, name), it)| it.is_none() && kind.builtin(name).is_none());
+    Ok(absent.map(|((kind, name), _)| (kind, name.to_owned())).collect())
+}
+
 /// What a document names and that does not exist, or does not fit it.
-pub async fn dangling(db: &impl Db, kind: Kind, name: &str, valid: &Valid) -> Result<Vec<Refusal>> {
+pub async fn dangling(
+    db: &impl Db,
+    kind: Kind,
+    name: &str,
+    valid: &Valid,
+    absent: &BTreeSet<(Kind, String)>,
+) -> Result<Vec<Refusal>> {
     let (project, mut faults) = (project_of(kind, name, &valid.document), Vec::new());
     for reference in &valid.references {
         let name = &reference.name;
         let refusal = match reference.to {
-            Referent::Resource(kind) if current(db, kind, name).await?.is_none() => kind.unknown(name),
+            Referent::Resource(kind) if absent.contains(&(kind, name.clone())) => kind.unknown(name),
             Referent::Secret if kind == Kind::Connection && secret::of_deployment(db, name).await?.is_none() => {
                 Refusal::unknown(format!("there is no secret named {:?} outside any project", text::line(name, 120)))
                     .hint("a connection serves every project, so run `longshore secret set NAME` without --project")
@@ -168,7 +194,7 @@ async fn remove(db: &impl Db, caller: &Caller, kind: Kind, name: &str) -> Result
     if kind.builtin(name).is_none() {
         check_unused(db, kind, name).await?;
     }
-    resource::write(db, kind, name, None, &caller.name, 1).await?;
+    resource::write(db, &[Write { kind, name, document: None, first: 1 }], &caller.name).await?;
     Ok(Stored { archived: kind == Kind::Repo, ..stored })
 }
 
