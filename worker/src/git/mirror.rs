@@ -17,7 +17,7 @@ use tokio::{
 use super::{
     Branch, Commit, Declared, Git, Keyring, Remote, directory, files,
     lfs::{self, Endpoint},
-    remote::Listing,
+    remote::{Extent, Listing},
 };
 use crate::{
     disk::{self, blocking},
@@ -48,7 +48,7 @@ pub struct Mirror {
     pub remote: Remote,
     directory: PathBuf,
     /// The last listing and when it was begun. Its failure is shared too, so that nobody waits twice.
-    listing: Mutex<Option<(Instant, Listed)>>,
+    listing: Mutex<Option<(Instant, Extent, Listed)>>,
     /// Held while the directory is written.
     fetching: Mutex<()>,
     bases: Mutex<HashMap<Commit, Arc<Base>>>,
@@ -78,7 +78,7 @@ impl Mirror {
         since: Instant,
         keyring: &impl Keyring,
     ) -> Result<(Option<Branch>, Arc<Base>), Fault> {
-        let (branch, commit) = self.remote.tip(&*self.listing(since, keyring).await?, branch)?;
+        let (branch, commit) = self.find(branch, since, keyring).await?;
         let fetch = async {
             let wanted = branch.as_ref().map_or("HEAD".to_owned(), Branch::reference);
             self.fetch(&wanted, keyring).await
@@ -94,7 +94,7 @@ impl Mirror {
         since: Instant,
         keyring: &impl Keyring,
     ) -> Result<(Option<Commit>, bool), Fault> {
-        let listing = self.listing(since, keyring).await?;
+        let listing = self.listing(Extent::WithHead, since, keyring).await?;
         Ok((listing.branches.get(branch).cloned(), listing.default_branch.as_ref() == Some(branch)))
     }
 
@@ -111,7 +111,7 @@ impl Mirror {
                 return Ok(commit.clone());
             }
             // Some servers give out only what a ref names.
-            let listing = self.listing(since, keyring).await?;
+            let listing = self.listing(Extent::WithHead, since, keyring).await?;
             if self.remote.tip(&listing, branch).is_ok() {
                 self.fetch(&branch.map_or("HEAD".to_owned(), Branch::reference), keyring).await?;
             }
@@ -134,16 +134,33 @@ impl Mirror {
         Ok(())
     }
 
-    async fn listing(&self, since: Instant, keyring: &impl Keyring) -> Listed {
+    async fn find(
+        &self,
+        branch: Option<&Branch>,
+        since: Instant,
+        keyring: &impl Keyring,
+    ) -> Result<(Option<Branch>, Commit), Fault> {
+        if let Some(branch) = branch
+            && let Some(commit) = self.listing(Extent::Branches, since, keyring).await?.branches.get(branch)
+        {
+            return Ok((Some(branch.clone()), commit.clone()));
+        }
+        // The hint for a branch that is missing begins with the default one.
+        self.remote.tip(&*self.listing(Extent::WithHead, since, keyring).await?, branch)
+    }
+
+    async fn listing(&self, extent: Extent, since: Instant, keyring: &impl Keyring) -> Listed {
         // One lease's failure to get it is not for the others to share.
         let credential = keyring.credential(self.remote.url()).await?;
         let mut last = self.listing.lock().await;
         match &*last {
-            Some((begun, listing)) if *begun > since => listing.clone(),
-            _ => last
-                .insert((Instant::now(), self.remote.list(&self.directory, credential).await.map(Arc::new)))
-                .1
-                .clone(),
+            Some((begun, listed, listing)) if *begun > since && (*listed >= extent || listing.is_err()) => {
+                listing.clone()
+            }
+            _ => {
+                let (begun, listing) = (Instant::now(), self.remote.list(&self.directory, extent, credential).await);
+                last.insert((begun, extent, listing.map(Arc::new))).2.clone()
+            }
         }
     }
 

@@ -17,6 +17,14 @@ pub struct Remote {
     url: String,
 }
 
+/// What a listing tells. `ls-remote` applies patterns itself, so a remote can be asked only for its branches or for
+/// all its refs, which on a forge are mostly tags and pull requests. HEAD comes only with all.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Extent {
+    Branches,
+    WithHead,
+}
+
 /// A remote's branches at one moment.
 #[derive(Default)]
 pub struct Listing {
@@ -39,14 +47,17 @@ impl Remote {
         self.redact(&self.url)
     }
 
-    pub(super) async fn list(&self, directory: &Path, credential: Option<&Credential>) -> Result<Listing, Fault> {
-        let git = Git::remote(directory, "ls-remote", credential)?.args([
-            "--symref",
-            "--",
-            &self.url,
-            "HEAD",
-            "refs/heads/*",
-        ]);
+    pub(super) async fn list(
+        &self,
+        directory: &Path,
+        extent: Extent,
+        credential: Option<&Credential>,
+    ) -> Result<Listing, Fault> {
+        let git = Git::remote(directory, "ls-remote", credential)?;
+        let git = match extent {
+            Extent::Branches => git.args(["--heads", "--", &self.url]),
+            Extent::WithHead => git.args(["--symref", "--", &self.url, "HEAD", "refs/heads/*"]),
+        };
         let output =
             timeout(LISTING_TIMEOUT, git.output()).await.map_err(|_| self.unreachable("it does not answer"))??;
         if !output.status.success() {

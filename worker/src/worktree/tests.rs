@@ -169,6 +169,17 @@ async fn a_look_at_the_remote_serves_only_tasks_that_came_before_it() {
 }
 
 #[tokio::test]
+async fn a_look_for_a_named_branch_does_not_serve_one_for_the_default() {
+    let rig = Rig::new().await;
+    let remote = rig.folder.path().join("remote");
+    shell(&remote, "git branch older HEAD~");
+    let mirror = Mirror::new(rig.folder.path(), remote.to_str().unwrap(), "");
+    let (older, early) = (crate::git::Branch::parse("older").unwrap(), Instant::now());
+    assert_eq!(mirror.tip(Some(&older), early, &()).await.unwrap().1.commit, rig.commits[5]);
+    assert_eq!(mirror.tip(None, early, &()).await.unwrap().1.commit, rig.commits[6]);
+}
+
+#[tokio::test]
 async fn a_base_that_cannot_exist_does_not_spoil_a_new_mirror() {
     let rig = Rig::new().await;
     let mirror =
