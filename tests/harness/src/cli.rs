@@ -98,6 +98,20 @@ impl Cli {
         parse(&self.ok(&[&["--json"], args].concat()).await)
     }
 
+    /// The words and the `-h` of every command, in the order of the help. The first has no words.
+    pub async fn helps(&self) -> Vec<(String, String)> {
+        let (mut helps, mut commands) = (Vec::new(), vec![String::new()]);
+        while let Some(command) = commands.pop() {
+            let help = self.ok(&command.split_whitespace().chain(["-h"]).collect::<Vec<_>>()).await;
+            let list = help.split("\n\n").find_map(|section| section.strip_prefix("Commands:\n")).unwrap_or_default();
+            let names = list.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+            let names = names.filter(|name| !["", "help"].contains(name));
+            commands.extend(names.rev().map(|name| format!("{command} {name}").trim_start().to_owned()));
+            helps.push((command, help));
+        }
+        helps
+    }
+
     /// Asserts that a command exits with `code` and a message that holds `cause`. Returns the error's JSON.
     pub async fn refused(&self, args: &[&str], code: i32, cause: &str) -> Value {
         let output = self.run(&[&["--json"], args].concat()).await;

@@ -15,18 +15,12 @@ async fn the_reference_is_current() {
     let home = tempfile::tempdir().unwrap();
     let cli = Cli::new(home.path());
     let mut page = INTRODUCTION.to_owned();
-    let mut commands = vec![String::new()];
-    while let Some(command) = commands.pop() {
-        let help = cli.ok(&command.split_whitespace().chain(["-h"]).collect::<Vec<_>>()).await;
-        let list = help.split("\n\n").find_map(|section| section.strip_prefix("Commands:\n")).unwrap_or_default();
-        let names = list.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-        commands
-            .extend(names.filter(|name| !["", "help"].contains(name)).rev().map(|name| format!("{command} {name}")));
-
+    for (command, help) in cli.helps().await {
         let own = help.split("\n\nGlobal options:").next().filter(|_| !command.is_empty()).unwrap_or(&help);
         let own: Vec<_> = own.lines().map(str::trim_end).collect();
         let level = if command.split_whitespace().count() > 1 { "###" } else { "##" };
-        write!(page, "\n{level} `longshore{command}`\n\n```text\n{}\n```\n", own.join("\n")).unwrap();
+        let title = format!("longshore {command}");
+        write!(page, "\n{level} `{}`\n\n```text\n{}\n```\n", title.trim_end(), own.join("\n")).unwrap();
     }
     assert!(page.contains("### `longshore task wait`"));
 

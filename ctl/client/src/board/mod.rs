@@ -47,7 +47,7 @@ pub struct Board {
     news: Arc<live::News>,
 }
 
-fn routes() -> Router<Board> {
+pub fn routes() -> Router<Board> {
     Router::new()
         .merge(api::routes())
         .merge(assets::routes())
