@@ -82,6 +82,8 @@ fn folded(text: &str) -> impl Iterator<Item = char> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
     use super::*;
 
     #[test]
@@ -99,5 +101,21 @@ mod tests {
         }
         let quoted = [r#"reach "über login""#, r#""the üb"#, r#""login über""#];
         assert_eq!(quoted.map(finds), [true, true, false]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_text_is_found_by_the_beginnings_of_its_pieces_in_any_case_and_not_with_a_word_that_it_lacks(
+            pieces in prop::collection::vec(("[a-cA-C1éÜΣςİ登录/_.%]{1,12}", "[a-cA-C1é录_]{0,40}"), 1..5),
+            space in "[ \n\u{3000}]{1,2}",
+        ) {
+            let text: String = pieces.iter().flat_map(|(start, rest)| [start.as_str(), rest, &space]).collect();
+            let starts: String = pieces.iter().rev().flat_map(|(start, _)| [start.as_str(), " "]).collect();
+            let finds = |search: &str| Search::new(search).finds(["", &text]);
+            assert!(finds(&starts) && finds(&starts.to_ascii_uppercase()) && finds(&format!("\"{text}\"")));
+            assert!(!finds(&format!("{starts}z")));
+        }
     }
 }

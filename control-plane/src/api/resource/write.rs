@@ -143,7 +143,7 @@ pub async fn dangling(
             Referent::Resource(kind) if absent.contains(&(kind, name.clone())) => kind.unknown(name),
             Referent::Secret if kind == Kind::Connection && secret::of_deployment(db, name).await?.is_none() => {
                 Refusal::unknown(format!("there is no secret named {:?} outside any project", text::line(name, 120)))
-                    .hint("a connection serves every project, so run `longshore secret set NAME` without --project")
+                    .hint("store it first with `longshore secret set NAME`, and no --project: a connection serves them all")
             }
             Referent::Secret if !secret::exists(db, name, project).await? => {
                 let scope = project.map(|project| format!(" that project {project} can use")).unwrap_or_default();
