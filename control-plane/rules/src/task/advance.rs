@@ -1,6 +1,6 @@
 //! Moving the cursor: along an edge, into a stage, to a person or to an outcome.
 
-use super::{Cursor, Effect, EventKind, Judge, Outcome, PullRequest, Stamp, Summary, Wait, budget, decide::Turn};
+use super::{Cursor, Effect, EventKind, Judge, Outcome, PullRequest, Stamp, Summary, Wait, budget, turn::Turn};
 use crate::{
     ids::StageId,
     judge::{Judgement, saying},

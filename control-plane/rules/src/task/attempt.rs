@@ -1,6 +1,6 @@
 //! The end of an attempt: keep its work, then judge its evidence or deal with its fault.
 
-use super::{AttemptEnd, AttemptReport, Evidence, Fault, FaultKind, Lease, decide::Turn, saved};
+use super::{AttemptEnd, AttemptReport, Evidence, Fault, FaultKind, Lease, saved, turn::Turn};
 use crate::{
     dispatch::LastWorker,
     judge::{self, Case, Compared, Ruling},

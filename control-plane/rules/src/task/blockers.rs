@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Cursor, EventKind, Kin, Outcome, PullRequest, Standing, Task, Ties, Wait, WaitingOn,
-    decide::Turn,
     kin::{ends, names},
+    turn::Turn,
 };
 use crate::{
     ids::StageId,

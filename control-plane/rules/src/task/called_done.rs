@@ -1,6 +1,6 @@
 //! A person calls an author's work done as it stands. That takes the place of the author's word, and of no gate.
 
-use super::{AttemptReport, Cursor, EventKind, FaultKind, Judge, Lease, Task, Wait, decide::Turn};
+use super::{AttemptReport, Cursor, EventKind, FaultKind, Judge, Lease, Task, Wait, turn::Turn};
 use crate::{
     ids::StageId,
     judge::{self, Case, Judgement},

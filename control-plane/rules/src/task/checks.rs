@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CommandResult, Consent, Cursor, EventKind, Task, Wait, decide::Turn};
+use super::{CommandResult, Consent, Cursor, EventKind, Task, Wait, turn::Turn};
 use crate::{
     ids::{Commit, StageId},
     judge::{Compared, Judgement},

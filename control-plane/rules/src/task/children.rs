@@ -2,8 +2,8 @@
 
 use super::{
     Cursor, EventKind, Hitch, Kin, Outcome, Standing, Task, Ties, Wait, WaitingOn,
-    decide::Turn,
     kin::{ends, names},
+    turn::Turn,
 };
 use crate::{
     judge::Judgement,

@@ -6,7 +6,7 @@ use humantime::format_duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{EventKind, Input, Item, decide::Turn};
+use super::{EventKind, Input, Item, turn::Turn};
 use crate::{ids::ClaimId, refusal::Refusal, text};
 
 const DEFAULT_TTL: Duration = Duration::from_secs(30 * 60);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cursor, EventKind, Judge, Outcome, Wait, decide::Turn};
+use super::{Cursor, EventKind, Judge, Outcome, Wait, turn::Turn};
 use crate::{
     ids::StageId,
     judge::Judgement,

@@ -1,136 +1,12 @@
 //! The one entry to the machine.
 
-use std::time::Duration;
-
-use jiff::Timestamp;
-
-use super::{
-    AttemptEnd, AttemptStart, Cursor, Decision, Event, EventKind, Hitch, Input, Judge, Lease, Notes, Outcome,
-    PullRequest, State, Target, Task, Ties, Wait,
-};
+use super::{Cursor, Decision, EventKind, Facts, Hitch, Input, Judge, Outcome, State, Task, Wait, turn::Turn};
 use crate::{
-    dispatch::LastWorker,
-    ids::{StageId, TaskNumber},
     judge::Judgement,
-    pull::Followed,
     refusal::Refusal,
-    settings::Settings,
     text,
-    workflow::{Action, Git, Stage, Verdict, Workflow},
+    workflow::{Stage, Verdict, Workflow},
 };
-
-/// What is true around a task.
-#[derive(Clone, Copy)]
-pub struct Facts<'a> {
-    pub settings: &'a Settings,
-    /// The first wait after an outage. It doubles with each one in a row.
-    pub retry_delay: Duration,
-    /// By the database's clock.
-    pub now: Timestamp,
-}
-
-/// A decision in the making.
-pub(super) struct Turn<'a> {
-    pub workflow: &'a Workflow,
-    pub facts: Facts<'a>,
-    pub task: Task,
-    pub events: Vec<Event>,
-    pub started: Option<AttemptStart>,
-    pub ended: Option<AttemptEnd>,
-    pub effects: Vec<super::Effect>,
-}
-
-/// A new task, at its workflow's first stage. One whose pull request is open already starts by following that.
-pub fn start(number: TaskNumber, target: Target, workflow: &Workflow, facts: Facts<'_>) -> Decision {
-    tied(number, target, Ties::default(), false, workflow, facts)
-}
-
-/// A new task that other tasks or a time may hold back, or a draft, which does nothing until it is started.
-pub fn tied(
-    number: TaskNumber,
-    target: Target,
-    ties: Ties,
-    is_draft: bool,
-    workflow: &Workflow,
-    facts: Facts<'_>,
-) -> Decision {
-    let (mut turn, first) = enqueue(number, target, workflow, facts);
-    turn.task.ties = ties;
-    match is_draft {
-        true => turn.task.cursor = Cursor::Waiting(first.clone(), Wait::Draft),
-        false => turn.enter(first),
-    }
-    turn.into_decision()
-}
-
-/// With the stage that it begins at.
-fn enqueue<'a>(
-    number: TaskNumber,
-    target: Target,
-    workflow: &'a Workflow,
-    facts: Facts<'a>,
-) -> (Turn<'a>, &'a StageId) {
-    let adopted = target.writable && target.pull_request == PullRequest::Open;
-    let first = workflow.pull_request_wait().filter(|_| adopted).unwrap_or(&workflow.stages[0]);
-    let task = Task {
-        number,
-        cursor: Cursor::Ready(first.name.clone()),
-        reason: String::new(),
-        hint: None,
-        target,
-        head: None,
-        best: None,
-        stamps: vec![],
-        spent: Default::default(),
-        attempts: Default::default(),
-        agenda: vec![],
-        last_author: None,
-        last_worker: None,
-        notes: Notes::default(),
-        saved: Default::default(),
-        mail: Default::default(),
-        plan: None,
-        proof: None,
-        advice: None,
-        checked: None,
-        comparison: None,
-        review: None,
-        cleared: Default::default(),
-        exhibits: Default::default(),
-        last_reporter: None,
-        drift: Default::default(),
-        journal: Default::default(),
-        failover: Default::default(),
-        paused_by: None,
-        called_done_by: None,
-        visit: None,
-        inbox: None,
-        resume_at: None,
-        pull: Default::default(),
-        history: Default::default(),
-        permits: Default::default(),
-        ties: Default::default(),
-        ticket: None,
-        links: vec![],
-        kept: false,
-        predecessor: None,
-        successor: None,
-    };
-    let mut turn = Turn::new(task, workflow, facts);
-    turn.task.drift.unfetched = turn.task.target.pull_request == PullRequest::Open;
-    if let Some(theirs) = &turn.task.target.theirs {
-        turn.task.pull = Followed::adopt(theirs.number, theirs.url.clone());
-        // A review is at work from the start, and must hear of a push or a close meanwhile.
-        turn.effects.extend((!adopted).then_some(super::Effect::ReconcilePullRequest));
-    }
-    let Settings { repo_name, agent_name, .. } = facts.settings;
-    turn.note(
-        EventKind::Enqueued,
-        None,
-        format!("for {repo_name}, with agent {agent_name} and workflow {}", workflow.name),
-    );
-    (turn, &first.name)
-}
 
 /// What should happen to `task` now that `input` has. A refusal changes nothing.
 pub fn decide(task: &Task, workflow: &Workflow, facts: Facts<'_>, input: Input) -> Result<Decision, Refusal> {
@@ -259,53 +135,7 @@ pub fn decide(task: &Task, workflow: &Workflow, facts: Facts<'_>, input: Input) 
     Ok(turn.into_decision())
 }
 
-impl<'a> Turn<'a> {
-    pub(super) fn new(task: Task, workflow: &'a Workflow, facts: Facts<'a>) -> Self {
-        Self { workflow, facts, task, events: vec![], started: None, ended: None, effects: vec![] }
-    }
-
-    pub(super) fn into_decision(mut self) -> Decision {
-        self.admit_visitor();
-        self.stop_asking_for_account();
-        self.task.ties.spawning.take_if(|stage| self.task.cursor.stage() != Some(&*stage));
-        self.update_inbox();
-        self.task.return_permits();
-        let Self { task, events, started, ended, effects, .. } = self;
-        Decision { task, events, started, ended, effects }
-    }
-
-    pub fn stage(&self, name: &StageId) -> Result<Stage, Refusal> {
-        let stage = self.task.stage(self.workflow, name).cloned();
-        stage.ok_or_else(|| Refusal::wrong_state(format!("the workflow has no stage {name}")))
-    }
-
-    pub fn note(&mut self, kind: EventKind, stage: Option<&StageId>, message: String) {
-        self.events.push(Event { kind, stage: stage.cloned(), message });
-    }
-
-    pub(super) fn lease(&mut self, stage: &Stage, lease: Lease) {
-        self.task.permits.append(&mut self.task.lacking_permits());
-        if stage.listens() {
-            self.task.mail.put_in_prompt();
-            self.task.last_reporter = (!stage.action.writes()).then(|| stage.name.clone());
-        }
-        if stage.action.writes() && !stage.is_shell() {
-            self.task.last_author = Some(stage.name.clone());
-            self.task.journal.unconfirmed = None;
-        }
-        if stage.action == Action::Git(Git::Push) {
-            self.task.target.in_doubt = self.task.commit().cloned();
-        }
-        self.task.cursor = Cursor::Leased(stage.name.clone(), lease.clone());
-        let stage = &self.task.comparison.as_ref().map_or(stage.name.clone(), |_| StageId("baseline".into()));
-        let count = self.task.attempts.entry(stage.clone()).or_default();
-        *count += 1;
-        let (number, index) = (*count, self.task.attempt_count());
-        self.note(EventKind::AttemptStarted, Some(stage), format!("attempt {index} on worker {}", lease.worker));
-        self.task.last_worker = Some(LastWorker::Warm(lease.worker.clone()));
-        self.started = Some(AttemptStart { lease, stage: stage.clone(), number, index });
-    }
-
+impl Turn<'_> {
     fn hear(&mut self, stage: &Stage, verdict: Verdict, note: &str) -> Result<(), Refusal> {
         if !stage.action.verdicts().contains(&verdict) {
             return Err(Refusal::wrong_state(format!("stage {} is not waiting for {verdict}", stage.name)));

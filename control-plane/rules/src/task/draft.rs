@@ -1,6 +1,6 @@
 //! Drafts, and edits: what people change about a task before it has cost anything.
 
-use super::{Cursor, EventKind, PullRequest, State, Target, Task, Ties, Wait, decide::Turn};
+use super::{Cursor, EventKind, PullRequest, State, Target, Task, Ties, Wait, turn::Turn};
 use crate::refusal::Refusal;
 
 /// The facts of the turn already have the new settings.

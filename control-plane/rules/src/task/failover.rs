@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AttemptReport, Cursor, EventKind, Evidence, Fault, FaultKind, Switch, Task, Wait, budget, decide::Turn, is_default,
+    AttemptReport, Cursor, EventKind, Evidence, Fault, FaultKind, Switch, Task, Wait, budget, is_default, turn::Turn,
 };
 use crate::{
     ids::{CooldownId, StageId},

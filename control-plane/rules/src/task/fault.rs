@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cursor, EventKind, Outcome, Rest, Task, Wait, budget, decide::Turn};
+use super::{Cursor, EventKind, Outcome, Rest, Task, Wait, budget, turn::Turn};
 use crate::{ids::StageId, text, workflow::Stage};
 
 /// The longest backoff, in multiples of the first.

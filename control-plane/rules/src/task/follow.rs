@@ -1,6 +1,6 @@
 //! A task's own side of its pull request: arriving at the wait, coming back to it, and what people ask for there.
 
-use super::{Cursor, Effect, EventKind, Outcome, PullRequest, Standing, Summary, Task, Wait, WaitingOn, decide::Turn};
+use super::{Cursor, Effect, EventKind, Outcome, PullRequest, Standing, Summary, Task, Wait, WaitingOn, turn::Turn};
 use crate::{
     ids::StageId,
     judge::Judgement,

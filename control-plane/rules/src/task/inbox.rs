@@ -6,7 +6,7 @@ use jiff::{Timestamp, fmt::serde::timestamp::microsecond};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Claim, Cursor, Escalation, EventKind, Judge, Outcome, Standing, State, Task, Wait, decide::Turn, is_default,
+    Claim, Cursor, Escalation, EventKind, Judge, Outcome, Standing, State, Task, Wait, is_default, turn::Turn,
 };
 use crate::{refusal::Refusal, text};
 

@@ -51,7 +51,7 @@ pub enum Input {
     Answer {
         text: String,
     },
-    /// The verdict that a `wait` or `spawn` stage is waiting for.
+    /// Ends a `wait` or `spawn` stage outright. Tests of workflows use it in place of the news that would.
     Verdict {
         verdict: Verdict,
         note: String,

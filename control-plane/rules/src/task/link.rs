@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{EventKind, decide::Turn};
+use super::{EventKind, turn::Turn};
 use crate::{refusal::Refusal, text};
 
 const MOST_LINKS: usize = 50;

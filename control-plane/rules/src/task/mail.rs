@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cursor, EventKind, Task, decide::Turn};
+use super::{Cursor, EventKind, Task, turn::Turn};
 use crate::{
     ids::StageId,
     refusal::Refusal,

@@ -34,6 +34,7 @@ mod rounds;
 mod saved;
 mod shell;
 mod standing;
+mod start;
 mod steering;
 mod suppose;
 mod switch;
@@ -41,6 +42,7 @@ mod sync;
 mod target;
 mod terminal;
 mod ticket;
+mod turn;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -49,7 +51,7 @@ pub use checks::{Check, CheckResult, Checked, Comparison, Names, Removal, Tests}
 pub use claim::{Claim, Escalation, Handling, Pass, Reply};
 pub use consent::Consent;
 pub use cursor::{Cursor, Lease, Outcome, Wait};
-pub use decide::{Facts, decide, start, tied};
+pub use decide::decide;
 pub use decision::{AttemptEnd, AttemptStart, Decision, Effect, Event, EventKind};
 pub use draft::Edit;
 pub use failover::{Failover, Rest};
@@ -70,11 +72,13 @@ pub use saved::{Checkpoint, Conversation, MAX_UNSAVED, Saved, Unsaved, Work};
 use serde::{Deserialize, Serialize};
 pub(crate) use shell::SHELL;
 pub use standing::{Standing, State, WaitingOn};
+pub use start::{start, tied};
 pub(crate) use suppose::suppose;
 pub use switch::Switch;
 pub use sync::{Conflict, Drift, SyncStep, Synced};
 pub use target::{PullRequest, Target};
 pub use terminal::{Terminal, Visit};
+pub use turn::Facts;
 
 use crate::{
     dispatch::{LastWorker, Permit},

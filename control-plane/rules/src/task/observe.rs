@@ -1,6 +1,6 @@
 //! Taking in what a look at the task's pull request found, in any state of the task.
 
-use super::{Cursor, EventKind, Outcome, Wait, decide::Turn};
+use super::{Cursor, EventKind, Outcome, Wait, turn::Turn};
 use crate::{
     judge::Judgement,
     pull::{

@@ -1,6 +1,6 @@
 //! What people do to a task, whatever it is doing.
 
-use super::{AttemptEnd, Cursor, Effect, EventKind, Exchange, Outcome, Task, Wait, Work, budget, decide::Turn};
+use super::{AttemptEnd, Cursor, Effect, EventKind, Exchange, Outcome, Task, Wait, Work, budget, turn::Turn};
 use crate::{
     ids::{StageId, TaskNumber},
     refusal::Refusal,

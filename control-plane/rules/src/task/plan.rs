@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Kin, Outcome, Task, decide::Turn, is_default};
+use super::{Kin, Outcome, Task, is_default, turn::Turn};
 use crate::{
     ids::StageId,
     text,

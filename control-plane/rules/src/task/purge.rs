@@ -1,6 +1,6 @@
 //! What becomes of a task when an admin deletes its artifacts.
 
-use super::{EventKind, Work, decide::Turn};
+use super::{EventKind, Work, turn::Turn};
 use crate::refusal::Refusal;
 
 #[derive(Clone, Debug)]

@@ -1,6 +1,6 @@
 //! A task that reviews somebody else's pull request: each head once, and never one that has been replaced.
 
-use super::{EventKind, Review, Task, decide::Turn};
+use super::{EventKind, Review, Task, turn::Turn};
 use crate::{
     ids::Commit,
     judge::Judgement,

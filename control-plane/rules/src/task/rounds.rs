@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Judge, Outcome, Work, budget, decide::Turn};
+use super::{Judge, Outcome, Work, budget, turn::Turn};
 use crate::{
     judge::{Judgement, Measured},
     research::{Round, RoundResult},

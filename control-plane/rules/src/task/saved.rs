@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AgentEvidence, Base, EventKind, Task, decide::Turn};
+use super::{AgentEvidence, Base, EventKind, Task, turn::Turn};
 use crate::{
     ids::{Commit, StageId},
     paths::Hit,

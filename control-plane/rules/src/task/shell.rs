@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AttemptEnd, AttemptReport, Cursor, Effect, EventKind, Fault, FaultKind, Item, Judge, Lease, PullRequest, Task,
-    Wait, budget, decide::Turn,
+    Wait, budget, turn::Turn,
 };
 use crate::{
     dispatch::LastWorker,

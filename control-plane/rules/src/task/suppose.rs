@@ -3,8 +3,7 @@
 use uuid::Uuid;
 
 use super::{
-    Base, Check, CheckResult, Checked, Cursor, Decision, Facts, Judge, Lease, PullRequest, Task, Wait, Work,
-    decide::Turn,
+    Base, Check, CheckResult, Checked, Cursor, Decision, Facts, Judge, Lease, PullRequest, Task, Wait, Work, turn::Turn,
 };
 use crate::{
     ids::{AttemptId, Commit},

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cursor, EventKind, Wait, decide::Turn};
+use super::{Cursor, EventKind, Wait, turn::Turn};
 use crate::{ids::StageId, refusal::Refusal, resource::Agent, text, workflow::Stage};
 
 const MAX_NOTE_BYTES: usize = 16 << 10;

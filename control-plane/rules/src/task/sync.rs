@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Base, Cursor, EventKind, Fault, FaultKind, Judge, Task, Work, budget, decide::Turn};
+use super::{Base, Cursor, EventKind, Fault, FaultKind, Judge, Task, Work, budget, turn::Turn};
 use crate::{
     ids::{Commit, StageId},
     judge::Judgement,

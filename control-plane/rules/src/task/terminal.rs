@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cursor, EventKind, Hitch, Lease, Outcome, Standing, State, Task, Wait, WaitingOn, budget, decide::Turn, shell,
+    Cursor, EventKind, Hitch, Lease, Outcome, Standing, State, Task, Wait, WaitingOn, budget, shell, turn::Turn,
 };
 use crate::{
     ids::StageId,

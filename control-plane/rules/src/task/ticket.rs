@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Cursor, EventKind, Need, Outcome, Task, Wait, decide::Turn};
+use super::{Cursor, EventKind, Need, Outcome, Task, Wait, turn::Turn};
 use crate::{
     refusal::Refusal,
     text,
