@@ -57,6 +57,8 @@ async fn a_first_run_delivers_a_local_branch_and_touches_neither_the_tree_nor_th
         assert!(run.stderr.contains(said), "{said:?} is not in {run:?}");
     }
     assert!(!run.stdout.contains("pushed)") && !run.stderr.contains("pushes there"), "{run:?}");
+    let shown = laptop.cli.ok(&["task", "get", "1"]).await;
+    assert!(shown.contains(&format!(", in {}\n", clone.display())) && !shown.contains("pushed)"), "{shown}");
     assert_eq!(state(), before);
     assert_eq!(git(clone, &["status", "--porcelain"]), " M README.md");
     let branch = "longshore/1-add-a-greeting";

@@ -110,6 +110,7 @@ fn task(record: &Record, roster: &Roster, attempts: Vec<Listed>, now: Timestamp)
         halting: task.halt().is_some(),
         branch: task.target.branch.clone(),
         pushed: task.target.tip.is_some(),
+        pushed_to: (task.target.tip.is_some() && settings.repo.url.starts_with('/')).then(|| settings.repo.url.clone()),
         head: commit.clone().filter(|_| task.head.is_some()),
         base_branch: task.target.base_branch.clone(),
         base_commit: task.target.base.as_ref().map(|base| base.as_str().to_owned()),

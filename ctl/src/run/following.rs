@@ -59,25 +59,23 @@ impl Scene<'_> {
             return Ok(Exit::INTERRUPTED);
         };
         let (task, exit) = followed?;
-        // A branch in the person's own checkout is not what they call pushed.
-        let is_own = checkout.as_ref().zip(repo.as_ref()).is_some_and(|(checkout, repo)| checkout.is_at(&repo.url));
-        let details = |task: &Task| show::details(&Task { pushed: task.pushed && !is_own, ..task.clone() });
-        output.show(&task, |task| format!("\n{}", details(task)))?;
+        output.show(&task, |task| format!("\n{}", show::details(task)))?;
         print_document(session, link, &task).await?;
         if let Some(local) = &local {
             local.advise_on_credentials(&task);
         }
-        advise(output, &task, is_own, repo.as_ref(), checkout.as_ref());
+        advise(output, &task, repo.as_ref(), checkout.as_ref());
         Ok(exit)
     }
 }
 
 /// What to do next.
-fn advise(output: &Output, task: &Task, is_own: bool, repo: Option<&Registered>, checkout: Option<&Checkout>) {
+fn advise(output: &Output, task: &Task, repo: Option<&Registered>, checkout: Option<&Checkout>) {
     if task.head.is_none() || task.state() != TaskState::Finished {
         return;
     }
     let name = show::name(task.number);
+    let is_own = checkout.zip(repo).is_some_and(|(checkout, repo)| checkout.is_at(&repo.url));
     output.note(&if task.pushed && is_own {
         format!("\nThe work is on the local branch {}", task.branch)
     } else {

@@ -15,7 +15,7 @@ fn leave_work_behind(remote: &Remote) {
 fn assert_announces_the_remote(run: &Output) {
     let lines: Vec<_> = run.stderr.lines().filter(|line| !line.starts_with("hint:")).collect();
     let plan = "the repo app: it starts from the remote's default branch, not from your HEAD, and pushes there";
-    assert!(run.code == 0 && lines[0].ends_with(plan) && run.stdout.contains("(pushed)"), "{run:?}");
+    assert!(run.code == 0 && lines[0].ends_with(plan) && run.stdout.contains("remote.git\n"), "{run:?}");
     assert!(lines[1].contains("uncommitted edits to 1 path") && lines[2].contains("not see 1 commit"), "{run:?}");
 }
 

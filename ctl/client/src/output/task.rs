@@ -87,7 +87,8 @@ pub fn why_of_pull(task: &Task) -> &str {
 pub fn facts(task: &Task) -> Vec<(&'static str, Cell)> {
     let work = task.head.as_deref().map(|head| {
         let pushed = if task.pushed { " (pushed)" } else { "" };
-        format!("{} at {}{pushed}", task.branch, text::short_commit(head))
+        let place = task.pushed_to.as_ref().map_or(pushed.to_owned(), |folder| format!(", in {folder}"));
+        format!("{} at {}{place}", task.branch, text::short_commit(head))
     });
     // An approval's question begins with the reason, and its hint says what `next` does.
     let is_approval = task.inbox.as_ref().is_some_and(|item| item.kind() == InboxKind::Approval);
