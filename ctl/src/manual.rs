@@ -8,9 +8,10 @@ use std::{
 use clap::{Args, Command, CommandFactory};
 use clap_complete::Shell;
 use longshore_client::{Result, output::Output};
+use longshore_runtime::files::cannot;
 use serde_json::json;
 
-use crate::{cli::Cli, up::cannot};
+use crate::cli::Cli;
 
 #[derive(Args)]
 pub struct Completions {

@@ -7,7 +7,7 @@ use std::{
 
 use longshore_runtime::{
     credentials::Credentials,
-    files,
+    files::{self, cannot},
     problem::{Kind, Problem},
 };
 
@@ -35,14 +35,13 @@ impl Contexts {
         match fs::read_to_string(&path) {
             Ok(name) => Ok(Some(name.trim().to_owned()).filter(|name| !name.is_empty())),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(Problem::failed(format!("cannot read {}: {error}", path.display()))),
+            Err(error) => Err(cannot("read", &path, &error)),
         }
     }
 
     pub fn make_current(&self, name: &str) -> Result<()> {
         let path = self.folder.join("current");
-        files::write_private(&path, format!("{name}\n").as_bytes())
-            .map_err(|error| Problem::failed(format!("cannot write {}: {error}", path.display())))
+        files::write_private(&path, format!("{name}\n").as_bytes()).map_err(|error| cannot("write", &path, &error))
     }
 
     pub fn load(&self, name: &str) -> Result<Credentials> {
@@ -84,8 +83,7 @@ impl Contexts {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries.and_then(Iterator::collect::<io::Result<Vec<_>>>),
         };
-        let entries =
-            entries.map_err(|error| Problem::failed(format!("cannot read {}: {error}", self.folder.display())))?;
+        let entries = entries.map_err(|error| cannot("read", &self.folder, &error))?;
         let name = |entry: &fs::DirEntry| Some(entry.file_name().to_str()?.strip_suffix(".json")?.to_owned());
         let mut names: Vec<_> = entries.iter().filter_map(name).collect();
         names.sort();

@@ -8,10 +8,10 @@ use std::{
 
 use longshore_client::{Result, contexts::Contexts, values::shell_word};
 use longshore_proto::v1::{Finding, Level};
-use longshore_runtime::problem::Problem;
+use longshore_runtime::{files::cannot, problem::Problem};
 
 use super::{finding, fixed};
-use crate::up::{Folder, cannot};
+use crate::up::Folder;
 
 const CHECK: &str = "files.private";
 const OTHERS: u32 = 0o077;

@@ -5,10 +5,13 @@ use std::fs;
 use bytesize::ByteSize;
 use longshore_client::Result;
 use longshore_proto::v1::{Finding, Level};
-use longshore_runtime::problem::Problem;
+use longshore_runtime::{
+    files::{cannot, remove_if_there},
+    problem::Problem,
+};
 
 use super::{finding, fixed};
-use crate::up::{Folder, SUPERVISOR, cannot, leftovers, lock, remove_if_there};
+use crate::up::{Folder, SUPERVISOR, leftovers, lock};
 
 const CHECK: &str = "up";
 const LOW_DISK: ByteSize = ByteSize::gib(2);

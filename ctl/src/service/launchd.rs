@@ -3,13 +3,16 @@
 use std::{fs, path::PathBuf};
 
 use longshore_client::Result;
-use longshore_runtime::{files, problem::Problem};
+use longshore_runtime::{
+    files::{self, cannot},
+    problem::Problem,
+};
 
 use super::{
     Launch, daemon,
     unit::{MARK, STOP_LIMIT, STOP_SECONDS, State, Unit, control, in_home},
 };
-use crate::up::{cannot, poll};
+use crate::up::poll;
 
 pub fn text(unit: &Unit, launch: &Launch) -> Result<String> {
     let (label, log) = (unit.label(), xml(&daemon::text("the log's path", log(unit)?.as_os_str())?));

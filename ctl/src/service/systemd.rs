@@ -7,13 +7,15 @@ use std::{
 };
 
 use longshore_client::Result;
-use longshore_runtime::{files, problem::Problem};
+use longshore_runtime::{
+    files::{self, cannot, remove_if_there},
+    problem::Problem,
+};
 
 use super::{
     Launch,
     unit::{MARK, STOP_SECONDS, State, Unit, control},
 };
-use crate::up::{cannot, remove_if_there};
 
 pub fn text(unit: &Unit, launch: &Launch) -> Result<String> {
     let (network, target) = match unit.is_system {

@@ -9,11 +9,13 @@ use std::{
 
 use clap::{Args, ValueEnum};
 use longshore_client::Result;
-use longshore_runtime::problem::Problem;
+use longshore_runtime::{
+    files::{cannot, remove_if_there},
+    problem::Problem,
+};
 use tokio::process::Command;
 
 use super::{Launch, launchd, systemd};
-use crate::up::{cannot, remove_if_there};
 
 const PREFIX: &str = "longshore-";
 

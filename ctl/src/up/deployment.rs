@@ -13,6 +13,7 @@ use longshore_client::{
 use longshore_proto::v1::{CreateTokenRequest, Role, Worker};
 use longshore_runtime::{
     enrolment::{Enrolment, Joiner},
+    files::remove_if_there,
     problem::Problem,
 };
 use rustix::process::Signal;
@@ -20,7 +21,7 @@ use serde_json::Value;
 
 use super::{
     Agents, Folder, Options, Place, Running, Sandbox, address,
-    folder::{Memory, SERVER, WORKER, remove_if_there},
+    folder::{Memory, SERVER, WORKER},
     log::Log,
     part::{self, Part},
     postgres::{Postgres, SocketFolder},

@@ -6,7 +6,7 @@ use std::{
 };
 
 use longshore_client::{Result, home};
-use longshore_runtime::{files, problem::Problem};
+use longshore_runtime::files::{self, cannot, remove_if_there};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Agents, Options, lock, postgres};
@@ -144,15 +144,4 @@ impl Folder {
         let json = serde_json::to_vec_pretty(value).map_err(io::Error::from);
         json.and_then(|json| files::write_private(&path, &json)).map_err(|error| cannot("write", &path, &error))
     }
-}
-
-pub fn remove_if_there(path: &Path) -> Result<()> {
-    match fs::remove_file(path) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(cannot("remove", path, &error)),
-        _ => Ok(()),
-    }
-}
-
-pub fn cannot(verb: &str, path: &Path, error: &io::Error) -> Problem {
-    Problem::failed(format!("cannot {verb} {}: {error}", path.display()))
 }

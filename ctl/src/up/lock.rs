@@ -6,14 +6,14 @@
 use std::{fs::File, io, path::Path, time::Duration};
 
 use longshore_client::Result;
-use longshore_runtime::problem::Problem;
+use longshore_runtime::{files::cannot, problem::Problem};
 use rustix::{
     fs::{FlockOperation, fcntl_lock},
     io::Errno,
     process::{FlockType, Pid, Signal, fcntl_getlk, kill_process},
 };
 
-use super::{folder::cannot, poll};
+use super::poll;
 
 /// Holds the lock until this process ends, so that a free lock means a process that is gone. False while another
 /// process holds it.

@@ -8,10 +8,8 @@ use std::{
 };
 
 use longshore_client::{Result, output};
-use longshore_runtime::problem::Problem;
+use longshore_runtime::{files::cannot, problem::Problem};
 use tokio::process::Child;
-
-use super::folder::cannot;
 
 /// A log past this size is set aside at its process's next start, in place of the one before.
 const LOG_BYTES: u64 = 16 << 20;

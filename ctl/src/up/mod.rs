@@ -21,7 +21,7 @@ pub use agents::Agents;
 use clap::Args;
 pub use database::Database;
 pub use detach::detach;
-pub use folder::{Folder, Memory, Place, Running, SERVER, SUPERVISOR, cannot, remove_if_there};
+pub use folder::{Folder, Memory, Place, Running, SERVER, SUPERVISOR};
 use longshore_client::{
     Result,
     command::Session,

@@ -70,7 +70,7 @@ impl Credentials {
 
     pub fn remove(path: &Path) -> Result<(), Problem> {
         let _turn = take_turn(path)?;
-        fs::remove_file(path).map_err(|error| unwritable(path, &error))
+        fs::remove_file(path).map_err(|error| files::cannot("write", path, &error))
     }
 
     /// Leaves alone a file that no longer holds `replaced`: another command has renewed it, or logged in or out.
@@ -89,7 +89,7 @@ impl Credentials {
         serde_json::to_vec_pretty(stored)
             .map_err(io::Error::from)
             .and_then(|json| files::write_private(path, &json))
-            .map_err(|error| unwritable(path, &error))
+            .map_err(|error| files::cannot("write", path, &error))
     }
 
     /// Opens a new mTLS connection to the first server that answers.
@@ -110,9 +110,5 @@ fn take_turn(path: &Path) -> Result<File, Problem> {
         let folder = path.parent().ok_or(io::ErrorKind::InvalidFilename)?;
         files::create_private_dir(folder).and_then(|()| File::open(folder))
     };
-    open().inspect(|folder| drop(folder.lock())).map_err(|error| unwritable(path, &error))
-}
-
-fn unwritable(path: &Path, error: &io::Error) -> Problem {
-    Problem::failed(format!("cannot write {}: {error}", path.display()))
+    open().inspect(|folder| drop(folder.lock())).map_err(|error| files::cannot("write", path, &error))
 }

@@ -1,13 +1,15 @@
-//! Files that hold keys, and how many files may be open.
+//! Private files, the limit on open ones, and the words for a failure with one.
 
 use std::{
-    fs::{DirBuilder, File},
+    fs::{self, DirBuilder, File},
     io::{self, Write},
     os::unix::fs::DirBuilderExt,
     path::Path,
 };
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::problem::Problem;
 
 /// Raises the soft limit, which is usually 1,024, as far toward `wanted` as the hard one lets it.
 pub fn allow_open(wanted: u64) {
@@ -31,4 +33,15 @@ pub fn write_private(path: &Path, contents: &[u8]) -> io::Result<()> {
     file.as_file().sync_all()?;
     file.persist(&path)?;
     File::open(folder)?.sync_all()
+}
+
+pub fn remove_if_there(path: &Path) -> Result<(), Problem> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(cannot("remove", path, &error)),
+        _ => Ok(()),
+    }
+}
+
+pub fn cannot(verb: &str, path: &Path, error: &io::Error) -> Problem {
+    Problem::failed(format!("cannot {verb} {}: {error}", path.display()))
 }

@@ -53,6 +53,13 @@ impl Kind {
         }
     }
 
+    /// The way back from [`Kind::name`]. One that this version does not know is a plain failure.
+    pub fn named(name: &str) -> Self {
+        use Kind::*;
+        let kinds = [InvalidInput, NotFound, CannotConnect, NotAuthenticated, NotAllowed, WrongState, NotReady];
+        kinds.into_iter().find(|kind| kind.name() == name).unwrap_or(Failed)
+    }
+
     pub fn exit_code(self) -> u8 {
         match self {
             Self::Failed => 1,
@@ -130,13 +137,18 @@ impl Problem {
             Self::new(Kind::NotAuthenticated, format!("the server refused this certificate ({cause})"))
                 .hint("it is from another deployment or authority, or not meant for a client; log in or join again")
         } else if cause.contains(THEIRS_REFUSED) {
+            let hint = match cause.contains("not valid for name") {
+                true => {
+                    "use one of its names; to give it this one, start the server with `up --listen HOST:PORT`, \
+                     or run `server init --host HOST` and restart it"
+                }
+                false => "check the address; if the deployment is new, join it with a new token",
+            };
             Self::new(Kind::NotAuthenticated, format!("the server's certificate is not the expected one ({cause})"))
-                .hint(
-                    "use an address given to `server init --host`; if the deployment is new, join it with a new token",
-                )
+                .hint(hint)
         } else {
             Self::new(Kind::CannotConnect, format!("cannot reach the server: {cause}"))
-                .hint("check that it is running; `longshore up` starts a local one")
+                .hint("check that it is running; if it is this machine's own, `longshore up` starts it")
         }
     }
 }
@@ -216,6 +228,14 @@ mod tests {
             let problem = Problem::new(kind, "no repo “api”").hint("add it");
             assert_eq!(Problem::from(Status::from(problem.clone())), problem);
         }
+    }
+
+    #[test]
+    fn a_name_that_the_certificate_lacks_is_told_from_another_authority() {
+        let hint = |fault| Problem::from_transport(&rustls::Error::InvalidCertificate(fault)).hint.unwrap();
+        let (expected, presented) = ("queue.example".try_into().unwrap(), vec!["laptop".to_owned()]);
+        assert!(hint(rustls::CertificateError::NotValidForNameContext { expected, presented }).contains("up --listen"));
+        assert!(hint(rustls::CertificateError::UnknownIssuer).ends_with("a new token"));
     }
 
     #[test]

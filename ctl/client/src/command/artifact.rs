@@ -8,7 +8,7 @@ use longshore_proto::v1::{
     Artifact, ArtifactKind, GetArtifactRequest, ListArtifactsRequest, PurgeArtifactsRequest,
     artifact_service_client::ArtifactServiceClient, purge_artifacts_request::Only,
 };
-use longshore_runtime::{problem::Problem, word::Word};
+use longshore_runtime::{files::cannot, word::Word};
 
 use super::{Session, task::Which, transfer::download};
 use crate::{
@@ -83,8 +83,7 @@ impl ArtifactCommand {
                     None => download.print(output),
                     Some(file) if file.as_os_str() == "-" => output.bytes(&download.bytes),
                     Some(file) => {
-                        std::fs::write(&file, &download.bytes)
-                            .map_err(|error| Problem::failed(format!("cannot write {}: {error}", file.display())))?;
+                        std::fs::write(&file, &download.bytes).map_err(|error| cannot("write", &file, &error))?;
                         let said = format!("Wrote {} to {}", HumanBytes(download.artifact.size), file.display());
                         output.show(&download.artifact, |_| text::line(&said))
                     }

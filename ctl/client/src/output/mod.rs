@@ -147,12 +147,9 @@ pub fn error_document(code: &str, message: &str, hint: Option<&str>) -> Value {
 
 /// Reads back the error that another `longshore --json` process printed.
 pub fn parse_error(line: &str) -> Option<Problem> {
-    use Kind::*;
     let document: Value = serde_json::from_str(line).ok()?;
-    let code = document["error"].as_str()?;
-    let kinds = [InvalidInput, NotFound, CannotConnect, NotAuthenticated, NotAllowed, WrongState, NotReady];
     Some(Problem {
-        kind: kinds.into_iter().find(|kind| kind.name() == code).unwrap_or(Failed),
+        kind: Kind::named(document["error"].as_str()?),
         message: document["message"].as_str()?.to_owned(),
         hint: document["hint"].as_str().map(str::to_owned),
     })

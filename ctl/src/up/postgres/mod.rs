@@ -14,14 +14,15 @@ use std::{
 
 use account::Account;
 use longshore_client::{Result, output::Output};
-use longshore_runtime::{files, problem::Problem};
+use longshore_runtime::{
+    files::{self, cannot},
+    problem::Problem,
+};
 use rustix::process::{Pid, Signal, test_kill_process};
 pub use socket::SocketFolder;
 
 use super::{
-    Folder,
-    folder::cannot,
-    lock,
+    Folder, lock,
     log::Log,
     part::{self, GRACE, Part},
     poll,

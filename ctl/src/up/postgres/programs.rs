@@ -12,11 +12,10 @@ use longshore_client::{
     Result, home,
     output::{Output, Progress},
 };
-use longshore_runtime::problem::Problem;
+use longshore_runtime::{files::cannot, problem::Problem};
 use tokio::process::Command;
 
 use super::Account;
-use crate::up::folder::cannot;
 
 const SETTING: &str = "LONGSHORE_POSTGRES_BIN";
 const OLDEST: u32 = 15;

@@ -8,12 +8,13 @@ use std::{
 };
 
 use longshore_client::Result;
+use longshore_runtime::files::cannot;
 use rustix::process::Pid;
 use tempfile::TempDir;
 use tokio::net::UnixStream;
 
 use super::{NAME, PORT, USER};
-use crate::up::{Folder, folder::cannot};
+use crate::up::Folder;
 
 /// What macOS allows, less the socket's own name.
 const MAX_FOLDER_BYTES: usize = 103 - "/.s.PGSQL.5432".len();

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, fs, path::PathBuf};
 use longshore_proto::v1::{ArtifactKind, GetArtifactRequest, Task};
 use longshore_runtime::{
     digest::{self, MAX_ARTIFACT_BYTES, is_sha256},
+    files::cannot,
     problem::Problem,
 };
 
@@ -102,7 +103,7 @@ impl Store {
         fs::create_dir_all(self.folder(id))
             .and_then(|()| fs::write(&draft, bytes))
             .and_then(|()| fs::rename(&draft, &path))
-            .map_err(|error| Problem::failed(format!("cannot write {}: {error}", path.display())))
+            .map_err(|error| cannot("write", &path, &error))
     }
 
     /// What the clone lacks, git-lfs fetches from its remote.

@@ -7,7 +7,7 @@ use longshore_proto::v1::{
     BatchResult, EnqueueRequest, Rejection, Task, TicketOrder, TicketValidation,
     ticket_service_client::TicketServiceClient,
 };
-use longshore_runtime::problem::Problem;
+use longshore_runtime::problem::{Kind, Problem};
 
 use super::SLOW;
 use crate::{
@@ -96,8 +96,7 @@ impl Source {
 }
 
 pub fn problem_of(Rejection { error, message, hint }: &Rejection) -> Problem {
-    let document = output::error_document(error, message, hint.as_deref()).to_string();
-    output::parse_error(&document).unwrap_or_else(|| Problem::failed(message))
+    Problem { kind: Kind::named(error), message: message.clone(), hint: hint.clone() }
 }
 
 impl Validate {
