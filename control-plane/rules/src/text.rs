@@ -2,7 +2,7 @@
 
 use crate::refusal::Refusal;
 
-/// At most `max` bytes from the start. NULs, which Postgres cannot hold in text, are replaced.
+/// The first `max` bytes, trimmed, and `…` if there was more. NULs, which Postgres cannot hold in text, are replaced.
 pub fn clip(text: &str, max: usize) -> String {
     let text = text.trim();
     let end = text.floor_char_boundary(max);
@@ -102,9 +102,12 @@ pub fn suggest(given: &str, known: &[impl AsRef<str>], plural: &str) -> String {
 
 /// A Markdown block that nothing in `text` can close.
 pub fn fenced(text: &str) -> String {
-    let longest_ticks = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest_ticks.max(2) + 1);
+    let fence = "`".repeat(longest_ticks(text).max(2) + 1);
     format!("{fence}\n{}\n{fence}", text.trim_end())
+}
+
+pub(crate) fn longest_ticks(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
 }
 
 /// SHA-256, in hex.

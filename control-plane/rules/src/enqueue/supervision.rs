@@ -5,7 +5,7 @@ use crate::{
     ids::TaskNumber,
     refusal::Refusal,
     settings::Choices,
-    workflow::{Action, Git, Stage, Workflow},
+    workflow::{Stage, Workflow},
 };
 
 /// `usual` is the workflow that is configured for the task's repo.
@@ -18,9 +18,8 @@ pub fn check(chosen: &Choices, workflow: &Workflow, usual: &Workflow) -> Result<
         .hint("only a person starts a manager, with `longshore manager`"));
     }
     let approves = |workflow: &Workflow| workflow.stages.iter().any(Stage::seeks_approval);
-    let pushes = workflow.stages.iter().any(|stage| stage.action == Action::Git(Git::Push));
     // An admin wrote the stored workflows. The edges of a task's own could lead past its approval.
-    if approves(usual) && pushes && (!approves(workflow) || chosen.workflow_file.is_some()) {
+    if approves(usual) && workflow.pushes() && (!approves(workflow) || chosen.workflow_file.is_some()) {
         let usual = &usual.name;
         return Err(Refusal::invalid(format!(
             "the repo's workflow {usual} asks for a person's approval, so a supervised task cannot have {name} instead"

@@ -10,7 +10,7 @@ use crate::{
     settings::Settings,
     task::{PullRequest, Target},
     text,
-    workflow::{Action, Git, Workflow, builtin},
+    workflow::{Workflow, builtin},
 };
 
 const MAX_DESCRIPTION_BYTES: usize = 64 << 10;
@@ -120,8 +120,7 @@ impl Role {
     /// Refuses a workflow that cannot do this job. `None` is a task that brings its own work.
     pub(crate) fn check(role: Option<Self>, workflow: &Workflow) -> Result<(), Refusal> {
         let (name, follows) = (&workflow.name, workflow.pull_request_wait().is_some());
-        let pushes = workflow.stages.iter().any(|stage| stage.action == Action::Git(Git::Push));
-        let only_reviews = follows && !pushes;
+        let only_reviews = follows && !workflow.pushes();
         match role {
             Some(Self::Review) if !only_reviews => {
                 Err(Refusal::invalid(format!("the workflow {name} cannot review a pull request")).hint(format!(

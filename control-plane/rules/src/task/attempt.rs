@@ -23,7 +23,7 @@ impl Turn<'_> {
         self.close_session(stage, heard);
         let changed = moved || self.task.saved.inherited;
 
-        let case = Case { task: &self.task, workflow: self.workflow, settings: self.facts.settings, changed };
+        let case = self.case(changed);
         let ruled = match (fault, evidence) {
             (Some(fault), _) if let Some(compared) = broken_setup(&case, stage, &fault) => Ok(Ruling::Checks(compared)),
             (Some(fault), _) if let Some(lost) = judge::without_setup(&case, stage, &fault) => {

@@ -3,7 +3,7 @@
 use super::{AttemptReport, Cursor, EventKind, FaultKind, Judge, Lease, Task, Wait, turn::Turn};
 use crate::{
     ids::StageId,
-    judge::{self, Case, Judgement},
+    judge::{self, Judgement},
     refusal::Refusal,
     workflow::{Destination, Stage, Verdict},
 };
@@ -85,8 +85,7 @@ impl Turn<'_> {
             return Err(Refusal::wrong_state(format!("{number} has no changes"))
                 .hint(format!("`longshore task cancel {number}` ends it, if nothing is to be done")));
         }
-        let case = Case { task: &self.task, workflow: self.workflow, settings: self.facts.settings, changed: true };
-        judge::breach_of_author(&case, Verdict::Done, &self.task.saved.hits).map_or(Ok(()), |fault| {
+        judge::breach_of_author(&self.case(true), Verdict::Done, &self.task.saved.hits).map_or(Ok(()), |fault| {
             Err(Refusal::wrong_state(format!("{number} cannot go on as it stands: {}", fault.message))
                 .hint("its agent can put that right"))
         })

@@ -132,7 +132,7 @@ impl Task {
 }
 
 impl Turn<'_> {
-    /// The last step of every turn. A new wait is a new item, so no claim outlasts the wait that it was for.
+    /// A step of every turn. A new wait is a new item, so no claim outlasts the wait that it was for.
     pub fn update_inbox(&mut self) {
         let happened = |kinds: [EventKind; 2]| self.events.iter().any(|event| kinds.contains(&event.kind));
         let is_new = happened([EventKind::NeedsInput, EventKind::Finished]);

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     dispatch::LastWorker,
     ids::{Commit, StageId},
-    judge::{self, Case},
+    judge,
     refusal::Refusal,
     text,
     workflow::{Action, AgentAction, ReportKind, Stage, Verdict, WaitFor},
@@ -244,7 +244,7 @@ impl Turn<'_> {
         if let Some(reason) = cut_short {
             return self.ask(&author.name, vec![budget::TERMINAL.into()], reason);
         }
-        let case = Case { task: &self.task, workflow: self.workflow, settings: self.facts.settings, changed: true };
+        let case = self.case(true);
         let breach = judge::breach_of_author(&case, Verdict::Done, &self.task.saved.hits).map(|fault| fault.message);
         match breach.or_else(|| {
             self.task.drift.conflict.as_ref().map(|_| "a conflict is still to be confirmed as resolved".into())

@@ -1,12 +1,7 @@
 //! Which tasks an agent that may not merge can start, answer or send a message to.
 
 use super::{PullRequest, Task};
-use crate::{
-    refusal::Refusal,
-    resource::Repo,
-    settings::Settings,
-    workflow::{Action, Git},
-};
+use crate::{refusal::Refusal, resource::Repo, settings::Settings};
 
 impl Task {
     /// Refuses a task in which the agent's words could become merged code with no further word from a person. `repo` is
@@ -18,8 +13,8 @@ impl Task {
         auto_merging: &[String],
     ) -> Result<(), Refusal> {
         let (workflow, supervised) = (&settings.workflow, settings.chosen.supervised);
-        let pushes = workflow.stages.iter().any(|stage| stage.action == Action::Git(Git::Push));
-        let proposes = pushes && self.target.writable && self.target.pull_request != PullRequest::Unavailable;
+        let has_forge = self.target.pull_request != PullRequest::Unavailable;
+        let proposes = workflow.pushes() && self.target.writable && has_forge;
         // A planner chooses its children's repos.
         let delegates = workflow.has_planner() || workflow.waits_for_children();
         let cause = match auto_merging.first() {

@@ -8,6 +8,7 @@ use super::{AttemptEnd, AttemptStart, Cursor, Decision, Effect, Event, EventKind
 use crate::{
     dispatch::LastWorker,
     ids::StageId,
+    judge::Case,
     refusal::Refusal,
     settings::Settings,
     workflow::{Action, Git, Stage, Workflow},
@@ -51,6 +52,10 @@ impl<'a> Turn<'a> {
     pub fn stage(&self, name: &StageId) -> Result<Stage, Refusal> {
         let stage = self.task.stage(self.workflow, name).cloned();
         stage.ok_or_else(|| Refusal::wrong_state(format!("the workflow has no stage {name}")))
+    }
+
+    pub(super) fn case(&self, changed: bool) -> Case<'_> {
+        Case { task: &self.task, workflow: self.workflow, settings: self.facts.settings, changed }
     }
 
     pub fn note(&mut self, kind: EventKind, stage: Option<&StageId>, message: String) {

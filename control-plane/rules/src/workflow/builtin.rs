@@ -17,21 +17,6 @@ pub const PARENT: &str = "umbrella";
 /// Only `pr review` and automatic reviews make tasks of it, so it is not offered.
 pub const PULL_REVIEW: &str = "pr-review";
 
-/// Those whose every step the workers and the control plane carry out.
-const OFFERED: [&str; 11] = [
-    "quick",
-    "reviewed",
-    "goal",
-    "planned",
-    "team",
-    "research",
-    "umbrella",
-    "report",
-    "interactive",
-    "manager",
-    "repo-test",
-];
-
 static DOCUMENTS: LazyLock<Vec<(String, WorkflowDocument)>> = LazyLock::new(|| {
     let documents = [
         include_str!("builtin/quick.yaml"),
@@ -59,17 +44,17 @@ pub fn all() -> &'static [Workflow] {
 }
 
 pub fn offered(name: &str) -> Result<&'static Workflow, Refusal> {
-    let found = ALL.iter().find(|workflow| workflow.name == name && OFFERED.contains(&name));
+    let found = ALL.iter().find(|workflow| workflow.name == name && name != PULL_REVIEW);
     found.ok_or_else(|| Kind::Workflow.unknown(name))
 }
 
 /// An offered one, or that of reviews.
 pub(crate) fn runnable(name: &str) -> Result<&'static Workflow, Refusal> {
-    ALL.iter().find(|workflow| workflow.name == name && name == PULL_REVIEW).map_or_else(|| offered(name), Ok)
+    ALL.iter().find(|workflow| workflow.name == name).ok_or_else(|| Kind::Workflow.unknown(name))
 }
 
 /// The offered ones, as resources.
 pub(crate) fn documents() -> Vec<(&'static str, Value)> {
-    let offered = DOCUMENTS.iter().filter(|(name, _)| OFFERED.contains(&name.as_str()));
+    let offered = DOCUMENTS.iter().filter(|(name, _)| name.as_str() != PULL_REVIEW);
     offered.map(|(name, document)| (name.as_str(), json!(document))).collect()
 }

@@ -27,7 +27,7 @@ use crate::{ids::StageId, task::budget};
 
 pub const MAX_STAGES: usize = 200;
 
-/// A workflow that [`Workflow::parse`] admitted, with its presets expanded. It starts at its first stage.
+/// A workflow that [`WorkflowDocument::compile`] admitted, with its presets expanded. It starts at its first stage.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Workflow {
     pub name: String,
@@ -53,6 +53,10 @@ impl Workflow {
     /// The stage at which a task waits on its pull request.
     pub fn pull_request_wait(&self) -> Option<&Stage> {
         self.stages.iter().find(|stage| stage.action == Action::Wait(WaitFor::PullRequest))
+    }
+
+    pub(crate) fn pushes(&self) -> bool {
+        self.stages.iter().any(|stage| stage.action == Action::Git(Git::Push))
     }
 
     pub fn waits_for_children(&self) -> bool {

@@ -1,4 +1,4 @@
-//! What people's own workflows may use: the actions that are carried out, and the outcomes that they can earn.
+//! What people's own workflows may use: the presets and actions open to them, and the outcomes that they can earn.
 
 use super::{
     Action, Commands, Destination, Edge, ReportKind, Stage, WaitFor, Workflow, document::StageDocument, preset, walk,

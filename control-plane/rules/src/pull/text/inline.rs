@@ -3,6 +3,7 @@
 use url::Url;
 
 use super::defuse::{self, JOINER};
+use crate::text::longest_ticks;
 
 #[derive(Default)]
 pub(super) struct Line {
@@ -118,10 +119,6 @@ impl Line {
             self.written.push_str(JOINER);
         }
     }
-}
-
-pub(super) fn longest_ticks(text: &str) -> usize {
-    text.split(|c| c != '`').map(str::len).max().unwrap_or_default()
 }
 
 /// With nothing left in it that could end a link, or begin a span or a mention.

@@ -159,7 +159,7 @@ impl Writer {
         if self.flat {
             self.line.code(&code, true);
         } else {
-            let fence = "`".repeat(super::inline::longest_ticks(&code).max(2) + 1);
+            let fence = "`".repeat(text::longest_ticks(&code).max(2) + 1);
             self.write(&format!("{fence}{language}"));
             code.lines().for_each(|line| self.write(line));
             self.write(&fence);
