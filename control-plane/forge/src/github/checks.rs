@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Repo;
-use crate::{Error, Result};
+use crate::{Error, Result, tracker::string};
 
 /// Where a check run comes from. A later run from the same source replaces an earlier one of its name.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,14 +48,14 @@ impl Repo {
     /// GitHub gives the latest of each suite, but a workflow that is triggered again makes a new suite.
     async fn current(&self, commit: &str, mut runs: Vec<Value>) -> Result<Vec<Value>> {
         let mut names = HashSet::new();
-        if runs.iter().all(|run| names.insert(text(&run["name"]))) {
+        if runs.iter().all(|run| names.insert(string(&run["name"]))) {
             return Ok(runs);
         }
         let workflows = self.workflows(commit).await?;
         let key = |run: &Value| {
             let suite = run["check_suite"]["id"].as_u64();
             let source = suite.and_then(|suite| workflows.get(&suite).cloned()).unwrap_or(Source::Suite(suite));
-            (text(&run["name"]), source)
+            (string(&run["name"]), source)
         };
         runs.sort_by_key(|run| run["id"].as_u64());
         Ok(runs.into_iter().map(|run| (key(&run), run)).collect::<BTreeMap<_, _>>().into_values().collect())
@@ -91,9 +91,9 @@ fn run(run: &Value) -> Check {
         // `action_required` waits for a person, and no change to the code ends that.
         _ => CheckState::Pending,
     };
-    let said = ["title", "summary"].map(|field| text(&run["output"][field]));
+    let said = ["title", "summary"].map(|field| string(&run["output"][field]));
     Check {
-        name: text(&run["name"]),
+        name: string(&run["name"]),
         state,
         id: format!("run-{}", run["id"]),
         // An Actions job shares its id with its check run.
@@ -110,12 +110,12 @@ fn status(status: &Value) -> Check {
         _ => CheckState::Pending,
     };
     Check {
-        name: text(&status["context"]),
+        name: string(&status["context"]),
         state,
         id: format!("status-{}", status["id"]),
         job: None,
         url: status["target_url"].as_str().map(Into::into),
-        summary: text(&status["description"]),
+        summary: string(&status["description"]),
     }
 }
 
@@ -128,8 +128,4 @@ fn rank(state: CheckState) -> u8 {
         CheckState::Passed => 3,
         CheckState::Skipped => 4,
     }
-}
-
-fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_default().to_owned()
 }

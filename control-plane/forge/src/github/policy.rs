@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Repo;
-use crate::{Error, Result, http::Request};
+use crate::{Error, Result, http::Request, tracker::list};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -36,7 +36,7 @@ impl Repo {
         let classic = &shown["protection"]["required_status_checks"];
         let mut policy = MergePolicy {
             methods: settings.methods(),
-            required_checks: list(&classic["contexts"]).filter_map(Value::as_str).map(Into::into).collect(),
+            required_checks: list(&classic["contexts"]).iter().filter_map(Value::as_str).map(Into::into).collect(),
             up_to_date: classic["strict"] == true,
             queue: !settings.merge_queue.is_null(),
         };
@@ -81,7 +81,8 @@ impl Rule {
     fn tighten(&self, policy: &mut MergePolicy) {
         match self.kind.as_str() {
             "required_status_checks" => {
-                let names = list(&self.parameters["required_status_checks"]).filter_map(|it| it["context"].as_str());
+                let names =
+                    list(&self.parameters["required_status_checks"]).iter().filter_map(|it| it["context"].as_str());
                 policy.required_checks.extend(names.map(Into::into));
                 policy.up_to_date |= self.parameters["strict_required_status_checks_policy"] == true;
             }
@@ -99,8 +100,4 @@ impl Rule {
 
 fn forbid_merge_commits(policy: &mut MergePolicy) {
     policy.methods.retain(|method| *method != MergeMethod::Merge);
-}
-
-fn list(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
 }

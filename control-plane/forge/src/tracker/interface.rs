@@ -10,8 +10,8 @@ use crate::Result;
 
 /// Every write but [`Self::create`] may be repeated: it changes nothing the second time.
 ///
-/// A ticket that is deleted, moved, hidden, or archived unfinished is [`crate::Error::NotFound`]. A state that the board does not
-/// have is [`crate::Error::Refused`], with the names of those that it has.
+/// A ticket that is deleted, moved, hidden, or archived unfinished is [`crate::Error::NotFound`]. A state that
+/// the board does not have is [`crate::Error::Refused`], with the names of those that it has.
 #[async_trait]
 pub trait Tracker: Send + Sync {
     /// Asks every time, so it shows whether the credentials are good.
