@@ -1,4 +1,4 @@
-//! Copying all tables and sequences out and in. They are found in the catalogue, so a new one needs nothing here.
+//! Copying all tables and sequences out and in. Postgres lists them, so a new one needs nothing here.
 
 use bytes::Bytes;
 use deadpool_postgres::{Object as Connection, Transaction};

@@ -8,12 +8,11 @@ use longshore_rules::{
 };
 
 use super::{
-    Shared, Store, collection, column, lease,
-    lease::Standing,
-    line, log,
-    log::Piece,
-    worker,
-    worker::{Beat, Current},
+    Shared, Store, collection, column,
+    lease::{self, Standing},
+    line,
+    log::{self, Piece},
+    worker::{self, Beat, Current},
 };
 use crate::error::Result;
 

@@ -43,7 +43,7 @@ pub async fn advance(db: &impl Db, to: u32) -> Result<Migrated> {
 }
 
 pub async fn version(db: &impl Db) -> Result<u32> {
-    // The catalogue is read as a table, since `to_regclass` can miss what another replica has just committed.
+    // `pg_tables` is read, since `to_regclass` can miss what another replica has just committed.
     let sql = "SELECT FROM pg_tables WHERE tablename = 'longshore_migrations' AND schemaname = current_schema()";
     if db.maybe(sql, &[]).await?.is_none() {
         return Ok(0);

@@ -91,7 +91,11 @@ const DURABLE: &str =
     "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';";
 
 #[derive(Clone)]
-pub struct Store(Pool, Config, tls::Connector);
+pub struct Store {
+    pool: Pool,
+    config: Config,
+    tls: tls::Connector,
+}
 
 impl Store {
     /// Fails at once where Postgres cannot be reached or will not do.
@@ -149,8 +153,8 @@ impl Store {
             let settings = format!("{settings} {DURABLE}");
             Box::pin(async move { client.batch_execute(&settings).await.map_err(HookError::Backend) })
         }));
-        let store = Self(pool.build().map_err(unmade)?, config, tls);
-        let client = store.0.get().await.map_err(unreachable)?;
+        let store = Self { pool: pool.build().map_err(unmade)?, config, tls };
+        let client = store.pool.get().await.map_err(unreachable)?;
         let sql = "SELECT current_setting('server_version_num')::int / 10000, current_setting('server_encoding')";
         let row = client.one(sql, &[]).await?;
         match (row.get::<_, i32>(0), row.get(1)) {
@@ -163,14 +167,14 @@ impl Store {
 
     /// The first one in the URL that is not a Unix socket.
     pub fn host(&self) -> Option<&str> {
-        self.1.get_hosts().iter().find_map(|host| match host {
+        self.config.get_hosts().iter().find_map(|host| match host {
             tokio_postgres::config::Host::Tcp(name) => Some(name.as_str()),
             tokio_postgres::config::Host::Unix(_) => None,
         })
     }
 
     pub async fn get(&self) -> Result<Object> {
-        Ok(self.0.get().await?)
+        Ok(self.pool.get().await?)
     }
 }
 

@@ -11,7 +11,7 @@ pub struct Relay(Client);
 impl Relay {
     /// The stream has every payload, this replica's own too. The relay works only while the stream is polled.
     pub async fn connect(store: &Store) -> Result<(Self, impl Stream<Item = Result<String>> + use<>)> {
-        let (client, mut connection) = in_time(store.1.connect(store.2.clone())).await?;
+        let (client, mut connection) = in_time(store.config.connect(store.tls.clone())).await?;
         let payloads =
             stream::poll_fn(move |context| connection.poll_message(context)).filter_map(
                 async |message| match message {

@@ -14,7 +14,7 @@ use super::Store;
 use crate::error::{Error, Result};
 
 const MOST_ITEMS: usize = 256;
-/// Between two turns, while each has several callers. A lone caller never waits.
+/// After a turn that had several callers and room for more, so that the next is fuller. None follows a lone caller.
 const REST: Duration = Duration::from_millis(10);
 /// A turn that waits longer, for a lock or on a dead connection, no longer holds up the next.
 const PATIENCE: Duration = Duration::from_millis(100);
@@ -24,7 +24,7 @@ type Call<T, R> = (T, oneshot::Sender<Result<R>>);
 pub struct Shared<T, R>(mpsc::Sender<Call<T, R>>);
 
 impl<T: Send + 'static, R: Send + 'static> Shared<T, R> {
-    /// `run` gives one answer for each item, in order.
+    /// `run` gives one answer for each item, in order. Its error goes to every caller of the turn, as does its wait.
     pub fn new<F>(store: &Store, run: fn(Object, Vec<T>) -> F) -> Self
     where
         F: Future<Output = Result<Vec<R>>> + Send + 'static,

@@ -1,4 +1,4 @@
-//! Tasks. Only the engine changes one.
+//! Tasks. Only the engine changes one's machine, but for a purge, which takes the same lock.
 
 mod marks;
 mod tally;
