@@ -1,9 +1,15 @@
 //! The one place where failures become what callers see.
 
 use deadpool_postgres::PoolError;
-use longshore_rules::refusal::{Ground, Refusal};
+use longshore_forge::Error as ForgeError;
+use longshore_rules::{
+    refusal::{Ground, Refusal},
+    text,
+};
 use longshore_runtime::problem::{Kind, Problem};
 use tonic::Status;
+
+use crate::store::{card::ONE_TASK_A_TICKET, theirs::ONE_TASK_A_PULL};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -41,13 +47,26 @@ impl From<Refusal> for Error {
     }
 }
 
+impl From<ForgeError> for Error {
+    fn from(error: ForgeError) -> Self {
+        let message = text::line(&error.to_string(), 1000);
+        match error {
+            ForgeError::Transient(_) | ForgeError::RateLimited { .. } => Self::not_ready(message),
+            ForgeError::NotFound(_) => Problem::not_found(message).into(),
+            ForgeError::Refused { .. } => Problem::invalid(message).into(),
+            _ => Problem::failed(message).hint("`longshore doctor` checks the connection").into(),
+        }
+    }
+}
+
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
-        if error.as_db_error().and_then(|refusal| refusal.constraint()) == Some(crate::store::theirs::ONE_TASK_A_PULL) {
+        let constraint = error.as_db_error().and_then(|refusal| refusal.constraint());
+        if constraint == Some(ONE_TASK_A_PULL) {
             let problem = Problem::wrong_state("another task has that pull request now");
             return Self(problem.hint("`longshore pr list` shows which"));
         }
-        if error.as_db_error().and_then(|refusal| refusal.constraint()) == Some(crate::store::card::ONE_TASK_A_TICKET) {
+        if constraint == Some(ONE_TASK_A_TICKET) {
             let problem = Problem::wrong_state("the ticket already has an unfinished task");
             return Self(problem.hint("`longshore task get KEY` shows which"));
         }
@@ -88,4 +107,9 @@ impl From<Error> for Status {
         }
         problem.into()
     }
+}
+
+/// Callers outside the crate look for the problem itself.
+pub fn unwrapped<T>(result: Result<T>) -> anyhow::Result<T> {
+    result.map_err(|Error(problem)| problem.into())
 }

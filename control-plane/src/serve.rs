@@ -14,14 +14,13 @@ use crate::{
     RunOptions,
     api::{self, Api, Parts, RateLimit, Terminals, Whereabouts},
     engine::Engine,
-    error::{Error, Result},
+    error::{Error, Result, unwrapped},
     forges::Forges,
     identity::{Callers, Door, Peers, Pools, ServerDir, ServerTls, listener},
     loops::Loops,
     objects::Objects,
     plain_http,
     secrets::Secrets,
-    setup::unwrapped,
     signals::Signals,
     store::{Store, crowd::Crowd, migrations},
 };
@@ -65,7 +64,7 @@ async fn serve(options: RunOptions, shutdown: CancellationToken) -> Result<()> {
     let mut writer = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(writer));
     let streams = TaskTracker::new();
     let api = Api::new(Parts {
-        retry_delay: options.retry_delay,
+        retry_delay,
         rate_limit: RateLimit::new(options.rate_limit),
         callers: Callers::new(store.clone(), pools.clone()),
         crowd: Crowd::new(&store),

@@ -6,7 +6,7 @@ use longshore_runtime::problem::{Kind, Problem};
 use crate::{
     InitOptions, MigrateOptions, TokenOptions,
     engine::SYSTEM,
-    error::{Error, Result},
+    error::{Result, unwrapped},
     identity::{ServerDir, tokens, users},
     options::AdminOptions,
     secrets::Secrets,
@@ -74,9 +74,4 @@ async fn check_schema(store: &Store) -> Result<Migrated> {
             Err(Problem::new(Kind::NotReady, message).hint("run `longshore server migrate`").into())
         }
     }
-}
-
-/// Callers outside the crate look for the problem itself.
-pub(crate) fn unwrapped<T>(result: Result<T>) -> anyhow::Result<T> {
-    result.map_err(|Error(problem)| problem.into())
 }

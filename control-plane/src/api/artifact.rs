@@ -128,8 +128,7 @@ fn choose(
 }
 
 async fn brief(api: &Api, record: &Record) -> Result<ArtifactPart> {
-    let text =
-        store::brief::load(&api.store.get().await?, &[record.id]).await?.remove(&record.id).unwrap_or_default() + "\n";
+    let text = api.brief_of(record).await? + "\n";
     let artifact = Artifact {
         kind: ArtifactKind::Brief.into(),
         size: text.len() as u64,

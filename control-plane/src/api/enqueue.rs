@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use longshore_proto::v1::{self as wire};
+use longshore_proto::v1 as wire;
 use longshore_rules::{
     enqueue::{self, Admitted, Link, Links, When},
     settings::{Choices, Limits, WorkflowFile},
@@ -45,12 +45,12 @@ pub async fn succeed(
 ) -> Result<wire::Task> {
     let admitted = async {
         let record = api.find(&caller, task).await?;
-        let brief = store::brief::load(&api.store.get().await?, &[record.id]).await?.remove(&record.id);
+        let brief = api.brief_of(&record).await?;
         let settings = &record.settings;
         let mut request = enqueue::Request {
             submitter: caller.name.clone(),
             repo: Some(settings.repo_name.clone()),
-            brief: brief.unwrap_or_default(),
+            brief,
             digest: record.brief_digest.clone(),
             title: Some(record.title.clone()),
             draft: false,
@@ -142,7 +142,7 @@ pub async fn earlier(api: &Api, key: Option<&Key>, refusal: Error) -> Result<Mad
     repeated(api, key.filter(|_| may_repeat)).await?.ok_or(refusal)
 }
 
-/// The task that this key has made, if any.
+/// The task that this key has made or changed, if any.
 pub async fn repeated(api: &Api, key: Option<&Key>) -> Result<Option<Made>> {
     let Some(key) = key else { return Ok(None) };
     let db = api.store.get().await?;

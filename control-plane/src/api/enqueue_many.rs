@@ -233,8 +233,6 @@ impl<'a> Batch<'a> {
         admitted.links = Links { after, parent: node.parent.as_ref().map(link).transpose()?, children, manager };
         if let Some(parent) = node.parent {
             admitted.check_as_child(self.record(parent).map(|it| (it.machine.number, &it.settings.chosen)))?;
-        }
-        if let Some(parent) = node.parent {
             self.make_a_parent_of_draft(parent).await?;
         }
         let settings = self.admission.freeze(&admitted.settings)?;

@@ -17,12 +17,8 @@ pub async fn refuse_secrets(api: &Api, record: &Record, work: &Work) -> Result<(
     if usable.is_empty() {
         return Ok(());
     }
-    let (prints, mut diff) = (api.secrets.fingerprints(&usable).await?.fingerprints, Vec::new());
-    let gather = |part: bytes::Bytes| {
-        diff.extend_from_slice(&part);
-        std::future::ready(())
-    };
-    api.objects.read_blob(&work.diff, gather).await?;
+    let prints = api.secrets.fingerprints(&usable).await?.fingerprints;
+    let diff = api.objects.whole_blob(&work.diff).await?;
     let search = move || added(&Masks::new(prints.into_iter().filter(|print| !print.commonplace).collect())?, &diff);
     let found = async { anyhow::Ok(tokio::task::spawn_blocking(search).await??) }.await;
     let found = found.map_err(|error| Error::internal("cannot search the diff", error))?;

@@ -15,7 +15,7 @@ use longshore_runtime::{
 use tonic::Request;
 use uuid::Uuid;
 
-use super::{Access, Answer, Api, Caller, duration, inbox_view};
+use super::{Access, Answer, Api, Caller, duration, enqueue, inbox_view};
 use crate::{
     engine::Job,
     error::{Error, Result},
@@ -114,16 +114,10 @@ fn new_id(deed: &Deed) -> Result<ClaimId> {
 async fn claim_next(api: &Api, caller: &Caller, deed: Deed, kinds: &[i32], claim: Handling) -> Result<Arc<Record>> {
     let needs: Vec<_> = inbox_view::kinds(kinds).filter_map(inbox_view::need).collect();
     for _ in 0..LOOKS {
-        let db = api.store.get().await?;
-        let free = store::inbox::free(&db, caller.scope(), &needs, CANDIDATES).await?;
-        let earlier = store::request::look_up(&db, &[(deed.key.as_ref(), store::request::Wish::Nothing)])
-            .await?
-            .pop()
-            .and_then(|it| it.0);
-        if let Some((key, earlier)) = deed.key.as_ref().zip(earlier) {
-            return Ok(store::task::get(&db, key.repeats(&earlier)?).await?.into());
+        let free = store::inbox::free(&api.store.get().await?, caller.scope(), &needs, CANDIDATES).await?;
+        if let Some(earlier) = enqueue::repeated(api, deed.key.as_ref()).await? {
+            return Ok(earlier.record);
         }
-        drop(db);
         if free.is_empty() {
             let hint = "`longshore inbox --all` shows those that are claimed or put to people";
             return Err(Problem::not_found("no item of the inbox is free").hint(hint).into());

@@ -14,7 +14,7 @@ use longshore_runtime::{
 use tonic::Request;
 
 use super::{
-    Access, Answer, Api, Caller, Feed, Sink, claimed_lease, lease_is_over,
+    Access, Answer, Api, Caller, Feed, Sink, check_attempt, claimed_lease, lease_is_over,
     log_source::{self, Source},
     log_tail,
 };
@@ -39,12 +39,7 @@ impl LogService for Api {
     async fn read_log(&self, request: Request<ReadLogRequest>) -> Answer<Feed<LogPart>> {
         self.call(Access::Read, request, |caller, request| async move {
             let record = self.find(&caller, &request.task).await?;
-            let attempts = record.machine.attempt_count();
-            if let Some(index) = request.attempt.filter(|index| !(1..=attempts).contains(index)) {
-                let number = record.machine.number;
-                let hint = format!("`longshore task get {number}` lists its attempts");
-                return Err(Problem::not_found(format!("{number} has no attempt {index}")).hint(hint).into());
-            }
+            check_attempt(&record.machine, request.attempt)?;
             refuse_if_removed(self, &record, request.attempt).await?;
             Ok(self.feed(caller, |api, sink| read(api, sink, record.id, request)))
         })

@@ -1,4 +1,5 @@
-//! The gRPC services, one file a noun. Every call but enrolment and renewal goes through [`Api::call`], which authorises it.
+//! The gRPC services, one file a noun. [`Api::call`] authorises every call but enrolment, renewal and a replica's
+//! relay of a terminal.
 
 mod access;
 mod admission;
@@ -65,7 +66,10 @@ use std::{ops::Deref, sync::Arc, time::Duration};
 use access::Access;
 pub use access::{Caller, RateLimit};
 pub use enqueue_many::Item;
-use longshore_rules::{ids::AttemptId, task::Lease};
+use longshore_rules::{
+    ids::AttemptId,
+    task::{Lease, Task},
+};
 use longshore_runtime::{problem::Problem, shutdown::CancellationToken};
 pub use roster::Roster;
 pub use server::serve;
@@ -172,6 +176,13 @@ fn claimed_lease(worker: &str, attempt_id: &str) -> Result<Lease> {
 
 fn lease_is_over() -> Error {
     Problem::wrong_state("the attempt's lease is over, or was never this worker's").into()
+}
+
+fn check_attempt(task: &Task, wanted: Option<u32>) -> Result<()> {
+    let Some(index) = wanted.filter(|index| !(1..=task.attempt_count()).contains(index)) else { return Ok(()) };
+    let number = task.number;
+    let hint = format!("`longshore task get {number}` lists its attempts");
+    Err(Problem::not_found(format!("{number} has no attempt {index}")).hint(hint).into())
 }
 
 fn duration(what: &str, wire: Option<prost_types::Duration>) -> Result<Option<Duration>> {

@@ -9,7 +9,7 @@ use longshore_rules::{
 };
 use longshore_runtime::{problem::Problem, word::Word};
 
-use super::{Api, Caller};
+use super::{Api, Caller, check_attempt};
 use crate::{
     engine::out_of_reach,
     error::Result,
@@ -58,10 +58,7 @@ async fn delete(
     attempt: Option<u32>,
 ) -> Result<Purged> {
     let (task, number) = (record.id, record.machine.number);
-    if let Some(index) = attempt.filter(|index| !(1..=record.machine.attempt_count()).contains(index)) {
-        let hint = format!("`longshore task get {number}` lists its attempts");
-        return Err(Problem::not_found(format!("{number} has no attempt {index}")).hint(hint).into());
-    }
+    check_attempt(&record.machine, attempt)?;
     let attempt = attempt.map(u32::cast_signed);
     // No salvage, and no chunk of a log, slips in behind the deletion.
     store::purge::lock_attempts(db, task).await?;

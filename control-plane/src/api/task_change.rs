@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use longshore_proto::v1::{self as wire};
+use longshore_proto::v1 as wire;
 use longshore_rules::{ids::TaskNumber, settings::Limits, spend::Per, task::Input};
 use longshore_runtime::problem::Problem;
 

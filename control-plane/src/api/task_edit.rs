@@ -1,6 +1,6 @@
 //! Starting a draft, and editing a task: it is handed out as the request that would make it, and comes back as one.
 
-use longshore_proto::v1::{self as wire};
+use longshore_proto::v1 as wire;
 use longshore_rules::{
     enqueue::{self, Link, Request, When},
     settings::{Choices, Credit},
@@ -156,6 +156,6 @@ fn blockers(record: &Record) -> Vec<String> {
 /// The brief is read second, so it is never older than the version that it goes out with.
 async fn read(api: &Api, caller: &Caller, task: &str) -> Result<(Record, String)> {
     let record = api.find(caller, task).await?;
-    let brief = store::brief::load(&api.store.get().await?, &[record.id]).await?.remove(&record.id);
-    Ok((record, brief.unwrap_or_default()))
+    let brief = api.brief_of(&record).await?;
+    Ok((record, brief))
 }

@@ -81,6 +81,11 @@ impl Api {
     pub(super) async fn task_view(&self, record: &Record, roster_age: Duration) -> Result<wire::Task> {
         Ok(self.task_views(std::slice::from_ref(record), roster_age).await?.remove(0))
     }
+
+    pub(super) async fn brief_of(&self, record: &Record) -> Result<String> {
+        let mut briefs = store::brief::load(&self.store.get().await?, &[record.id]).await?;
+        Ok(briefs.remove(&record.id).unwrap_or_default())
+    }
 }
 
 fn task(record: &Record, roster: &Roster, attempts: Vec<Listed>, now: Timestamp) -> wire::Task {

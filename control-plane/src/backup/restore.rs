@@ -15,8 +15,7 @@ use super::{
     folder, is_pipe,
 };
 use crate::{
-    error::Result,
-    setup::unwrapped,
+    error::{Result, unwrapped},
     store::{self, Store, backup as copy, migrations, pause::Scope},
 };
 

@@ -15,10 +15,9 @@ use super::{
     folder,
 };
 use crate::{
-    error::{Error, Result},
+    error::{Error, Result, unwrapped},
     identity::ServerDir,
     objects::{self, Bucket},
-    setup::unwrapped,
     store::{self, Store, backup as copy, migrations},
 };
 

@@ -1,4 +1,4 @@
-//! The rules for who has which role and projects. Each function takes the lock on principals.
+//! The rules for who has which role and projects. Whatever reads a principal here first takes the lock on them.
 
 use longshore_proto::v1::{Principal, Role, UpdateUserRequest, User};
 use longshore_rules::{resource::Kind, text};

@@ -83,15 +83,10 @@ async fn tell(loops: &Loops, task: TaskId, input: Input) -> Result<()> {
 async fn lists(loops: &Loops, results: &[CommandResult]) -> Result<Lists> {
     let mut lists = Lists::new();
     for (name, hash) in results.iter().filter_map(|result| Some((&result.name, result.tests.as_ref()?))) {
-        let mut bytes = Vec::new();
-        let gather = |part: bytes::Bytes| {
-            bytes.extend_from_slice(&part);
-            std::future::ready(())
-        };
-        match loops.objects.read_blob(hash, gather).await {
+        let bytes = match loops.objects.whole_blob(hash).await {
             Err(error) if error.0.kind == Kind::NotFound => continue,
             read => read?,
-        }
+        };
         let list = TestList::decode(&*bytes).ok().map(|list| list.tests.into_iter().map(test).collect());
         lists.extend(list.map(|list| (name.clone(), list)));
     }

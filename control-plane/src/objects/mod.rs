@@ -83,6 +83,16 @@ impl Objects {
         Ok(())
     }
 
+    pub async fn whole_blob(&self, sha256: &str) -> Result<Vec<u8>> {
+        let mut whole = Vec::new();
+        let gather = |part: Bytes| {
+            whole.extend_from_slice(&part);
+            std::future::ready(())
+        };
+        self.read_blob(sha256, gather).await?;
+        Ok(whole)
+    }
+
     /// The store's URL, once it has answered, or `None` where all bytes are in Postgres.
     pub async fn check(&self) -> Result<Option<String>> {
         let (place, in_use) = {

@@ -13,11 +13,9 @@ use std::convert::Infallible;
 
 pub use board::Board;
 pub use desk::Desk;
-use longshore_forge::Error as ForgeError;
-use longshore_runtime::problem::Problem;
 pub use order::{Hindrance, Order, Terms};
 
-use crate::{error::Error, loops::Loops, pulls::rounds, signals::Topic, store};
+use crate::{loops::Loops, pulls::rounds, signals::Topic, store};
 
 pub async fn run(loops: &Loops) -> Infallible {
     let (a_look, a_round) = ("a look at a ticket", "a round of intake");
@@ -32,17 +30,5 @@ pub async fn run(loops: &Loops) -> Infallible {
     tokio::select! {
         never = rounds::run(loops, Topic::Tickets, a_look, cards, look::reconcile) => never,
         never = rounds::run(loops, Topic::Tickets, a_round, projects, intake::round) => never,
-    }
-}
-
-impl From<ForgeError> for Error {
-    fn from(error: ForgeError) -> Self {
-        let message = longshore_rules::text::line(&error.to_string(), 1000);
-        match error {
-            ForgeError::Transient(_) | ForgeError::RateLimited { .. } => Self::not_ready(message),
-            ForgeError::NotFound(_) => Problem::not_found(message).into(),
-            ForgeError::Refused { .. } => Problem::invalid(message).into(),
-            _ => Problem::failed(message).hint("`longshore doctor` checks the connection").into(),
-        }
     }
 }
