@@ -42,12 +42,11 @@ impl Metrics {
             .build();
         Self {
             unsaved,
-            attempts: meter
-                .f64_histogram("longshore.worker.attempt.duration")
-                .with_description("From the arrival of a lease to its result")
-                .with_unit("s")
-                .with_boundaries(vec![0.05, 0.1, 0.25, 1.0, 5.0, 15.0, 60.0, 180.0, 600.0, 1800.0, 3600.0])
-                .build(),
+            attempts: telemetry::durations(
+                "longshore.worker.attempt.duration",
+                "From the arrival of a lease to its result",
+                &[0.05, 0.1, 0.25, 1.0, 5.0, 15.0, 60.0, 180.0, 600.0, 1800.0, 3600.0],
+            ),
             setups: meter
                 .u64_counter("longshore.worker.setups")
                 .with_description("Set-ups that were run or reused")

@@ -27,6 +27,7 @@ pub const ADAPTER: Adapter = Adapter {
     variables: &[],
     logged_in: |_| true,
     own_keys: |_| Vec::new(),
+    usual_auth: |_| Some("api_key"),
     prepare,
 };
 
@@ -68,7 +69,7 @@ pub fn route(step: &AgentStep, doorway: &Doorway) -> Result<Option<Route>, Failu
     let choice = Choice::new(step, doorway, None, "")?;
     let route = match (&choice.server, doorway.key.as_deref().map(str::trim)) {
         (None, None) => return Ok(None),
-        (Some(_), key) => choice.route(Api::Both, "", &key.map(|key| choice.anthropic_key(key)).unwrap_or_default()),
+        (Some(_), key) => choice.route(Api::Any, "", &key.map(|key| choice.anthropic_key(key)).unwrap_or_default()),
         // Only the key tells whose it is, and a guess would hand it to a stranger.
         (None, Some(key)) if key.starts_with("sk-ant-api") => {
             choice.route(Api::Anthropic, claude::VENDOR_API, &choice.anthropic_key(key))

@@ -66,6 +66,8 @@ struct Adapter {
     logged_in: fn(&Host) -> bool,
     /// Every key and token that the worker has for it.
     own_keys: fn(&Host) -> Vec<String>,
+    /// Which of those an agent gets if it names no `auth`.
+    usual_auth: fn(&Host) -> Option<&'static str>,
     prepare: fn(&AgentStep, &Places, &Doorway, &Host) -> Result<Invocation, Failure>,
 }
 
@@ -84,16 +86,12 @@ pub fn installed() -> Vec<String> {
 
 /// Whether this process has a key or a login for this kind of agent. It starts no process.
 pub fn logged_in(kind: &str) -> bool {
-    ADAPTERS.iter().any(|adapter| adapter.kind == kind && (adapter.logged_in)(&Host::current()))
+    of_kind(kind).is_some_and(|adapter| (adapter.logged_in)(&Host::current()))
 }
 
 /// Which of this process's credentials an agent of this kind gets if it names no `auth`. It reads the logins' files.
 pub fn usual_auth(kind: &str) -> Option<&'static str> {
-    match kind {
-        _ if kind == claude::ADAPTER.kind => claude::usual_auth(&Host::current()),
-        _ if kind == codex::ADAPTER.kind => codex::usual_auth(&Host::current()),
-        _ => Some("api_key"),
-    }
+    of_kind(kind).map_or(Some("api_key"), |adapter| (adapter.usual_auth)(&Host::current()))
 }
 
 pub(crate) fn variables() -> impl Iterator<Item = &'static str> {
@@ -107,7 +105,7 @@ pub fn own_keys() -> Vec<String> {
 }
 
 pub fn listening(kind: &str) -> Listening {
-    ADAPTERS.iter().find(|adapter| adapter.kind == kind).map_or(Listening::Never, |adapter| adapter.listening)
+    of_kind(kind).map_or(Listening::Never, |adapter| adapter.listening)
 }
 
 /// Whether this kind of agent is given the repo's `AGENTS.md` and `CLAUDE.md`.
@@ -121,6 +119,10 @@ pub fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway) -> Result<I
     prepare_on(step, places, doorway, &Host::current())
 }
 
+fn of_kind(kind: &str) -> Option<Adapter> {
+    ADAPTERS.into_iter().find(|adapter| adapter.kind == kind)
+}
+
 fn installed_on(host: &Host) -> Vec<String> {
     let runs = |adapter: &&Adapter| adapter.program.is_none_or(|program| host.which(program).is_some());
     ADAPTERS.iter().filter(runs).map(|adapter| adapter.kind.to_owned()).collect()
@@ -130,7 +132,7 @@ fn prepare_on(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host)
     if is_shell(step) {
         return terminal::shell(places);
     }
-    let Some(adapter) = ADAPTERS.iter().find(|adapter| adapter.kind == step.kind) else {
+    let Some(adapter) = of_kind(&step.kind) else {
         let message = format!("this worker knows no agent of kind {:?}", step.kind);
         return Err(failure::new(FailureKind::ProgramMissing, &message, "upgrade Longshore on the worker"));
     };

@@ -6,7 +6,7 @@ use longshore_proto::v1::AgentStep;
 
 use super::{Instructions, instructions, permissions};
 
-/// The folders of one attempt. They exist, and the agent can write to all of them.
+/// The folders of one attempt. They exist, and the agent can write to all but `inputs`.
 #[derive(Clone, Debug)]
 pub struct Places {
     /// The checkout, and the program's working directory.
@@ -17,7 +17,7 @@ pub struct Places {
     pub scratch: Place,
     /// For the report, the document and the artifacts.
     pub outputs: Place,
-    /// What earlier stages left, which alone is read-only.
+    /// What earlier stages left.
     pub inputs: Place,
     /// The variables that name what is in those two.
     pub variables: Vec<(&'static str, PathBuf)>,

@@ -233,7 +233,7 @@ impl Shared {
 struct Refusal(StatusCode, String);
 
 impl Refusal {
-    /// In the form that both vendors' clients show.
+    /// In the form that the vendors' clients show.
     fn into_response(self) -> Response {
         let error = json!({"type": "longshore_gateway", "message": self.1});
         let mut response = Response::new(format!("{}\n", json!({"type": "error", "error": error})).into());

@@ -21,7 +21,7 @@ pub enum Api {
     OpenAi,
     Gemini,
     /// For a program that may speak any of them.
-    Both,
+    Any,
 }
 
 impl Api {
@@ -30,7 +30,7 @@ impl Api {
         let is_model = |name: &str| {
             !name.starts_with('.') && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte))
         };
-        let speaks = |api| self == api || self == Self::Both;
+        let speaks = |api| self == api || self == Self::Any;
         let is_gemini_call = |(model, call)| {
             is_model(model) && matches!(call, "generateContent" | "streamGenerateContent" | "countTokens")
         };
@@ -89,7 +89,7 @@ impl Route {
     pub(super) fn url_for(&self, method: &Method, asked: &Uri) -> Option<Url> {
         let (stage, endpoint) = asked.path().strip_prefix("/v1")?.split_once('/')?;
         // Gemini's API is at `/v1beta`.
-        let is_known = stage.is_empty() || stage == "beta" && matches!(self.api, Api::Gemini | Api::Both);
+        let is_known = stage.is_empty() || stage == "beta" && matches!(self.api, Api::Gemini | Api::Any);
         if !is_known || !self.api.has(method, endpoint) {
             return None;
         }

@@ -36,9 +36,9 @@ use tokio::{
 use tracing::warn;
 
 use self::bwrap::Bwrap;
-pub use self::environment::variables;
 pub use self::{
     cap::{Cap, Caps},
+    environment::variables,
     etc::login_shell,
     family::Family,
     network::{GATEWAY_PORT, Network, run_helper},

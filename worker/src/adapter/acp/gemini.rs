@@ -32,6 +32,7 @@ pub const ADAPTER: Adapter = Adapter {
     variables: &[GOOGLE.keys, &[GOOGLE.server]],
     logged_in: |host| GOOGLE.key(host).is_some(),
     own_keys: |host| values(host, GOOGLE.keys),
+    usual_auth: |_| Some("api_key"),
     prepare,
 };
 

@@ -26,6 +26,7 @@ pub const ADAPTER: Adapter = Adapter {
     variables: &[],
     logged_in: |_| true,
     own_keys: |_| Vec::new(),
+    usual_auth: |_| Some("api_key"),
     prepare,
 };
 

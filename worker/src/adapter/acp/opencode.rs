@@ -36,6 +36,7 @@ pub const ADAPTER: Adapter = Adapter {
     variables: &[ANTHROPIC.keys, OPENAI.keys, GOOGLE.keys, &[ANTHROPIC.server, OPENAI.server, GOOGLE.server]],
     logged_in: |host| VENDORS.iter().any(|vendor| vendor.key(host).is_some()),
     own_keys: |host| VENDORS.iter().flat_map(|vendor| values(host, vendor.keys)).collect(),
+    usual_auth: |_| Some("api_key"),
     prepare,
 };
 

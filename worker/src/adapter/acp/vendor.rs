@@ -65,7 +65,7 @@ impl Vendor {
         let credentials = key.map(|key| match self.api {
             Api::Anthropic => choice.anthropic_key(key),
             Api::Gemini => choice.key_in("x-goog-api-key", key),
-            Api::OpenAi | Api::Both => vec![bearer(key)],
+            Api::OpenAi | Api::Any => vec![bearer(key)],
         });
         let route = choice.route(self.api, &format!("{}/v1", self.root), &credentials.unwrap_or_default())?;
         Ok((route, choice.notice()))

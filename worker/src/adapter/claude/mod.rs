@@ -30,6 +30,7 @@ pub const ADAPTER: Adapter = Adapter {
     variables: &[&KEYS, &["ANTHROPIC_BASE_URL", "CLAUDE_CONFIG_DIR"]],
     logged_in: |host| Access::find(host, Auth::Any).is_some(),
     own_keys: login::own_keys,
+    usual_auth,
     prepare,
 };
 
@@ -157,7 +158,7 @@ fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) ->
     })
 }
 
-pub fn usual_auth(host: &Host) -> Option<&'static str> {
+fn usual_auth(host: &Host) -> Option<&'static str> {
     Access::find(host, Auth::Any).map(|access| match access {
         Access::Key { .. } => "api_key",
         Access::OauthToken(_) => "oauth_token",

@@ -36,6 +36,7 @@ pub const ADAPTER: Adapter = Adapter {
     variables: &[&login::KEYS, &["CODEX_HOME", "OPENAI_BASE_URL"]],
     logged_in: |host| Access::stored(host, Auth::Any).is_some(),
     own_keys: login::own_keys,
+    usual_auth,
     prepare,
 };
 
@@ -136,7 +137,7 @@ fn prepare(step: &AgentStep, places: &Places, doorway: &Doorway, host: &Host) ->
     })
 }
 
-pub fn usual_auth(host: &Host) -> Option<&'static str> {
+fn usual_auth(host: &Host) -> Option<&'static str> {
     Access::stored(host, Auth::Any).map(|access| if let Access::Key(_) = access { "api_key" } else { "login" })
 }
 
