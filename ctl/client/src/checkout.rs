@@ -105,8 +105,11 @@ pub enum Untracked {
     PassedOver,
 }
 
-/// The name and the address that this person's own commits carry here.
-pub async fn author() -> (Option<String>, Option<String>) {
+/// A name and an address.
+pub type Author = (Option<String>, Option<String>);
+
+/// Who this person's own commits credit here.
+pub async fn author() -> Author {
     let found = git(Path::new("."), ["config", "--null", "--get-regexp", r"^user\.(name|email)$"]).await;
     let found = found.unwrap_or_default();
     // Later entries come from nearer files.

@@ -16,7 +16,7 @@ use crate::{
         Brief, Settings,
         batch::{self, Line},
     },
-    checkout,
+    checkout::{self, Author},
     output::{
         json,
         table::{Cell, table},
@@ -26,8 +26,6 @@ use crate::{
 };
 
 const PATIENCE: Duration = Duration::from_secs(300);
-
-type Author = (Option<String>, Option<String>);
 
 pub async fn run(session: &Session, path: &Path, mut flags: Settings, dry_run: bool) -> Result<()> {
     let lines = batch::read(path)?;

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     Result,
     brief::{Brief, Settings},
-    checkout::{self, Checkout},
+    checkout::{self, Author, Checkout},
     input,
     link::Link,
     output::{self, task as show},
@@ -137,12 +137,12 @@ pub async fn repo_of<'a>(checkout: &Checkout, repos: &'a [Registered]) -> Result
     Ok(matches.pop())
 }
 
-pub fn request(brief: Brief, (author_name, author_email): (Option<String>, Option<String>)) -> Result<EnqueueRequest> {
+pub fn request(brief: Brief, (author_name, author_email): Author) -> Result<EnqueueRequest> {
     Ok(EnqueueRequest { author_name, author_email, ..brief.request()? })
 }
 
 /// For a task whose brief is a ticket or a pull request, to which `text` is added.
-pub fn beside(settings: Settings, text: String, author: (Option<String>, Option<String>)) -> Result<EnqueueRequest> {
+pub fn beside(settings: Settings, text: String, author: Author) -> Result<EnqueueRequest> {
     Ok(EnqueueRequest { brief_digest: None, ..request(Brief { settings, text, digest: String::new() }, author)? })
 }
 

@@ -199,15 +199,7 @@ fn attempts(attempts: &[Attempt], reason: &str) -> String {
     };
     let (earlier, shown) = attempts.split_at(attempts.len().saturating_sub(ATTEMPTS_SHOWN));
     let rows = table(["ATTEMPT", "STAGE", "AGENT", "WORKER", "TOOK", "RESULT", "DETAIL"], shown.iter().map(row));
-    if earlier.is_empty() {
-        rows
-    } else {
-        format!(
-            "{rows}
-and {} before these, which --json has",
-            earlier.len()
-        )
-    }
+    if earlier.is_empty() { rows } else { format!("{rows}\nand {} before these, which --json has", earlier.len()) }
 }
 
 pub fn events(events: &[Event]) -> String {

@@ -9,10 +9,10 @@ use axum::{
     extract::{Path, State},
     routing::get,
 };
-use longshore_proto::v1::{GetTaskRequest, Task, TaskState, task_service_client::TaskServiceClient};
+use longshore_proto::v1::{Task, TaskState};
 
 use super::{Board, Live, Page, Result, Section, html};
-use crate::{output::task::name, rpc};
+use crate::{command::task::get as get_task, output::task::name};
 
 #[derive(Template)]
 #[template(path = "terminal.html")]
@@ -30,7 +30,7 @@ pub fn routes() -> Router<Board> {
 
 /// It changes nothing. Attaching takes a click.
 async fn show(State(board): State<Board>, Path(task): Path<String>) -> Result<Page> {
-    let task = board.link.call(rpc!(TaskServiceClient::get_task, GetTaskRequest { task })).await?;
+    let task = get_task(&board.link, &task).await?;
     let name = name(task.number);
     let (heading, consequence, offer) = match (&task.terminal, task.state()) {
         _ if !board.may_write() => {

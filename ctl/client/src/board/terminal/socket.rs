@@ -12,7 +12,7 @@ use futures::{
     SinkExt, StreamExt,
     stream::{SplitSink, SplitStream},
 };
-use longshore_proto::v1::{GetTaskRequest, TerminalSize, task_service_client::TaskServiceClient};
+use longshore_proto::v1::TerminalSize;
 use longshore_runtime::problem::Problem;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, mpsc};
@@ -20,8 +20,8 @@ use tokio::sync::{Notify, mpsc};
 use super::screen::{Frame, Screen};
 use crate::{
     board::Board,
+    command::task::get as get_task,
     output::text,
-    rpc,
     terminal::{self, Act, Event, QUEUE},
 };
 
@@ -84,7 +84,7 @@ async fn serve(board: Board, task: String, Opening { columns, rows, rejoin }: Op
     };
     let farewell = async {
         let end = end?;
-        let task = board.link.call(rpc!(TaskServiceClient::get_task, GetTaskRequest { task })).await?;
+        let task = get_task(&board.link, &task).await?;
         Ok::<_, Problem>(terminal::farewell(&task, &end))
     };
     let last = match farewell.await {
