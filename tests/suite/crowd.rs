@@ -1,7 +1,7 @@
 //! Workers that call at the same moment, and so share statements.
 
 use futures::future::join_all;
-use longshore_harness::{Fleet, SimulatedWorker};
+use longshore_harness::{Fleet, SimulatedWorker, eventually, within_patience};
 use longshore_proto::v1::{
     AppendLogRequest, Disk, Heartbeat, Lease, LogChunk, log_service_client::LogServiceClient,
     server_message::Body as In, worker_message::Body as Out,
@@ -52,4 +52,31 @@ async fn each_of_many_workers_at_once_writes_only_what_is_its_own() {
         let row = db.query_one("SELECT free_disk FROM workers WHERE name = $1", &[&format!("sim-{number}")]).await;
         assert_eq!(row.unwrap().get::<_, i64>(0), (number * 100 + LINES - 1) as i64);
     }
+}
+
+#[tokio::test]
+async fn a_locked_attempt_or_a_lost_connection_costs_the_other_callers_nothing() {
+    let fleet = Fleet::start().workers(0).server_args(&["--lease-time", "1h"]).await;
+    let mut worker = SimulatedWorker::connect(&fleet.credentials("worker", "sim").await, 2, &[]).await;
+    let (task, locked) = (fleet.enqueue("true").await, worker.lease().await);
+    let (_, free) = (fleet.enqueue("true").await, worker.lease().await);
+    let (holder, db) = (fleet.postgres.client().await, fleet.postgres.client().await);
+
+    let lock = format!("BEGIN; SELECT FROM attempts WHERE id = '{}' FOR UPDATE", locked.attempt_id);
+    holder.batch_execute(&lock).await.unwrap();
+    let others = async {
+        let pieces = join_all((0..LINES).map(|offset| append(&worker, &free, offset, "x".into())));
+        assert!(!within_patience("the other attempt's log", pieces).await.contains(&false));
+        holder.batch_execute("COMMIT").await.unwrap();
+    };
+    let held_up = join_all((0..4).map(|offset| append(&worker, &locked, offset, "y".into())));
+    assert!(!tokio::join!(held_up, others).0.contains(&false));
+    assert_eq!(fleet.cli.ok(&["task", "logs", &task, "--raw"]).await, "yyyy");
+
+    holder.batch_execute("BEGIN; LOCK workers IN EXCLUSIVE MODE").await.unwrap();
+    worker.heartbeat(&[&locked, &free]).await;
+    let end = "SELECT pg_terminate_backend(pid) FROM pg_locks WHERE relation = 'workers'::regclass AND NOT granted";
+    eventually("the heartbeat to wait", async || db.query(end, &[]).await.unwrap().pop()).await;
+    holder.batch_execute("COMMIT").await.unwrap();
+    assert!(matches!(worker.next().await, In::HeartbeatAck(_)));
 }

@@ -131,6 +131,7 @@ mod tests {
             let refusal = Template::parse(template).unwrap_err();
             assert!(refusal.message.contains(cause), "{template}: {refusal}");
         }
+        assert!(text::check_branch("HEAD").is_err());
     }
 
     proptest! {

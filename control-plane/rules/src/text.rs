@@ -55,7 +55,8 @@ pub fn check_value(what: &str, value: &str, max: usize) -> Result<(), Refusal> {
 pub fn check_branch(name: &str) -> Result<(), Refusal> {
     check_value("branch name", name, 255)?;
     let bad_part = |part: &str| part.is_empty() || part.starts_with('.') || part.ends_with(".lock");
-    let bad = name.starts_with('-')
+    let bad = name == "HEAD"
+        || name.starts_with('-')
         || name.ends_with('.')
         || name.contains([' ', '~', '^', ':', '?', '*', '[', '\\'])
         || name.contains("..")

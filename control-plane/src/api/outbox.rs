@@ -3,8 +3,8 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use longshore_proto::v1::{
-    ClaimOutboxItemRequest, CompleteOutboxItemRequest, FailOutboxItemRequest, Json, ListOutboxResponse, OutboxItem,
-    RetryOutboxItemRequest, outbox_service_server::OutboxService,
+    ChangeOutboxItemRequest, ClaimOutboxItemRequest, CompleteOutboxItemRequest, FailOutboxItemRequest, Json,
+    ListOutboxResponse, OutboxItem, outbox_service_server::OutboxService,
 };
 use longshore_rules::{
     notify::{self, Medium},
@@ -39,14 +39,14 @@ impl OutboxService for Api {
         .await
     }
 
-    async fn retry_outbox_item(&self, request: Request<RetryOutboxItemRequest>) -> Answer<OutboxItem> {
+    async fn retry_outbox_item(&self, request: Request<ChangeOutboxItemRequest>) -> Answer<OutboxItem> {
         self.call(Access::Admin, request, |caller, request| async move {
             change(self, &caller, caller.deed(&request.idempotency_key, &request)?, request.id, Change::Retry).await
         })
         .await
     }
 
-    async fn drop_outbox_item(&self, request: Request<RetryOutboxItemRequest>) -> Answer<OutboxItem> {
+    async fn drop_outbox_item(&self, request: Request<ChangeOutboxItemRequest>) -> Answer<OutboxItem> {
         self.call(Access::Admin, request, |caller, request| async move {
             change(self, &caller, caller.deed(&request.idempotency_key, &request)?, request.id, Change::Drop).await
         })

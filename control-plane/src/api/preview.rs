@@ -50,11 +50,15 @@ fn unnumbered(admitted: &Admitted) -> Task {
 /// What follows from the request and the settings alone.
 pub fn outline(admitted: &Admitted) -> wire::Preview {
     let (settings, task) = (&admitted.settings, unnumbered(admitted));
+    // The number is where the branches of two tasks differ.
+    let next = admitted.target(TaskNumber(1)).branch;
+    let branch =
+        task.target.branch.chars().zip(next.chars()).map(|(own, next)| if own == next { own } else { 'N' }).collect();
     wire::Preview {
         repo: settings.repo_name.clone(),
         base_branch: task.target.base_branch.clone(),
         base_commit: task.target.base.as_ref().map(|base| base.as_str().to_owned()),
-        branch: task.target.branch.replacen('0', "N", 1),
+        branch,
         workflow: settings.workflow.name.clone(),
         agent: settings.agent_name.clone(),
         model: settings.agent.model.clone(),

@@ -1,6 +1,6 @@
 //! Rehearsals.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use longshore_proto::v1::{self as wire, rehearsal_service_server::RehearsalService};
 use longshore_rules::{
@@ -12,7 +12,10 @@ use longshore_rules::{
 use tonic::Request;
 
 use super::{Access, Answer, Api, Caller, contract, enqueue, task_view};
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    store,
+};
 
 #[tonic::async_trait]
 impl RehearsalService for Api {
@@ -22,7 +25,12 @@ impl RehearsalService for Api {
 }
 
 async fn rehearse(api: &Api, caller: Caller, request: wire::RehearseRequest) -> Result<wire::RehearseResponse> {
-    let admitted = enqueue::admit(api, &caller, enqueue::read(&caller, request.request.unwrap_or_default())?).await?;
+    let mut admitted =
+        enqueue::admit(api, &caller, enqueue::read(&caller, request.request.unwrap_or_default())?).await?;
+    // A task does not keep its project's daily caps, which hold as they stand when it runs.
+    let live =
+        store::resource::live_repos(&api.store.get().await?, [admitted.settings.repo_name.as_str()].into()).await?;
+    Arc::make_mut(&mut admitted.settings).repo.has_daily_cap = live.values().any(|repo| repo.has_daily_cap);
     // A workflow with large budgets takes long enough to hold up other requests.
     let walked = tokio::task::spawn_blocking(move || (rehearsal::rehearse(&admitted), admitted)).await;
     let (mut rehearsal, admitted) = walked.map_err(|error| Error::internal("cannot rehearse the task", error))?;

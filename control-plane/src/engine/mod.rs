@@ -1,4 +1,4 @@
-//! The only writer of task state.
+//! The only writer of task state, but for the purge of a finished task.
 //!
 //! Callers send jobs. The writer takes all that are waiting, folds them through the rules, fills free slots, and
 //! commits the lot in one transaction. Only then does it answer callers and send leases. So an idle engine

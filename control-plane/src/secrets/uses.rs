@@ -51,6 +51,13 @@ pub async fn left_without(db: &impl Db, removed: &Secret) -> Result<Vec<String>>
             users.push(TaskNumber(task).to_string());
         }
     }
+    for task in store::task::switched_to(db, name).await? {
+        let (named, number) =
+            (task.machine.brought_in().any(|it| agent_names(it, name)), task.machine.number.to_string());
+        if named && loses(task.settings.repo.project()) && !users.contains(&number) {
+            users.push(number);
+        }
+    }
     if users.len() > MOST_NAMED {
         users.truncate(MOST_NAMED);
         users.push("more".into());

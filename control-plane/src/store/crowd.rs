@@ -1,5 +1,7 @@
 //! What every worker asks of Postgres all the time, in statements that they share.
 
+use std::sync::Arc;
+
 use deadpool_postgres::Object;
 use longshore_proto::v1::{Collect, Ring};
 use longshore_rules::{
@@ -11,7 +13,7 @@ use super::{
     Shared, Store, collection, column,
     lease::{self, Standing},
     line,
-    log::{self, Piece},
+    log::{self, IfLocked, Piece},
     worker::{self, Beat, Current},
 };
 use crate::error::Result;
@@ -23,7 +25,7 @@ pub struct Crowd {
     store: Store,
     beats: Shared<(Beat, Vec<Lease>), ()>,
     orders: Shared<(String, Vec<AttemptId>), Orders>,
-    logs: Shared<Piece, Option<TaskId>>,
+    logs: Shared<Arc<Piece>, Option<TaskId>>,
 }
 
 /// What Postgres holds for one worker.
@@ -42,7 +44,7 @@ impl Crowd {
             store: store.clone(),
             beats: Shared::new(store, hear),
             orders: Shared::new(store, orders),
-            logs: Shared::new(store, |db, pieces| async move { log::append(&db, &pieces).await }),
+            logs: Shared::new(store, |db, pieces| async move { log::append(&db, &pieces, IfLocked::Skip).await }),
         }
     }
 
@@ -57,10 +59,14 @@ impl Crowd {
 
     /// As [`log::append`].
     pub async fn append(&self, piece: Piece) -> Result<Option<TaskId>> {
-        if piece.chunks.iter().map(|chunk| chunk.data.0.len()).sum::<usize>() <= SMALL_PIECE_BYTES {
-            return self.logs.ask(piece).await;
+        let piece = Arc::new(piece);
+        // One whose attempt is locked waits alone.
+        if piece.chunks.iter().map(|chunk| chunk.data.0.len()).sum::<usize>() <= SMALL_PIECE_BYTES
+            && let Some(task) = self.logs.ask(piece.clone()).await?
+        {
+            return Ok(Some(task));
         }
-        Ok(log::append(&self.store.get().await?, &[piece]).await?.pop().flatten())
+        Ok(log::append(&self.store.get().await?, &[piece], IfLocked::Wait).await?.pop().flatten())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Attempts' logs, in compressed chunks by offset.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use jiff::Timestamp;
 use longshore_rules::{
@@ -23,20 +23,34 @@ pub struct Piece {
     pub chunks: Vec<Chunk>,
 }
 
+/// What becomes of a piece whose attempt a purge or a deletion has locked.
+#[derive(Clone, Copy)]
+pub enum IfLocked {
+    Wait,
+    /// As if the attempt were not that worker's.
+    Skip,
+}
+
 /// Passes over chunks that are there. Returns each attempt's task, or `None` if the attempt was never that worker's.
-pub async fn append(db: &impl Db, pieces: &[Piece]) -> Result<Vec<Option<TaskId>>> {
+pub async fn append(db: &impl Db, pieces: &[Arc<Piece>], if_locked: IfLocked) -> Result<Vec<Option<TaskId>>> {
+    let skip = match if_locked {
+        IfLocked::Wait => "",
+        IfLocked::Skip => "SKIP LOCKED",
+    };
     // The lock keeps a chunk from arriving after the sweep of its deleted attempt.
-    let sql = "WITH pieces AS (
+    let sql = format!(
+        "WITH pieces AS (
                    SELECT place, id, task_id, log_removed_at
                    FROM unnest($1::uuid[], $2::text[]) WITH ORDINALITY claims (held, holder, place)
                    LEFT JOIN LATERAL (SELECT id, task_id, log_removed_at FROM attempts
-                                      WHERE id = held AND worker = holder FOR KEY SHARE) attempt ON true),
+                                      WHERE id = held AND worker = holder FOR KEY SHARE {skip}) attempt ON true),
                appended AS (
                    INSERT INTO log_chunks (attempt_id, raw, start, data)
                    SELECT id, raw, start, data
                    FROM unnest($3::bigint[], $4::bool[], $5::bigint[], $6::bytea[]) chunks (place, raw, start, data)
                    JOIN pieces USING (place) WHERE id IS NOT NULL AND log_removed_at IS NULL ON CONFLICT DO NOTHING)
-               SELECT task_id FROM pieces ORDER BY place";
+               SELECT task_id FROM pieces ORDER BY place"
+    );
     let placed = (1_i64..).zip(pieces).flat_map(|(place, piece)| piece.chunks.iter().map(move |chunk| (place, chunk)));
     let (places, chunks): (Vec<_>, Vec<_>) = placed.unzip();
     let params: super::Params<'_> = &[
@@ -47,7 +61,7 @@ pub async fn append(db: &impl Db, pieces: &[Piece]) -> Result<Vec<Option<TaskId>
         &column(&chunks, |chunk| chunk.offset.cast_signed()),
         &column(&chunks, |chunk| &chunk.data.0),
     ];
-    Ok(db.rows(sql, params).await?.iter().map(|row| row.get::<_, Option<_>>(0).map(TaskId)).collect())
+    Ok(db.rows(&sql, params).await?.iter().map(|row| row.get::<_, Option<_>>(0).map(TaskId)).collect())
 }
 
 /// The offset after the last byte of one of an attempt's logs.

@@ -23,16 +23,21 @@ type Call<T, R> = (T, oneshot::Sender<Result<R>>);
 
 pub struct Shared<T, R>(mpsc::Sender<Call<T, R>>);
 
-impl<T: Send + 'static, R: Send + 'static> Shared<T, R> {
-    /// `run` gives one answer for each item, in order. Its error goes to every caller of the turn, as does its wait.
+impl<T: Clone + Send + 'static, R: Send + 'static> Shared<T, R> {
+    /// `run` gives one answer for each item, in order. It is tried twice, since its error goes to every caller.
     pub fn new<F>(store: &Store, run: fn(Object, Vec<T>) -> F) -> Self
     where
         F: Future<Output = Result<Vec<R>>> + Send + 'static,
     {
         let store = store.clone();
-        Self::taking_turns(move |items| {
+        Self::taking_turns(move |items: Vec<T>| {
             let store = store.clone();
-            async move { run(store.get().await?, items).await }
+            async move {
+                match run(store.get().await?, items.clone()).await {
+                    Err(_) => run(store.get().await?, items).await,
+                    answers => answers,
+                }
+            }
         })
     }
 

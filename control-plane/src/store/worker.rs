@@ -20,6 +20,7 @@ pub enum Drain {
     Finish,
 }
 
+#[derive(Clone)]
 pub struct Beat {
     pub worker: String,
     pub session: Uuid,

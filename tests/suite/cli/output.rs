@@ -105,6 +105,15 @@ async fn a_closed_pipe_ends_a_command_quietly_and_a_full_disk_does_not() {
         let (_, unread) = std::io::pipe().unwrap();
         assert_eq!(run(args, unread.into()).await, (0, String::new()), "{args:?}");
     }
+    fleet.cli.ok(&["task", "cancel", &task, "--yes"]).await;
+    let quiet = fleet.enqueue(&format!("echo once; {}", fleet.gate("never").wait())).await;
+    fleet.logged(&quiet, "once\n").await;
+    let (reader, writer) = std::io::pipe().unwrap();
+    std::thread::spawn(|| {
+        std::io::BufRead::lines(std::io::BufReader::new(reader)).find(|it| it.as_ref().unwrap() == "once")
+    });
+    assert_eq!(run(&["task", "logs", &quiet, "--follow"], writer.into()).await, (0, String::new()));
+
     let (code, said) = run(&["task", "list"], std::fs::File::create("/dev/full").unwrap().into()).await;
     assert!(code == 1 && said.contains("No space left"), "{said}");
 }

@@ -42,6 +42,9 @@ async fn a_trial_shows_a_confirmation_that_passes_on_nothing_and_other_faults() 
     ] {
         assert!(output.stdout.contains(part) && !output.stdout.contains("pattern verify.sh"), "{}", output.stdout);
     }
+    fleet.cli.ok(&["project", "set", "default", "--max-daily-tokens", "100M"]).await;
+    let capped = fleet.cli.run(&["rehearse", &format!("{FOLDER}/flawed.md")]).await.stdout;
+    assert!(capped.contains("passes on nothing") && !capped.contains("nothing caps"), "{capped}");
     let output =
         fleet.cli.run(&["rehearse", &brief_file(&fleet, &BRIEF.replace("sh steps.sh", "echo fast"), &[])]).await;
     assert!(output.code == 8 && output.stdout.contains(r#""fast", which is not a finite number"#), "{output:?}");

@@ -54,6 +54,9 @@ async fn instructions_variables_labels_and_the_branch_template_reach_a_task() {
     assert_eq!(fleet.remote.read(&branch, "seen"), "project repo");
     assert!(cli.ok(&["artifact", "get", &task, "prompt"]).await.contains("First {{ this }}.\n\nThen that.\n"));
 
+    cli.ok(&["project", "set", "shop", "--branch-template", "team10/{{ number }}-{{ slug }}"]).await;
+    assert!(cli.ok(&["enqueue", "--brief", "x", "--dry-run"]).await.contains("team10/N-x"));
+
     cli.refused(&["enqueue", "--brief", "x", "--worker-label", "zone=us"], 2, "requires the worker label zone=eu")
         .await;
     cli.ok(&["project", "set", "shop", "--worker-label", "zone=us"]).await;

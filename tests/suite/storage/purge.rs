@@ -43,6 +43,24 @@ async fn an_admin_deletes_a_part_and_then_all_of_a_kept_task() {
 }
 
 #[tokio::test]
+async fn a_purge_takes_an_agents_questions_out_of_the_task() {
+    let fleet = Fleet::start().await;
+    let ask = r#"echo '{"status": "blocked", "question": "Is it 'hunter$LONGSHORE_ATTEMPT'?"}' > $LONGSHORE_REPORT"#;
+    let task = fleet.enqueue(ask).await;
+    fleet.settled(&task).await;
+    fleet.cli.ok(&["answer", &task, "No"]).await;
+    fleet.settled(&task).await;
+    fleet.cli.ok(&["task", "cancel", &task, "--yes"]).await;
+    let db = fleet.postgres.client().await;
+    let stored = async || db.query_one("SELECT machine::text FROM tasks", &[]).await.unwrap().get::<_, String>(0);
+    assert!(stored().await.contains("hunter1"));
+
+    fleet.cli.ok(&["artifact", "purge", &task, "--yes"]).await;
+    let stored = stored().await;
+    assert!(!stored.contains("hunter"), "{stored}");
+}
+
+#[tokio::test]
 async fn a_task_can_be_resumed_until_its_work_is_purged() {
     let fleet = Fleet::start().await;
     let gate = fleet.gate("run");

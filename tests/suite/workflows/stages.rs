@@ -115,8 +115,12 @@ async fn a_stage_is_given_its_own_agents_secrets_and_no_others() {
     }
     cli.ok(&["queue", "pause"]).await;
     let number = fleet.enqueue_with("", &["--agent", "maker", "--reviewer", "critic"]).await;
+    let switched = fleet.enqueue("true").await;
+    cli.ok(&["task", "switch-agent", &switched, "--agent", "critic"]).await;
     cli.ok(&["--yes", "agent", "remove", "critic"]).await;
-    cli.refused(&["--yes", "secret", "remove", "critic"], 6, "in use by ls-1").await;
+    let refusal = cli.run(&["--yes", "secret", "remove", "critic"]).await;
+    assert!(refusal.code == 6 && refusal.stderr.contains("ls-1") && refusal.stderr.contains("ls-2"), "{refusal:?}");
+    cli.ok(&["--yes", "task", "cancel", &switched]).await;
     cli.ok(&["queue", "resume"]).await;
 
     fleet.delivered(&number).await;

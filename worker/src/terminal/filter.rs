@@ -5,10 +5,10 @@
 
 use vte::{Params, Perform};
 
-/// Those that move the cursor, erase, insert, scroll, and set colours, margins, tab stops and ANSI modes.
-const DRAWING: &str = "@ABCDEFGHIJKLMPSTXZ`abdefghlmrsu";
+/// Those that move the cursor, erase, insert, scroll, and set colours, margins and tab stops.
+const DRAWING: &str = "@ABCDEFGHIJKLMPSTXZ`abdefgmrsu";
 /// Cursor keys, origin, wrapping, the cursor, the other screen, the mouse, pastes and synchronised output.
-const MODES: [u16; 16] = [1, 6, 7, 12, 25, 47, 1000, 1002, 1003, 1006, 1007, 1047, 1048, 1049, 2004, 2026];
+const MODES: [u16; 15] = [1, 6, 7, 12, 25, 47, 1000, 1002, 1003, 1006, 1047, 1048, 1049, 2004, 2026];
 
 #[derive(Default)]
 pub struct Filter(vte::Parser);
@@ -49,6 +49,8 @@ impl Perform for Kept {
         match (intermediates, action) {
             _ if ignore => {}
             ([], _) if DRAWING.contains(action) => self.csi("", params.iter(), &end),
+            // Of the ANSI modes only inserting, since others lock the keyboard or change what Return sends.
+            ([], 'h' | 'l') if params.iter().any(|mode| mode == [4]) => self.0.extend(["\x1b[4", &end]),
             (b"?", 'J' | 'K') => self.csi("?", params.iter(), &end),
             (b"?", 'h' | 'l') => {
                 for mode in params.iter().filter(|mode| matches!(mode, [mode] if MODES.contains(mode))) {
@@ -67,5 +69,15 @@ impl Perform for Kept {
             self.0.push('\x1b');
             self.0.extend(intermediates.iter().chain([&byte]).map(|byte| char::from(*byte)));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_mode_passes_that_a_detach_would_leave_set() {
+        assert_eq!(Filter::default().pass(b"\x1b[2h\x1b[20h\x1b[?1007h\x1b[2;4hx\x1b[4l"), "\x1b[4hx\x1b[4l");
     }
 }

@@ -44,7 +44,7 @@ pub struct Failover {
 pub(super) struct Handover {
     /// Who had the stage and why no longer.
     account: Option<String>,
-    last_words: String,
+    pub last_words: String,
     pub note: Option<String>,
 }
 
@@ -103,6 +103,12 @@ impl Task {
     pub fn agents<'a>(&'a self, settings: &'a Settings) -> BTreeMap<&'a String, &'a Agent> {
         let switched = self.failover.switched.values().flatten().map(|(name, agent)| (name, agent));
         settings.others.iter().chain([(&settings.agent_name, &settings.agent)]).chain(switched).collect()
+    }
+
+    /// Those that people have brought in, also by a switch that waits for the live attempt to end.
+    pub fn brought_in(&self) -> impl Iterator<Item = &Agent> {
+        let pending = self.failover.pending.iter().flat_map(|it| std::iter::once(&it.agent).chain(&it.fallbacks));
+        self.failover.switched.values().flatten().chain(pending).map(|(_, agent)| agent)
     }
 
     /// For the prompt of an agent that takes `stage` over.

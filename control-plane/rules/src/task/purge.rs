@@ -26,7 +26,11 @@ impl Turn<'_> {
         if notes {
             (task.pull.round, task.pull.owed.reply) = (None, None);
             (task.review, task.notes.feedback, task.notes.failure) = (None, None, None);
+            task.notes.question = None;
+            task.notes.answers.iter_mut().for_each(|exchange| exchange.question.clear());
             task.notes.summaries.clear();
+            task.notes.removals.clear();
+            task.failover.handovers.values_mut().for_each(|handover| handover.last_words.clear());
             task.journal.rounds.iter_mut().for_each(|round| round.idea.clear());
             (task.proof, task.advice) = (None, None);
             task.plan.iter_mut().flat_map(|plan| &mut plan.steps).for_each(|step| step.result = None);

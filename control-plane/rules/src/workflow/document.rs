@@ -40,7 +40,7 @@ pub(super) struct StageDocument {
     /// Default: the preset's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// The preset: `author`, `report`, `check`, `review`, `approval`, `plan`, `fan_out` or `publish`.
+    /// The preset: `author`, `report`, `check`, `review`, `approval`, `plan`, `fan_out`, `baseline`, `measure`, `confirm` or `publish`.
     #[serde(rename = "use", skip_serializing_if = "Option::is_none")]
     pub preset: Option<String>,
     /// The name of its agent. Default: the task's, or its reviewer or planner.

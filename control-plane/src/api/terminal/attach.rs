@@ -119,6 +119,7 @@ impl Attachment {
     /// Takes a place among the task's lines, and asks for a terminal. No byte passes before that is audited.
     async fn begin(&self, Attach { rejoin, author_name, author_email, .. }: Attach) -> Result<()> {
         let Self { api, line, .. } = self;
+        let author_email = author_email.or(api.callers.email(&line.person).await?);
         let mut client = api.store.get().await?;
         let db = client.transaction().await?;
         if !store::line::open(&db, line, api.lease_time, LINES_A_TASK).await? {
@@ -131,7 +132,6 @@ impl Attachment {
         }
         db.commit().await?;
         drop(client);
-        let author_email = author_email.or(api.callers.email(&line.person).await?);
         let (by, credit) =
             (line.person.clone(), Credit::of(&line.person, author_name.as_deref(), author_email.as_deref()));
         let job = Job::Change { task: self.task, actor: by.clone(), input: Input::Attach { by, credit }, limits: None };

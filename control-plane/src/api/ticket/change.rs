@@ -18,10 +18,11 @@ pub async fn accept(api: &Api, caller: Caller, request: wire::ChangeTicketReques
     let (board, mut ticket, deed) = open(api, &caller, &request).await?;
     let tracker = Desk::open(api, &board).await?.tracker;
     // A repeat must not vouch for words that were changed since.
-    if announce(api, deed).await? {
-        let (origin, wording) = (board.origin(&ticket), Snapshot::wording(&ticket));
-        store::intake::accept(&api.store.get().await?, &board.project, &origin, &wording).await?;
-    }
+    let mut client = api.store.get().await?;
+    let (db, origin, wording) = (client.transaction().await?, board.origin(&ticket), Snapshot::wording(&ticket));
+    store::request::once(&db, deed, store::intake::accept(&db, &board.project, &origin, &wording)).await?;
+    db.commit().await?;
+    drop(client);
     if tracker.triage(&board.key).await?.iter().any(|waiting| waiting.key == ticket.key) {
         ticket.state = tracker.accept(&ticket.key, request.state.as_deref().unwrap_or("Backlog")).await?;
     } else if let Some(state) = &request.state {

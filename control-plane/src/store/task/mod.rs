@@ -112,6 +112,14 @@ pub async fn several(db: &impl Db, ids: &[TaskId]) -> Result<Vec<Record>> {
     records(db, db.rows(sql, &[&column(ids, |id| id.0)]).await?).await
 }
 
+/// The unfinished ones that mention `text` at all where they keep the agents that people have brought in.
+pub async fn switched_to(db: &impl Db, text: &str) -> Result<Vec<Record>> {
+    let sql = select_tasks!(
+        "WHERE state <> 'finished' AND CASE WHEN strpos(machine::text, $1) > 0 THEN strpos(machine->>'failover', $1) > 0 END"
+    );
+    records(db, db.rows(sql, &[&text]).await?).await
+}
+
 /// Those that exist.
 pub async fn numbered(db: &impl Db, numbers: &[TaskNumber]) -> Result<Vec<Record>> {
     if numbers.is_empty() {

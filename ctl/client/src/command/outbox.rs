@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use longshore_proto::v1::{
-    ClaimOutboxItemRequest, CompleteOutboxItemRequest, FailOutboxItemRequest, OutboxItem, RetryOutboxItemRequest,
+    ChangeOutboxItemRequest, ClaimOutboxItemRequest, CompleteOutboxItemRequest, FailOutboxItemRequest, OutboxItem,
     outbox_service_client::OutboxServiceClient, scope::Only,
 };
 
@@ -110,7 +110,7 @@ impl OutboxCommand {
             }
             Self::Retry { ids } => {
                 let retry = async |&id: &i64| {
-                    let request = RetryOutboxItemRequest { idempotency_key: link::idempotency_key(), id };
+                    let request = ChangeOutboxItemRequest { idempotency_key: link::idempotency_key(), id };
                     link.call(rpc!(OutboxServiceClient::retry_outbox_item, request)).await
                 };
                 session.change_each(&ids, retry, standing).await
@@ -118,7 +118,7 @@ impl OutboxCommand {
             Self::Drop { ids } => {
                 session.confirm(&format!("drop {} for good", text::count(ids.len(), "item")))?;
                 let drop = async |&id: &i64| {
-                    let request = RetryOutboxItemRequest { idempotency_key: link::idempotency_key(), id };
+                    let request = ChangeOutboxItemRequest { idempotency_key: link::idempotency_key(), id };
                     link.call(rpc!(OutboxServiceClient::drop_outbox_item, request)).await
                 };
                 session.change_each(&ids, drop, |item| format!("Dropped item {}", item.id)).await

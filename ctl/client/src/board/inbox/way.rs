@@ -3,8 +3,8 @@
 use axum::extract::State;
 use axum_extra::extract::Form;
 use longshore_proto::v1::{
-    AnswerTaskRequest, ApproveTaskRequest, CancelTaskRequest, ChangeTaskRequest, DismissTaskRequest, Fence,
-    ReplyToItemRequest, ResumeAgentRequest, ResumeTaskRequest, RetryOutboxItemRequest, RunScheduleRequest,
+    AnswerTaskRequest, ApproveTaskRequest, CancelTaskRequest, ChangeOutboxItemRequest, ChangeTaskRequest,
+    DismissTaskRequest, Fence, ReplyToItemRequest, ResumeAgentRequest, ResumeTaskRequest, RunScheduleRequest,
     agent_service_client::AgentServiceClient, fence::Pass, inbox_service_client::InboxServiceClient,
     outbox_service_client::OutboxServiceClient, schedule_service_client::ScheduleServiceClient,
     task_service_client::TaskServiceClient,
@@ -179,8 +179,8 @@ impl Way {
         ResumeTaskRequest { max_cost, max_tokens, message: text, ..Default::default() }
     }
 
-    fn letter(&self, idempotency_key: String) -> crate::Result<RetryOutboxItemRequest> {
+    fn letter(&self, idempotency_key: String) -> crate::Result<ChangeOutboxItemRequest> {
         let id = self.subject.parse().map_err(|_| Problem::invalid("an item of the outbox is named by its number"))?;
-        Ok(RetryOutboxItemRequest { idempotency_key, id })
+        Ok(ChangeOutboxItemRequest { idempotency_key, id })
     }
 }

@@ -35,7 +35,7 @@ pub struct Connection {
 
 impl Kind for Connection {
     const NAME: &str = "connection";
-    const GIST: &str = "FORGE";
+    const GIST: &str = "SERVICE";
     const REQUIRED: Option<(&str, &str)> = Some(("type", "--kind"));
 
     fn document(self) -> Result<Document> {

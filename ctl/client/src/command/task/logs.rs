@@ -87,8 +87,8 @@ impl<'a> Reader<'a> {
     }
 
     async fn read(&mut self, mut parts: Streaming<LogPart>) -> Result<()> {
-        while !self.printer.output.is_closed()
-            && let Some(part) = parts.message().await?
+        while let Some(next) = self.printer.output.while_read(parts.message()).await
+            && let Some(part) = next?
         {
             let end = part.offset + part.data.len() as u64;
             // A continued stream opens its attempt again, with a part that has no data.
