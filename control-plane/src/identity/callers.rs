@@ -76,7 +76,7 @@ impl Claim {
 
 impl Callers {
     pub fn new(store: Store, pools: Arc<Pools>) -> Self {
-        let standings = Shared::new(&store, |db, names| async move { store::principal::standings(&db, &names).await });
+        let standings = Shared::new(&store, |db, names| async move { store::principal::standings(&*db, &names).await });
         Self { store, standings, pools, known: RwLock::default() }
     }
 

@@ -44,7 +44,7 @@ impl Crowd {
             store: store.clone(),
             beats: Shared::new(store, hear),
             orders: Shared::new(store, orders),
-            logs: Shared::new(store, |db, pieces| async move { log::append(&db, &pieces, IfLocked::Skip).await }),
+            logs: Shared::new(store, |db, pieces| async move { log::append(&*db, &pieces, IfLocked::Skip).await }),
         }
     }
 
@@ -70,24 +70,24 @@ impl Crowd {
     }
 }
 
-async fn hear(db: Object, calls: Vec<(Beat, Vec<Lease>)>) -> Result<Vec<()>> {
+async fn hear(db: Arc<Object>, calls: Vec<(Beat, Vec<Lease>)>) -> Result<Vec<()>> {
     let (beats, held): (Vec<_>, Vec<_>) = calls.into_iter().unzip();
     let held = held.concat();
-    tokio::try_join!(lease::renew(&db, &held), worker::hear(&db, &beats))?;
+    tokio::try_join!(lease::renew(&*db, &held), worker::hear(&*db, &beats))?;
     Ok(vec![(); beats.len()])
 }
 
-async fn orders(db: Object, calls: Vec<(String, Vec<AttemptId>)>) -> Result<Vec<Orders>> {
+async fn orders(db: Arc<Object>, calls: Vec<(String, Vec<AttemptId>)>) -> Result<Vec<Orders>> {
     let names = column(&calls, |(name, _)| name.as_str());
     let leases: Vec<_> = calls
         .iter()
         .flat_map(|(worker, held)| held.iter().map(|&attempt| Lease { attempt, worker: worker.clone() }))
         .collect();
     let (current, standings, collections, rings) = tokio::try_join!(
-        worker::current(&db, &names),
-        lease::standings(&db, &leases),
-        collection::unanswered(&db, &names),
-        line::ringing(&db, &names),
+        worker::current(&*db, &names),
+        lease::standings(&*db, &leases),
+        collection::unanswered(&*db, &names),
+        line::ringing(&*db, &names),
     )?;
     let mut standings = standings.into_iter();
     let orders = calls.iter().map(|(name, held)| {

@@ -1,7 +1,7 @@
 //! Statements that callers share. Each worker of a large fleet asks the same few things every second, and a statement
 //! costs Postgres far more than a row does.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use deadpool_postgres::Object;
 use tokio::{
@@ -24,8 +24,8 @@ type Call<T, R> = (T, oneshot::Sender<Result<R>>);
 pub struct Shared<T, R>(mpsc::Sender<Call<T, R>>);
 
 impl<T: Clone + Send + 'static, R: Send + 'static> Shared<T, R> {
-    /// `run` gives one answer for each item, in order. It is tried twice, since its error goes to every caller.
-    pub fn new<F>(store: &Store, run: fn(Object, Vec<T>) -> F) -> Self
+    /// `run` gives one answer for each item, in order. Its error goes to every caller, so a transient one gets a second try.
+    pub fn new<F>(store: &Store, run: fn(Arc<Object>, Vec<T>) -> F) -> Self
     where
         F: Future<Output = Result<Vec<R>>> + Send + 'static,
     {
@@ -33,8 +33,13 @@ impl<T: Clone + Send + 'static, R: Send + 'static> Shared<T, R> {
         Self::taking_turns(move |items: Vec<T>| {
             let store = store.clone();
             async move {
-                match run(store.get().await?, items.clone()).await {
-                    Err(_) => run(store.get().await?, items).await,
+                let db = Arc::new(store.get().await?);
+                match run(db.clone(), items.clone()).await {
+                    Err(error) if error.is_transient() => {
+                        // The pool may not know yet that it is dead, and would hand it out again.
+                        drop(Arc::into_inner(db).map(Object::take));
+                        run(Arc::new(store.get().await?), items).await
+                    }
                     answers => answers,
                 }
             }
